@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet -c constraints.txt
+
+.PHONY: demo test lint bench
+
+demo: .venv/.installed
+	@$(BIN)/arena demo
+	@echo "First put arena on your PATH: . $(BIN)/activate"
+
+test: .venv/.installed
+	$(BIN)/pytest --quiet -n 2
+
+lint: .venv/.installed .venv/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.installed .venv/.bench
+	$(BIN)/python benchmarks/run.py
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(INSTALL) -e ".[test]"
+	@$(BIN)/python -m compileall -q arena
+	@touch $@
+
+.venv/.lint .venv/.bench: .venv/.%: .venv/.installed
+	$(INSTALL) -e ".[$*]"
+	@touch $@

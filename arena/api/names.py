@@ -1,0 +1,83 @@
+"""What policies may be called, and which versions a name means."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from arena.core.errors import ArenaError, NotFoundError, require, unknown
+from arena.envs.base import Environment
+from arena.envs.registry import DEFAULT, make
+from arena.policy.baselines import BASELINES, baseline
+from arena.store.policies import Version
+
+MAX_NAME = 100
+MAX_DESCRIPTION = 10_000
+
+
+def check_text(kind: str, text: str, longest: int = MAX_NAME) -> None:
+    require(text.strip() == text != "", f"A {kind} cannot be empty, or start or end with a space.")
+    require(len(text) <= longest, f"A {kind} takes up to {longest:,} characters. Shorten it.")
+    printable = not any(unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp") for character in text)
+    require(printable, f"A {kind} must be one line of text, with no control characters.")
+
+
+def check_policy(name: str, description: str, tags: Iterable[str]) -> None:
+    check_text("policy name", name)
+    require("@" not in name, f"A policy name cannot contain '@', which marks a version. Rename {name!r}.")
+    reserved = name.partition(":")[0].casefold() in (*BASELINES, "human", "self", "tag", "mcts", "minimax")
+    require(not reserved, f"The name {name!r} is reserved. Choose another.")
+    if description:
+        check_text("description", description, MAX_DESCRIPTION)
+    for tag in tags:
+        check_text("tag", tag)
+        require("," not in tag, f"A tag cannot contain a comma. Give each part of {tag!r} as a tag of its own.")
+
+
+def check_tournament(name: str) -> None:
+    check_text("tournament name", name)
+    require(not name.isdecimal(), f"{name!r} would be taken for a tournament's number. Add a letter to the name.")
+
+
+class Roster:
+    """The stored versions and the baselines."""
+
+    def __init__(self, stored: Iterable[Version]) -> None:
+        self.names: dict[str, list[Version]] = defaultdict(list)
+        for version in stored:
+            self.names[version.name].append(version)
+        for name, (description, _) in BASELINES.items():
+            artifact = baseline(name)
+            unplayed = Version(name, 1, artifact.hash, artifact.kind, artifact.env, artifact.settings)
+            self.names[name] = [replace(self.names.pop(name, [unplayed])[0], description=description)]
+
+    def one(self, spec: str) -> Version:
+        """`name` is the newest version, and `name@2` a fixed one."""
+        name, at, number = spec.partition("@")
+        versions = self.versions(name)
+        for version in reversed(versions):
+            if not at or str(version.version) == number:
+                return version
+        raise NotFoundError(f"{name} has no version {number!r}. Its newest is {name}@{versions[-1].version}.")
+
+    def versions(self, name: str) -> list[Version]:
+        if name not in self.names:
+            raise unknown("policy", name, self.names, "`arena policies` lists them, and `arena register` adds one.")
+        return self.names[name]
+
+    def select(self, specs: str | Iterable[str]) -> list[Version]:
+        """What all of `specs` mean, each version once. `name@*` is every version."""
+        chosen = {}
+        for spec in [specs] if isinstance(specs, str) else specs:
+            for version in self.versions(spec[:-2]) if spec.endswith("@*") else [self.one(spec)]:
+                chosen[version.name, version.version] = version
+        return list(chosen.values())
+
+
+def environment(spec: str | None, versions: Sequence[Version] = ()) -> Environment:
+    """The environment named, else the policies' own, else the default. They must all be able to play it."""
+    env = make(spec or next((version.env for version in versions if version.env), DEFAULT))
+    for version in versions:
+        if version.env and make(version.env).spec != env.spec:
+            raise ArenaError(f"{version} was made for {version.env}, so it cannot play {env.spec}. Leave it out.")
+    return env

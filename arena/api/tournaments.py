@@ -1,0 +1,80 @@
+"""Running tournaments and reading their results."""
+
+import operator
+from collections.abc import Sequence
+
+from arena.api import names
+from arena.api.base import Base, T
+from arena.core.errors import require
+from arena.policy.baselines import baseline
+from arena.policy.loading import load
+from arena.reports.listings import tournament_list
+from arena.reports.matches import matrix
+from arena.reports.standings import standings
+from arena.store.tournaments import Tournament
+from arena.tournament import runner, schedule
+from arena.tournament.verify import verify
+
+MAX_WORKERS = 256
+
+
+class Tournaments(Base[T]):
+    def run(
+        self,
+        policies: str | Sequence[str],
+        *,
+        env: str | None = None,
+        games: int = 10_000,
+        seed: int = 0,
+        name: str | None = None,
+        workers: int | None = None,
+    ) -> T:
+        """Play `games` in every seating, self-play included, and give the matrix. Stored games are reused."""
+        _check_workers(workers)
+        if name is not None:
+            names.check_tournament(name)
+        entrants = self._roster().select(policies)
+        require(entrants, "Name at least one policy.")
+        rules = names.environment(env, entrants)
+        for entrant in entrants:
+            if entrant.kind == "baseline":
+                load(baseline(entrant.name), rules)  # refuses one that this environment lacks
+        lineups = schedule.round_robin(entrants, rules)
+        games, seed = operator.index(games), operator.index(seed)
+        return self._finish(schedule.open_tournament(self._db, rules, lineups, games, seed, name), workers, new=True)
+
+    def resume(self, tournament: str | int | None = None, *, workers: int | None = None) -> T:
+        """Play what a tournament (by default the latest) still lacks, and give its matrix."""
+        _check_workers(workers)
+        return self._finish(self._tournament(tournament), workers, new=False)
+
+    def matrix(self, tournament: str | int | None = None) -> T:
+        """A row for each seating of a tournament (by default the latest)."""
+        return self._table(matrix(self._db, self._tournament(tournament)))
+
+    def standings(self, tournament: str | int | None = None) -> T:
+        """Each entrant's shares of wins, draws and losses in each seat, best first."""
+        return self._table(standings(matrix(self._db, self._tournament(tournament)).records()))
+
+    def tournaments(self) -> T:
+        """Every tournament, and how far it has got."""
+        return self._table(tournament_list(self._db))
+
+    def verify(self) -> T:
+        """Replay every stored game against the rules, and check counts and hashes. Gives a row for each fault."""
+        return self._table(verify(self._db, self._progress))
+
+    def _finish(self, tournament: Tournament, workers: int | None, new: bool) -> T:
+        work = runner.finish(self._db, tournament, workers, self._progress)
+        table = matrix(self._db, tournament)
+        total = len(list(table.rows))
+        table.about.update(played=work.games, reused=total - work.matches)
+        report = f"Tournament {tournament}: played and stored {work.games:,} games"
+        if new and work.matches < total:
+            report += f"; reused {total - work.matches:,} of {total:,} matches. Another --seed gives new games"
+        self._note(f"{report}." if new or work.games else f"Tournament {tournament} is already finished.")
+        return self._table(table)
+
+
+def _check_workers(workers: int | None) -> None:
+    require(workers is None or 1 <= workers <= MAX_WORKERS, f"Use from 1 to {MAX_WORKERS} workers, not {workers}.")

@@ -1,0 +1,88 @@
+"""Options that several commands take, and the connection that they all use."""
+
+import sys
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+    from arena.api.faces import Rows
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+format_option = click.option(
+    "--format",
+    "form",
+    type=click.Choice(["table", "json", "csv", "markdown"]),
+    default="table",
+    help="How to print it.",
+)
+env_option = click.option("--env", help="The environment.  [default: the policies' own, else tic-tac-toe]")
+overwrite_option = click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
+
+
+def options(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+label_options = options(
+    click.option("--description", default="", help="A line about this version."),
+    click.option("--tag", "tags", multiple=True, help="A tag for this version. May be repeated."),
+)
+
+
+def given(values: dict[str, Any]) -> dict[str, Any]:
+    """The options that were set."""
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def note(text: str) -> None:
+    _BAR.stop()
+    click.echo(text, err=True)
+
+
+def connect() -> "Rows":
+    from arena.api.faces import Rows
+
+    context = click.get_current_context()
+    context.call_on_close(_BAR.stop)
+    return context.with_resource(Rows(context.find_root().params["db"], create=False, progress=_BAR.show, note=note))
+
+
+class _Bar:
+    """A progress bar that appears on a terminal once a task has run for half a second."""
+
+    def __init__(self) -> None:
+        self._task, self._began = "", 0.0
+        self._bar: Progress | None = None
+
+    def show(self, task: str, done: int, total: int) -> None:
+        if task != self._task or done == total:
+            self.stop()
+            self._task, self._began = task, time.monotonic()
+        if self._bar:
+            self._bar.update(self._bar.task_ids[0], completed=done, total=total)
+        elif time.monotonic() - self._began > 0.5 and sys.stderr.isatty():
+            from rich.console import Console
+            from rich.progress import Progress
+
+            self._bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            self._bar.add_task(task, total=total, completed=done)
+            self._bar.start()
+
+    def stop(self) -> None:
+        if self._bar:
+            self._bar.stop()
+        self._task, self._bar = "", None
+
+
+_BAR = _Bar()

@@ -1,0 +1,78 @@
+"""The `arena` command, and the one place where errors become messages."""
+
+import gc
+import os
+import shlex
+from importlib import import_module
+from typing import Any
+
+import click
+
+import arena
+from arena.core.errors import Interrupted, unknown
+
+_GROUPS = {
+    "tournaments": ("demo", "run", "resume", "matrix", "tournaments", "verify"),
+    "policies": ("register", "policies", "export"),
+    "training": ("train",),
+    "history": ("history", "games", "replay"),
+}
+_MODULES = {command: module for module, commands in _GROUPS.items() for command in commands}
+
+
+class Commands(click.Group):
+    """Loads a command's module only when the command is wanted."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        command: click.Command = getattr(import_module(f"arena.cli.{_MODULES[cmd_name]}"), cmd_name)
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _MODULES and not ctx.resilient_parsing:
+            ctx.fail(str(unknown("command", args[0], _MODULES, "")))
+        return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except arena.ArenaError as error:
+            raise click.ClickException(str(error)) from error
+        except KeyboardInterrupt as stop:
+            click.echo("\nStopped.", err=True)
+            if isinstance(stop, Interrupted):
+                db = ["--db", ctx.params["db"]] if ctx.params["db"] else []
+                click.echo(f"Continue with: {shlex.join(['arena', *db, 'resume', str(stop.tournament)])}", err=True)
+            ctx.exit(130)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:
+            raise click.ClickException(
+                f"{error.strerror}: {error.filename or 'the output'}. Put that right and try again."
+            ) from error
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.option("--db", metavar="PATH_OR_URL", help="The database.  [default: $ARENA_DB, else ./arena.db]")
+@click.version_option(arena.__version__, prog_name="arena")
+def cli(db: str | None) -> None:
+    """Tournaments and exact evaluation for trained game policies.
+
+    Start with `arena demo`. Each command's --help has an example.
+    """
+
+
+def main() -> None:
+    # Start-up is most of a small job. Collections during imports free nothing, and BLAS threads take long to start.
+    gc.set_threshold(200_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        cli(prog_name="arena")
+    finally:
+        gc.freeze()  # spares the interpreter a last collection

@@ -1,0 +1,98 @@
+"""Drawing the outcome matrix and the standings."""
+
+import math
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from arena.cli.terminal import Cell, entrant, grid, percent, say, shares, width
+from arena.core.table import Record, Table
+from arena.envs.registry import make
+from arena.reports.matches import OUTCOMES, repeats
+from arena.reports.standings import standings
+
+_MOST_NAMED, _MOST_DRAWN = 8, 40
+_NAME_WIDTH = 24
+
+
+def draw(table: Table, exact: bool = False) -> None:
+    about, matches = table.about, list(table.records())
+    first, second = make(about["env"]).seat_labels
+    title = f"Tournament {about['tournament']}" + (f" ({about['name']})" if about["name"] else "")
+    say(f"{title}: {about['env']}, {about['games']:,} games a seating, seed {about['seed']}", "bold")
+    names = list(dict.fromkeys(entrant(match, seat) for seat in ("first", "second") for match in matches))
+    if len(names) > _MOST_DRAWN:
+        say(f"{len(names)} entrants are too many to draw. `arena history --policy NAME` shows one's matches.")
+    else:
+        say(f"Rows move first ({first}), columns second ({second}). Cells: % the row wins/draws/loses.")
+        _cells(matches, names, exact, f"{first} \\ {second}")
+    say()
+    _standings(standings(matches), first, second)
+
+
+def _cells(matches: Sequence[Record], names: list[str], exact: bool, corner: str) -> None:
+    """With many entrants, columns are numbered. Decimals are dropped if that is what it takes to fit."""
+    named = len(names) <= _MOST_NAMED
+    seated = {(entrant(match, "first"), entrant(match, "second")): match for match in matches}
+    rows, columns = (list(dict.fromkeys(pair[seat] for pair in seated)) for seat in (0, 1))
+    labels = {name: name if named else f"{number:>2} {name}" for number, name in enumerate(names, 1)}
+    heads = {name: _folded(name, 16) if named else str(number) for number, name in enumerate(names, 1)}
+    margin = min(max(len(corner), *(len(labels[name]) for name in rows)), _NAME_WIDTH)
+    for decimals in (1, 0):
+        cells = {(row, one): _cell(seated.get((row, one)), exact, decimals) for row in rows for one in columns}
+        sizes = [max(len(heads[one].split("\n")[0]) + 1, *(len(cells[row, one]) for row in rows)) for one in columns]
+        across = max(1, (width() - margin) // (max(sizes) + 1))
+        if margin + sum(sizes) + len(sizes) <= width():
+            across = len(columns)
+            break
+    across = math.ceil(len(columns) / math.ceil(len(columns) / across))
+    for start in range(0, len(columns), across):
+        panel = columns[start : start + across]
+        body: list[list[Cell]] = [[_folded(labels[row], margin), *(cells[row, one] for one in panel)] for row in rows]
+        say()
+        grid([corner, *(heads[one] + " " for one in panel)], body, "l" + "r" * len(panel), gap=1)
+    say()
+    _legend(matches, exact, gaps=len(seated) < len(cells))
+
+
+def _cell(match: Record | None, exact: bool, decimals: int) -> Text:
+    if not (match and match["games"]):
+        return Text("to play " if match else "- ", "dim")
+    outcomes = [match[f"exact_{name}"] if exact else match[name] / match["games"] for name in OUTCOMES]
+    lead = (outcomes[0] or 0) - (outcomes[2] or 0)
+    colour = "blue" if lead > 0.1 else "dark_orange" if lead < -0.1 else ""
+    return Text(shares(outcomes, decimals) + ("*" if repeats(match) else " "), colour)
+
+
+def _folded(text: str, size: int) -> str:
+    return "\n".join(text[start : start + size] for start in range(0, len(text), size))
+
+
+def _legend(matches: Sequence[Record], exact: bool, gaps: bool) -> None:
+    errors = [match["sampling_error"] for match in matches if match["sampling_error"] is not None]
+    if exact:
+        say("These are exact probabilities, with no sampling error.", "dim")
+    elif errors:
+        known = any(match["exact_draws"] is not None for match in matches)
+        advice = " `arena matrix --exact` has none." if known else ""
+        say(f"Sampling error: up to ±{100 * max(errors):.1f} points (95%).{advice}", "dim")
+    if any(map(repeats, matches)):
+        say("* One game repeated: neither policy varies, so there is no sampling error.", "dim")
+    if gaps:
+        say("- Not in this tournament.", "dim")
+    if forfeits := sum(match["forfeits"] for match in matches):
+        say(f"{forfeits:,} games were lost by forfeit.", "dim")
+
+
+def _standings(table: Table, first: str, second: str) -> None:
+    say("Standings: % won/drawn/lost against the others. A draw scores half.", "bold")
+    rows = [
+        [
+            str(row["rank"] or "-"),
+            _folded(entrant(row), 34),
+            *(shares(row[f"{seat}_{result}"] for result in ("win", "draw", "loss")) for seat in ("first", "second")),
+            percent(row["score"]),
+        ]
+        for row in table.records()
+    ]
+    grid(["#", "policy", f"as {first}", f"as {second}", "score"], rows, "rlrrr")

@@ -1,0 +1,95 @@
+"""Tables and boards for people to read. Text from users is never read as markup."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from itertools import chain, zip_longest
+
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table as Grid
+from rich.text import Text
+
+from arena.cli.formats import pages
+from arena.core.table import Record
+from arena.policy.baselines import BASELINES
+
+Cell = str | Text
+_UNBOUNDED = 1000
+_RULED = box.Box("    \n    \n ── \n    \n    \n    \n    \n    \n")
+
+
+def console(width: int | None = None) -> Console:
+    return Console(markup=False, highlight=False, emoji=False, width=width)
+
+
+def width() -> int:
+    return console().width if sys.stdout.isatty() else int(os.environ.get("COLUMNS") or 80)
+
+
+def say(text: Cell = "", style: str | None = None) -> None:
+    _print(text, width(), style)
+
+
+def grid(headers: Sequence[Cell], rows: Iterable[Sequence[Cell]], align: str = "", gap: int = 2) -> None:
+    """`align` has "l" or "r" for each column; the rest are left-aligned. Piped rows are never folded."""
+    paged = pages(rows)
+    first = next(paged, [])
+    if len(first) > 300:
+        _plain(headers, first, paged, align)
+        return
+    table = Grid(box=_RULED, show_edge=False, pad_edge=False, padding=(0, gap - 1, 0, 0), header_style="bold")
+    for header, side in zip_longest(headers, align):
+        table.add_column(header, justify="right" if side == "r" else "left", overflow="fold")
+    for row in first:
+        table.add_row(*row)
+    _print(table, width() if sys.stdout.isatty() else _UNBOUNDED)
+
+
+def _plain(
+    headers: Sequence[Cell], first: list[Sequence[Cell]], rest: Iterable[list[Sequence[Cell]]], align: str
+) -> None:
+    """Rich measures every cell before it prints one, which takes too long and too much memory for long tables."""
+    top: list[Sequence[Cell]] = [[str(header).replace("\n", " ") for header in headers]]
+    widths = [max(len(str(cell)) for cell in column) for column in zip(*top, *first, strict=True)]
+    line = "  ".join(f"{{!s:{'>' if side == 'r' else '<'}{size}}}" for size, side in zip_longest(widths, align))
+    for page in chain([top, first], rest):
+        sys.stdout.write("".join(line.format(*row).rstrip() + "\n" for row in page))
+
+
+def _print(thing: Cell | Grid, columns: int, style: str | None = None) -> None:
+    screen = console(columns)
+    with screen.capture() as captured:
+        screen.print(thing, style=style)
+    sys.stdout.write("".join(line.rstrip() + "\n" for line in captured.get().splitlines()))
+
+
+def side_by_side(pictures: Sequence[str]) -> None:
+    """Print blocks of text in as few rows as fit."""
+    size = max(cell_len(line) for picture in pictures for line in picture.splitlines()) + 3
+    across = max(1, (width() + 3) // size)
+    for start in range(0, len(pictures), across):
+        lines = zip_longest(*(picture.splitlines() for picture in pictures[start : start + across]), fillvalue="")
+        sys.stdout.write("".join("".join(part.ljust(size) for part in line).rstrip() + "\n" for line in lines) + "\n")
+
+
+def entrant(record: Record, field: str = "policy") -> str:
+    """A policy's name with its version, which a baseline does not need."""
+    name, version = record[field], record["version" if field in ("policy", "name") else f"{field}_version"]
+    return "" if name is None else name if name in BASELINES else f"{name}@{version}"
+
+
+def percent(share: float | None, decimals: int = 1) -> str:
+    """Only none is 0 and only all is 100: the difference between rarely and never matters here."""
+    if share is None:
+        return "-"
+    if share in (0, 1):
+        return f"{100 * share:.0f}"
+    rounded, least = round(100 * share, decimals), 10.0**-decimals
+    return f"<{least:g}" if rounded == 0 else f">{100 - least:g}" if rounded == 100 else f"{rounded:.{decimals}f}"
+
+
+def shares(values: Iterable[float | None], decimals: int = 1) -> str:
+    parts = [percent(value, decimals) for value in values]
+    return "-" if "-" in parts else "/".join(parts)

@@ -1,0 +1,129 @@
+"""Commands that run tournaments and show their results."""
+
+import shlex
+from functools import partial
+from typing import Any
+
+import click
+
+from arena.cli.common import connect, env_option, format_option, note
+from arena.cli.formats import show
+from arena.core.table import Table
+
+_workers = click.option("--workers", type=int, help="How many cores to play on.  [default: what the job gains from]")
+_tournament = click.argument("tournament", required=False)
+
+
+def _draw_matrix(table: Table, exact: bool = False) -> None:
+    from arena.cli.matrix import draw
+
+    draw(table, exact)
+
+
+@click.command()
+@format_option
+def demo(form: str) -> None:
+    """Train two policies and play a round robin.
+
+    Trains a Q-table and a network, registers them as demo-table and demo-network, and plays them against random,
+    naive and each other. Running it again changes nothing.
+
+    Example: arena demo
+    """
+    show(connect().demo(), form, _draw_matrix)
+    db = click.get_current_context().find_root().params["db"]
+    command = shlex.join(["arena", *(["--db", db] if db else [])])
+    note(
+        "\nNext:\n"
+        f"  {command} replay --policy demo-network --opponent naive\n"
+        f"  {command} history --policy demo-table\n"
+        f"  {command} register mine YOUR_FILE && {command} run mine demo-table random"
+    )
+
+
+@click.command()
+@click.argument("policies", metavar="POLICY...", nargs=-1, required=True)
+@env_option
+@click.option("--games", default=10_000, show_default=True, help="Games in each seating.")
+@click.option("--seed", default=0, show_default=True, help="The same seed gives the same games.")
+@click.option("--name", help="A name for the tournament.")
+@_workers
+@format_option
+def run(form: str, **settings: Any) -> None:
+    """Play a round robin and print the matrix.
+
+    Plays every seating, self-play included, and stores every game. Games that are already stored are reused.
+    A POLICY is a name (its newest version), NAME@2, NAME@* (every version), or random, naive or perfect.
+
+    Example: arena run demo-table random perfect --games 1000
+    """
+    show(connect().run(**settings), form, _draw_matrix)
+
+
+@click.command()
+@_tournament
+@_workers
+@format_option
+def resume(tournament: str | None, workers: int | None, form: str) -> None:
+    """Finish a tournament that was stopped.
+
+    TOURNAMENT is a name or number, and the latest by default.
+
+    Example: arena resume
+    """
+    show(connect().resume(tournament, workers=workers), form, _draw_matrix)
+
+
+@click.command()
+@_tournament
+@click.option("--exact", is_flag=True, help="Draw the exact probabilities. Other formats always have both.")
+@format_option
+def matrix(tournament: str | None, exact: bool, form: str) -> None:
+    """Print a tournament's outcome matrix.
+
+    TOURNAMENT is a name or number, and the latest by default.
+
+    Example: arena matrix demo --format csv
+    """
+    table = connect().matrix(tournament)
+    show(table, form, partial(_draw_matrix, exact=exact))
+    if unfinished := table.about["unfinished"]:
+        note(f"{unfinished:,} matches are unfinished. `arena resume {table.about['tournament']}` plays the rest.")
+
+
+@click.command()
+@format_option
+def tournaments(form: str) -> None:
+    """List the tournaments.
+
+    Example: arena tournaments
+    """
+    show(connect().tournaments(), form, _draw_tournaments)
+
+
+def _draw_tournaments(table: Table) -> None:
+    from arena.cli.terminal import grid
+
+    def cells(row: dict[str, Any]) -> list[str]:
+        games = f"{row['games']:,}" + ("" if row["finished"] else f" of {row['planned_games']:,}")
+        started = row["started_at"][:16].replace("T", " ")
+        return [str(row["tournament_id"]), row["name"] or "", row["env"], str(row["seed"]), games, started]
+
+    grid(["#", "name", "environment", "seed", "games", "started (UTC)"], map(cells, table.records()), "rllrr")
+
+
+@click.command()
+@format_option
+def verify(form: str) -> None:
+    """Check every stored game, count and hash.
+
+    Replays the games against the rules, and exits with 1 if anything does not match.
+
+    Example: arena verify
+    """
+    table = connect().verify()
+    show(table, form, lambda _: click.echo("".join(f"{where}: {fault}\n" for where, fault in table.rows), nl=False))
+    if table.rows:
+        raise click.ClickException("The database is damaged. Restore a backup, or run those matches in a new database.")
+    checked = "{games:,} games, {matches:,} matches and {policies:,} policies".format(**table.about)
+    click.echo(f"All is well with {checked}.", err=form != "table")

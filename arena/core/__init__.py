@@ -1,0 +1,3 @@
+"""Types, errors and randomness that every layer shares."""
+
+VERSION = "0.1.0"

@@ -1,0 +1,34 @@
+"""Names for the arrays that pass between layers. Shapes stand in each docstring."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+
+def normalised(weights: Array) -> Floats:
+    """Scale each row of `weights` to sum to one."""
+    shares: Floats = weights / weights.sum(axis=-1, keepdims=True)
+    return shares
+
+
+def sums(bins: Ints, weights: Array, size: int = 0) -> Floats:
+    """The total of the `weights` in each of at least `size` bins."""
+    return np.bincount(bins, weights, size).astype(np.float64, copy=False)
+
+
+def distinct(values: Array) -> Array:
+    """The sorted distinct values. Several times faster than `np.unique`, which hashes integers."""
+    ordered = np.sort(values)
+    return ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])] if len(ordered) else ordered
+
+
+def find(ordered: Array, wanted: Array) -> tuple[Ints, Mask]:
+    """Where each of `wanted` is in the sorted, non-empty array `ordered`, and whether it is there at all."""
+    places = np.searchsorted(ordered, wanted).clip(max=len(ordered) - 1)
+    return places, ordered[places] == wanted

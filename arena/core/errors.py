@@ -1,0 +1,42 @@
+"""Expected failures. Each message names the cause and the next step; anything else is a bug."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class ArenaError(Exception):
+    """A problem that the user can put right."""
+
+
+class NotFoundError(ArenaError):
+    """No policy, tournament, environment or game goes by that name."""
+
+
+class PolicyFileError(ArenaError):
+    """A file cannot be read as a policy."""
+
+
+class DatabaseError(ArenaError):
+    """The database cannot be opened, read or written."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a tournament, which can be resumed."""
+
+    def __init__(self, tournament: int) -> None:
+        super().__init__(f"Tournament {tournament} is unfinished. resume({tournament}) plays the rest.")
+        self.tournament = tournament
+
+
+def unknown(kind: str, name: str, known: Iterable[str], otherwise: str) -> NotFoundError:
+    """The error for an unknown name. It suggests the nearest known one, or else says `otherwise`."""
+    spellings = {option.casefold(): option for option in known}
+    nearest = difflib.get_close_matches(name.casefold(), spellings, n=1)
+    advice = f"Did you mean {spellings[nearest[0]]!r}?" if nearest else otherwise
+    return NotFoundError(f"There is no {kind} {name!r}. {advice}")
+
+
+def require(condition: object, message: str) -> None:
+    """Refuse a user's input unless `condition` holds."""
+    if not condition:
+        raise ArenaError(message)

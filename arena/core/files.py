@@ -1,0 +1,24 @@
+"""Writing a file whole or not at all."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from arena.core.errors import ArenaError, require
+
+
+@contextmanager
+def replacing(path: Path, overwrite: bool, spare: Path) -> Iterator[Path]:
+    """Give a scratch path that becomes `path` once it is complete. The file `spare` is never replaced."""
+    try:
+        if os.path.lexists(path):
+            require(path.is_file(), f"{path} is not a plain file. Choose another name.")
+            require(not (spare.exists() and path.samefile(spare)), f"{path} is the database. Choose another name.")
+            require(overwrite, f"{path} exists. Choose another name, or replace it with --overwrite.")
+        with TemporaryDirectory(dir=path.parent, prefix=".arena-") as folder:
+            yield Path(folder, path.name)
+            Path(folder, path.name).replace(path)
+    except OSError as error:
+        raise ArenaError(f"{path} could not be written: {error.strerror}. Choose another place.") from error

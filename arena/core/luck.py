@@ -1,0 +1,96 @@
+"""Randomness as a pure function of a seed, a game's number and the step within the game.
+
+No game's draws depend on any other game, so batching, workers and resuming change nothing. Stored games
+replay their chance events from these draws: changing any constant here makes old databases unreadable.
+"""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from arena.core.arrays import Floats, Ints
+from arena.core.errors import require
+
+MAX_SEED = 2**63 - 1
+DRAW_BITS = 32
+
+
+def digest(*parts: object) -> str:
+    """The SHA-256, in hex, of values that JSON can hold."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+
+
+def check_seed(seed: int) -> None:
+    require(0 <= seed <= MAX_SEED, f"The seed must be a whole number from 0 to {MAX_SEED}, not {seed}.")
+
+
+def splitmix64(seeds: Ints, numbers: Ints) -> Ints:
+    """Output `numbers` (from 0) of the SplitMix64 generators that start at `seeds` (Steele, Lea and Flood, 2014)."""
+    mixed = (numbers + 1).astype(np.uint64)
+    mixed *= np.uint64(0x9E3779B97F4A7C15)
+    mixed += seeds
+    mixed ^= mixed >> np.uint64(30)
+    mixed *= np.uint64(0xBF58476D1CE4E5B9)
+    mixed ^= mixed >> np.uint64(27)
+    mixed *= np.uint64(0x94D049BB133111EB)
+    mixed ^= mixed >> np.uint64(31)
+    return mixed
+
+
+@dataclass(frozen=True, slots=True)
+class Luck:
+    """One random stream for each game of a batch, at one step.
+
+    A stream is a hashed arithmetic sequence with its own offset and stride. It uses 32-bit words because
+    numpy multiplies those with SIMD instructions.
+    """
+
+    numbers: Ints
+    offsets: Ints
+    strides: Ints
+    step: int = -1  # before the first move
+
+    @classmethod
+    def of(cls, seeds: Ints, numbers: Ints) -> Self:
+        """The streams of games `numbers` [batch] under the uint64 `seeds` [batch] or [1]."""
+        keys = splitmix64(seeds, numbers)
+        return cls(numbers, keys.astype(np.uint32), (keys >> np.uint64(32)).astype(np.uint32) | np.uint32(1))
+
+    def at(self, step: int) -> "Luck":
+        return Luck(self.numbers, self.offsets, self.strides, step)
+
+    def take(self, rows: Ints) -> "Luck":
+        return Luck(self.numbers.take(rows), self.offsets.take(rows), self.strides.take(rows), self.step)
+
+    def for_choice(self) -> Ints:
+        """The uint32 draws [batch] that pick this step's action."""
+        return self._draw(2 * self.step + 2)
+
+    def for_chance(self) -> Ints:
+        """The uint32 draws [batch] that pick what comes of it."""
+        return self._draw(2 * self.step + 3)
+
+    def _draw(self, index: int) -> Ints:
+        mixed: Ints = self.strides * np.uint32(index)
+        mixed += self.offsets
+        mixed ^= mixed >> np.uint32(16)
+        mixed *= np.uint32(0x7FEB352D)
+        mixed ^= mixed >> np.uint32(15)
+        mixed *= np.uint32(0x846CA68B)
+        return mixed
+
+
+def thresholds(probabilities: Floats) -> Ints:
+    """For each row of `probabilities` [batch, options], the first draw that lies beyond each option."""
+    running = probabilities.cumsum(axis=1, dtype=np.float64)
+    bounds: Ints = np.rint(running / running[:, -1:] * 2.0**DRAW_BITS).astype(np.int64)
+    return bounds
+
+
+def pick(bounds: Ints, draws: Ints) -> Ints:
+    """The option [batch] that each draw selects, given its row of `thresholds`. Never one of probability zero."""
+    picked: Ints = (bounds > draws[:, None]).argmax(axis=1)
+    return picked

@@ -1,0 +1,1 @@
+"""The rules of each environment, and their compilation to tables."""

@@ -1,0 +1,159 @@
+"""What every environment offers. Nothing above this package asks which environment it has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from arena.core.arrays import Array, Floats, Ints, Mask
+from arena.core.errors import ArenaError
+from arena.core.luck import Luck, pick, thresholds
+
+SEATS = ("first", "second")
+
+States = Array
+"""A batch of positions along the first axis, in whatever form suits the environment."""
+
+
+class Ending(IntEnum):
+    """Why a game ended. `False` and `True` stand for the first two."""
+
+    RUNNING = 0
+    FINISHED = 1
+    FORFEIT = 2
+    TRUNCATED = 3
+
+
+class Step(NamedTuple):
+    """What one move did: `rewards` [batch, seats], or `None` if nobody scored, and `endings` [batch]."""
+
+    states: States
+    rewards: Floats | None
+    endings: Array
+
+
+class Outcomes(NamedTuple):
+    """All that a move may do: `chances` and `finished` [batch, outcomes], `rewards` [batch, outcomes, seats]."""
+
+    states: States
+    chances: Floats
+    rewards: Floats
+    finished: Mask
+
+
+class Environment(ABC):
+    """A set of rules, applied to a batch of positions at a time."""
+
+    name: str
+    version: int  # raised whenever a change to the rules could change a game
+    seats: int
+    actions: int
+    step_limit: int
+    settings: Mapping[str, object] = {}
+    seat_labels: tuple[str, ...] = SEATS
+    action_noun = "action"
+    idle_steps = 0  # how many steps a game that has ended may stay in the batch, making no move
+
+    @property
+    def spec(self) -> str:
+        """The name and settings, as `--env` takes them."""
+        settings = ",".join(f"{key}={value}" for key, value in self.settings.items())
+        return f"{self.name}:{settings}" if settings else self.name
+
+    @property
+    def no_move(self) -> int:
+        """The id after the last action. Choosing it while the game is on forfeits the game."""
+        return self.actions
+
+    @property
+    def forfeit_rewards(self) -> Floats:
+        """Rewards [forfeiting seat, seats]."""
+        return 1 - 2 * np.eye(self.seats)
+
+    @abstractmethod
+    def start(self, luck: Luck) -> States:
+        """The first position of each game."""
+
+    @abstractmethod
+    def seat(self, states: States) -> Ints:
+        """Whose turn it is [batch]."""
+
+    @abstractmethod
+    def legal(self, states: States) -> Mask:
+        """The actions that may be taken [batch, actions]."""
+
+    @abstractmethod
+    def observe(self, states: States) -> Array:
+        """What the mover sees [batch, features]."""
+
+    @abstractmethod
+    def step(self, states: States, actions: Ints, luck: Luck) -> Step:
+        """Take one legal action [batch] in each position, leaving `states` as they are."""
+
+    def key(self, states: States) -> Ints:
+        """One int64 [batch] that identifies each position."""
+        return states.astype(np.int64)
+
+    def naive(self, states: States) -> Array:
+        """Weights [batch, actions] of the `naive` baseline's moves."""
+        return self.legal(states)
+
+    def picture(self, states: States) -> list[str]:
+        """The first of `states`, as lines of text."""
+        return [str(self.observe(states)[0])]
+
+    @property
+    def labels(self) -> list[str]:
+        """Each action as a person types and reads it."""
+        return [str(action) for action in range(self.actions)]
+
+    def action(self, label: str) -> int:
+        """The id of the action that a person calls `label`."""
+        if (wanted := label.strip().lower()) not in self.labels:
+            raise ArenaError(f"{self.name} has no {self.action_noun} {label!r}. Use one of {', '.join(self.labels)}.")
+        return self.labels.index(wanted)
+
+    def advance(self, states: States, choices: Ints, luck: Luck) -> Step:
+        """`step`, for choices that may be `no_move`."""
+        moving = np.flatnonzero(choices != self.no_move)
+        if len(moving) == len(states):
+            return self.step(states, choices, luck)
+        after, rewards = states.copy(), self.forfeit_rewards[self.seat(states)]
+        endings = np.full(len(states), Ending.FORFEIT)
+        if len(moving):
+            after[moving], earned, endings[moving] = self.step(states[moving], choices[moving], luck.take(moving))
+            rewards[moving] = 0 if earned is None else earned
+        return Step(after, rewards, endings)
+
+    def settle(self, states: States, ended: Array) -> tuple[Floats, Ints]:
+        """For games that stop here: rewards [batch, seats] that `advance` has held back, and each one's `Ending`."""
+        return np.zeros((len(states), self.seats)), np.where(ended, ended, Ending.TRUNCATED).astype(np.int8)
+
+
+class Listable(Environment):
+    """An environment that lists what an action may lead to. Sampling and exact figures both follow from that list."""
+
+    positions: int  # an upper bound on their number, which decides whether to compile
+
+    @abstractmethod
+    def starts(self) -> tuple[States, Floats]:
+        """The possible first positions, and the chance of each."""
+
+    @abstractmethod
+    def outcomes(self, states: States, actions: Ints) -> Outcomes:
+        """What each legal action [batch] may lead to. Pad with outcomes of chance zero."""
+
+    def start(self, luck: Luck) -> States:
+        states, chances = self.starts()
+        if len(states) == 1:
+            return states.repeat(len(luck.numbers), axis=0)
+        return states[np.searchsorted(thresholds(chances[None])[0], luck.for_chance(), side="right")]
+
+    def step(self, states: States, actions: Ints, luck: Luck) -> Step:
+        after, chances, rewards, finished = self.outcomes(states, actions)
+        if chances.shape[1] == 1:
+            return Step(after[:, 0], rewards[:, 0], finished[:, 0])
+        drawn = np.arange(len(states)), pick(thresholds(chances), luck.for_chance())
+        return Step(after[drawn], rewards[drawn], finished[drawn])

@@ -1,0 +1,62 @@
+"""Games in which two players take turns to place a mark on a grid."""
+
+from abc import abstractmethod
+
+import numpy as np
+
+from arena.core.arrays import Floats, Ints, Mask
+from arena.envs.base import Listable, Outcomes, States
+
+EMPTY, FIRST, SECOND = 0, 1, 2
+
+
+class BoardGame(Listable):
+    """The observation is the cells, by rows from the top: `EMPTY`, `FIRST` or `SECOND`."""
+
+    seats = 2
+    seat_labels = ("X", "O")
+    shape: tuple[int, int]
+
+    @property
+    def cells(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    @property
+    def labels(self) -> list[str]:
+        return [str(action + 1) for action in range(self.actions)]
+
+    @abstractmethod
+    def from_cells(self, cells: Ints) -> States:
+        """The positions that show `cells` [batch, cells]."""
+
+    @abstractmethod
+    def place(self, states: States, actions: Ints) -> States:
+        """The positions after the mover's legal `actions` [batch]."""
+
+    @abstractmethod
+    def won(self, states: States) -> Mask:
+        """Whether the last move won [batch]."""
+
+    @abstractmethod
+    def full(self, states: States) -> Mask:
+        """Whether no cell is empty [batch]."""
+
+    @abstractmethod
+    def symmetries(self) -> Ints:
+        """Cell orders [symmetries, cells] that leave the rules unchanged: `cells[order]` is the turned board.
+
+        The identity is first, and rotations come before reflections.
+        """
+
+    def starts(self) -> tuple[States, Floats]:
+        return self.from_cells(np.full((1, self.cells), EMPTY)), np.ones(1)
+
+    def outcomes(self, states: States, actions: Ints) -> Outcomes:
+        after = self.place(states, actions)
+        won = self.won(after)
+        rewards = np.array([[0.0, 0.0], [1.0, -1.0], [-1.0, 1.0]]).take(won * (self.seat(states) + 1), axis=0)
+        return Outcomes(after[:, None], np.ones((len(after), 1)), rewards[:, None], (won | self.full(after))[:, None])
+
+    def picture(self, states: States) -> list[str]:
+        marks = np.array([".", *self.seat_labels])[self.observe(states)[0]]
+        return [" ".join(row) for row in marks.reshape(self.shape)]

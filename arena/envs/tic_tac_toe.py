@@ -1,0 +1,67 @@
+"""Tic-tac-toe. A position is one integer: bits 0-8 are X's cells and bits 9-17 are O's.
+
+0 1 2
+3 4 5
+6 7 8
+"""
+
+import numpy as np
+
+from arena.core.arrays import Array, Ints, Mask
+from arena.envs.base import States
+from arena.envs.board import EMPTY, FIRST, SECOND, BoardGame
+
+_CELLS = np.arange(9)
+_ALL = 0o777
+_LINES = np.array([0o007, 0o070, 0o700, 0o111, 0o222, 0o444, 0o421, 0o124])
+_HAS_LINE = (np.arange(_ALL + 1)[:, None] & _LINES == _LINES).any(axis=1)
+_PREFERENCE = np.array([2, 1, 2, 1, 3, 1, 2, 1, 2])
+
+
+class TicTacToe(BoardGame):
+    name = "tic-tac-toe"
+    version = 1
+    actions = 9
+    step_limit = 9
+    shape = (3, 3)
+    positions = 3**9
+    action_noun = "cell"
+
+    def seat(self, states: States) -> Ints:
+        seats: Ints = np.bitwise_count(states) & 1
+        return seats
+
+    def legal(self, states: States) -> Mask:
+        free: Mask = self.observe(states) == EMPTY
+        return free
+
+    def observe(self, states: States) -> Array:
+        shifted = states[:, None] >> _CELLS
+        cells: Array = (shifted & 1) * FIRST + (shifted >> 9 & 1) * SECOND
+        return cells
+
+    def from_cells(self, cells: Ints) -> States:
+        states: States = (cells == FIRST) @ (1 << _CELLS) + (cells == SECOND) @ (1 << _CELLS + 9)
+        return states
+
+    def place(self, states: States, actions: Ints) -> States:
+        after: States = states | 1 << (actions.astype(np.int64) + 9 * self.seat(states))
+        return after
+
+    def won(self, states: States) -> Mask:
+        won: Mask = _HAS_LINE[states & _ALL] | _HAS_LINE[states >> 9]
+        return won
+
+    def full(self, states: States) -> Mask:
+        full: Mask = np.bitwise_count(states) == 9
+        return full
+
+    def symmetries(self) -> Ints:
+        grid = _CELLS.reshape(3, 3)
+        return np.array([np.rot90(side, turns).ravel() for side in (grid, np.fliplr(grid)) for turns in range(4)])
+
+    def naive(self, states: States) -> Array:
+        """The centre, else any free corner, else any free edge."""
+        preference = self.legal(states) * _PREFERENCE
+        best: Mask = preference == preference.max(axis=1, keepdims=True)
+        return best

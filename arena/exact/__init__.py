@@ -1,0 +1,1 @@
+"""Figures computed from the rules, with no sampling."""

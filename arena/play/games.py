@@ -1,0 +1,117 @@
+"""The record of a batch of games."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from arena.core.arrays import Array, Floats, Ints, distinct
+from arena.core.luck import splitmix64
+
+WINNERS = ("first", "draw", "second")
+
+
+class Results(NamedTuple):
+    """The distinct results of a batch, `returns` [results, seats] and `endings` [results], and each game's `which`."""
+
+    returns: Floats
+    endings: Ints
+    which: Ints
+
+
+def winners(returns: Floats) -> Ints:
+    """Each game's place in `WINNERS`, from `returns` [games, seats]."""
+    places: Ints = 1 + np.sign(returns[:, -1] - returns[:, 0]).astype(np.intp)
+    return places
+
+
+@dataclass(frozen=True)
+class Games:
+    """`moves` [steps, games], padded with `no_move`; `returns` [games, seats]; and an `Ending` for each game."""
+
+    moves: Ints
+    no_move: int
+    returns: Floats
+    endings: Ints
+
+    def __len__(self) -> int:
+        return len(self.endings)
+
+    def __getitem__(self, rows: slice | Array) -> "Games":
+        return Games(self.moves[:, rows], self.no_move, self.returns[rows], self.endings[rows])
+
+    @cached_property
+    def steps(self) -> Ints:
+        made = (self.moves != self.no_move).view(np.uint8)
+        steps: Ints = made.sum(axis=0, dtype=np.min_scalar_type(len(made)))
+        return steps
+
+    def actions(self) -> list[list[int]]:
+        return [moves[:steps] for moves, steps in zip(self.moves.T.tolist(), self.steps.tolist(), strict=True)]
+
+    @cached_property
+    def results(self) -> Results:
+        index: Ints = np.zeros(len(self), np.uint32)
+        for column in (self.endings, *self.returns.T):
+            ranks, kinds = _ranks(column)
+            index = index * np.uint32(kinds) + ranks
+            if kinds > _FEW:
+                index, _ = _ranks(index)
+        index, kinds = _ranks(index)
+        examples = np.empty(kinds, np.intp)
+        examples[index] = np.arange(len(self))
+        return Results(self.returns[examples], self.endings[examples], index)
+
+    @property
+    def digits(self) -> int:
+        """How many hex digits one move takes when packed."""
+        return 1 if self.no_move < 16 else 2 if self.no_move < 256 else 4
+
+    @cached_property
+    def packed(self) -> Array:
+        """Bytes [games, width]: each action plus one, in `digits` hex digits, then zeros."""
+        moves = self.moves[: self.steps.max()]
+        codes = (moves + 1) * (moves != self.no_move)
+        if self.digits > 1:
+            return np.ascontiguousarray(codes.T, dtype=f">u{self.digits // 2}").view(np.uint8)
+        pairs = codes[::2] * 16
+        pairs[: len(codes) // 2] += codes[1::2]
+        packed = np.empty((len(self), len(pairs)), np.uint8)
+        for column, pair in enumerate(pairs):  # faster than copying a transpose with so few columns
+            packed[:, column] = pair
+        return packed
+
+    def fingerprints(self) -> Ints:
+        """A 64-bit hash of each game's moves and returns, whatever batch it is in."""
+        width = self.packed.shape[1]
+        words = np.zeros((len(self), -(-width // 8) * 8), np.uint8)
+        words[:, :width] = self.packed
+        prints = _hash((self.results.returns + 0.0).view(np.uint64), salt=1).take(self.results.which)
+        return prints + _hash(words.view(np.uint64), salt=1 << 32)
+
+
+def _hash(words: Ints, salt: int) -> Ints:
+    """Fold uint64 `words` [rows, width] into one for each row. Trailing zeros make no difference."""
+    columns = np.arange(words.shape[1])
+    mixed = words * (splitmix64(np.full(1, salt, np.uint64), columns) | np.uint64(1))
+    mixed ^= mixed >> np.uint64(29)
+    folded: Ints = mixed.sum(axis=1) if len(columns) != 1 else mixed[:, 0]
+    return folded
+
+
+_FEW = 8
+
+
+def _ranks(column: Array) -> tuple[Ints, int]:
+    """Each value's place among the distinct values, and how many of those there are."""
+    if column.min() == column.max():
+        return np.zeros(len(column), np.uint32), 1
+    column = np.ascontiguousarray(column)
+    values = distinct(column)
+    if len(values) > _FEW:
+        return np.searchsorted(values, column).astype(np.uint32), len(values)
+    ranks = np.zeros(len(column), np.uint8)
+    for value in values[1:]:
+        ranks += (column >= value).view(np.uint8)
+    return ranks.astype(np.uint32), len(values)

@@ -1,0 +1,1 @@
+"""Artifacts, the policies that they describe, and the baselines."""

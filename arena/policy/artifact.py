@@ -1,0 +1,52 @@
+"""A policy at rest: plain arrays and settings, named by their hash."""
+
+import hashlib
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from arena.core.arrays import Array
+from arena.core.luck import digest
+
+_COMPILED = "compiled."
+
+
+@dataclass(frozen=True, eq=False)
+class Artifact:
+    """`env` is the environment that it was made for, or `None` for a baseline, which plays any.
+
+    `compiled` is the table that a network was evaluated to. It stays out of the hash, because its last bits
+    depend on the processor.
+    """
+
+    kind: str
+    env: str | None
+    settings: Mapping[str, Any]
+    arrays: Mapping[str, Array] = field(default_factory=dict)
+    compiled: Mapping[str, Array] = field(default_factory=dict)
+
+    @cached_property
+    def hash(self) -> str:
+        contents = {
+            name: (array.dtype.str, array.shape, hashlib.sha256(array.tobytes()).hexdigest())
+            for name, array in self.arrays.items()
+        }
+        return digest(self.kind, self.env, self.settings, contents)
+
+    def pack(self) -> bytes:
+        """All the arrays, as an .npz file."""
+        buffer = io.BytesIO()
+        compiled = {_COMPILED + name: array for name, array in self.compiled.items()}
+        np.savez_compressed(buffer, allow_pickle=False, **self.arrays, **compiled)
+        return buffer.getvalue()
+
+    @classmethod
+    def unpack(cls, kind: str, env: str | None, settings: Mapping[str, Any], data: bytes) -> "Artifact":
+        with np.load(io.BytesIO(data), allow_pickle=False) as stored:
+            arrays = {name: stored[name] for name in stored if not name.startswith(_COMPILED)}
+            compiled = {name.removeprefix(_COMPILED): stored[name] for name in stored if name not in arrays}
+        return cls(kind, env, settings, arrays, compiled)

@@ -1,0 +1,44 @@
+"""Policies that need no registering."""
+
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+
+from arena.core.arrays import Array, Floats, normalised
+from arena.core.errors import ArenaError
+from arena.core.luck import Luck
+from arena.envs.base import Environment, States
+from arena.envs.compiled import compiled
+from arena.exact.backward import best, perfect_values
+from arena.policy.artifact import Artifact
+from arena.policy.base import Policy
+
+
+class Weighted(Policy):
+    """Moves in proportion to the `weights` of the actions."""
+
+    def __init__(self, weights: Callable[[States], Array]) -> None:
+        self._weights = weights
+
+    def probabilities(self, states: States, luck: Luck | None = None) -> Floats:
+        return np.pad(normalised(self._weights(states)), [(0, 0), (0, 1)])
+
+
+@cache
+def _perfect(env: Environment) -> Policy:
+    if (tables := compiled(env)) is None:
+        raise ArenaError(f"{env.spec} is too large to solve, so it has no perfect player. Choose another opponent.")
+    moves = best(perfect_values(tables))
+    return Weighted(lambda states: moves[tables.rows(states)[0]])
+
+
+BASELINES: dict[str, tuple[str, Callable[[Environment], Policy]]] = {
+    "random": ("Any legal move", lambda env: Weighted(env.legal)),
+    "naive": ("The environment's rule of thumb", lambda env: Weighted(env.naive)),
+    "perfect": ("Any move that keeps the value of the position", _perfect),
+}
+
+
+def baseline(name: str) -> Artifact:
+    return Artifact("baseline", None, {"name": name})

@@ -1,0 +1,23 @@
+"""From an artifact to something that plays."""
+
+from collections.abc import Sequence
+
+from arena.core.arrays import Floats
+from arena.envs.base import Environment
+from arena.envs.compiled import Compiled
+from arena.policy.artifact import Artifact
+from arena.policy.base import Policy
+from arena.policy.baselines import BASELINES
+from arena.policy.valued import Valued
+
+
+def load(artifact: Artifact, env: Environment) -> Policy:
+    if artifact.kind == "baseline":
+        _, maker = BASELINES[artifact.settings["name"]]
+        return maker(env)
+    return Valued(env, artifact)
+
+
+def tabulate(policies: Sequence[Policy], env: Compiled) -> list[Floats]:
+    """Each positional policy's probabilities [positions, choices]."""
+    return [policy.probabilities(env.states) for policy in policies]

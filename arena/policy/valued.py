@@ -1,0 +1,98 @@
+"""Policies that choose by action values: tables and networks, to and from their artifacts."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from arena.core.arrays import Array, Floats, Ints, find
+from arena.core.errors import PolicyFileError
+from arena.core.luck import Luck
+from arena.envs.base import Environment, States
+from arena.envs.board import BoardGame
+from arena.envs.compiled import compiled
+from arena.envs.registry import make
+from arena.policy.artifact import Artifact
+from arena.policy.base import Policy
+from arena.policy.network import Encoding, after_move_values, forward
+from arena.policy.rule import Rule
+
+Values = Callable[[States], Floats]
+
+
+class Valued(Policy):
+    def __init__(self, env: Environment, artifact: Artifact) -> None:
+        self.env, self.rule = env, Rule(**artifact.settings["rule"])
+        table = artifact.arrays if artifact.kind == "table" else artifact.compiled
+        self._values = _looked_up(env, table["states"], table["values"]) if table else _computed(env, artifact)
+
+    def values(self, states: States) -> Floats:
+        return self._values(states)
+
+    def probabilities(self, states: States, luck: Luck | None = None) -> Floats:
+        return self.rule.probabilities(self.values(states), self.env.legal(states), self.env.seat(states))
+
+
+def table_artifact(env: Environment, states: States, values: Floats, rule: Rule, seats: Sequence[int]) -> Artifact:
+    """`values` [states, actions] has NaN for absent entries. The order of the rows makes no difference."""
+    kept = np.flatnonzero(~np.isnan(values).all(axis=1) & np.isin(env.seat(states), seats))
+    if not len(kept):
+        raise PolicyFileError(f"The table has no value for any position of {env.spec}. Check its layout and --env.")
+    kept = kept[env.key(states[kept]).argsort()]
+    canonical = np.where(np.isnan(values[kept]), np.nan, values[kept].astype(np.float64) + 0.0)  # one NaN, one zero
+    return Artifact("table", env.spec, _settings(rule, seats), {"states": states[kept], "values": canonical})
+
+
+def network_artifact(
+    env: Environment,
+    layers: Sequence[Mapping[str, Any]],
+    arrays: Mapping[str, Array],
+    encoding: Encoding,
+    rule: Rule,
+    seats: Sequence[int],
+) -> Artifact:
+    settings = {"layers": list(layers), "encoding": asdict(encoding), **_settings(rule, seats)}
+    return with_table(Artifact("network", env.spec, settings, arrays))
+
+
+def with_table(artifact: Artifact) -> Artifact:
+    """Evaluate a network in every position, if they can be listed, so that play never has to run it."""
+    env = make(str(artifact.env))
+    if artifact.kind == "table" or (tables := compiled(env)) is None:
+        return artifact
+    states = tables.states[env.key(tables.states).argsort()]
+    return replace(artifact, compiled={"states": states, "values": _computed(env, artifact)(states)})
+
+
+def _settings(rule: Rule, seats: Sequence[int]) -> dict[str, Any]:
+    return {"rule": asdict(rule), "seats": sorted(seats)}
+
+
+def _looked_up(env: Environment, known: States, table: Floats) -> Values:
+    keys = env.key(known)
+
+    def values(states: States) -> Floats:
+        rows, found = find(keys, env.key(states))
+        return np.where(found[:, None], table.take(rows, axis=0), np.nan)
+
+    return values
+
+
+def _computed(env: Environment, artifact: Artifact) -> Values:
+    encoding = Encoding(**artifact.settings["encoding"])
+
+    def run(cells: Ints, movers: Ints) -> Floats:
+        with np.errstate(all="ignore"):
+            outputs = forward(artifact.settings["layers"], artifact.arrays, encoding.encode(cells, movers))
+        if np.isnan(outputs).any():
+            raise PolicyFileError("The network gives NaN in some positions. Use a checkpoint from before it diverged.")
+        return outputs
+
+    def values(states: States) -> Floats:
+        outputs = run(env.observe(states), env.seat(states))
+        if outputs.shape[1] == 1 and isinstance(env, BoardGame):
+            return after_move_values(env, states, lambda cells, movers: run(cells, movers)[:, 0])
+        return outputs
+
+    return values

@@ -1,0 +1,81 @@
+"""Tables of single games, and one game move by move."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from arena.core.arrays import Ints
+from arena.core.errors import NotFoundError
+from arena.core.table import Record, Table
+from arena.envs.base import SEATS, Ending, Environment
+from arena.envs.registry import make
+from arena.play.field import BLOCK, Span, luck_of
+from arena.play.games import WINNERS, Games, winners
+from arena.play.replay import positions
+from arena.reports.matches import LINEUP, winners_meant
+from arena.store import blocks, history
+from arena.store.database import Database
+from arena.store.history import Filter
+
+_SHARED = ("match_id", "env", *LINEUP)
+FIELDS = (*_SHARED, "number", "actions", "winner", "first_return", "second_return", "ending")
+_MOVES = ("step", "seat", "policy", "version", "action", "label", "position")
+_ENDINGS = np.array([ending.name.lower() for ending in Ending], object)
+
+
+@dataclass(frozen=True)
+class GameFilter:
+    """`opening` holds the labels of the first moves."""
+
+    matches: Filter
+    result: str | None = None
+    opening: Sequence[str] = ()
+    number: int | None = None
+
+
+def games(db: Database, wanted: GameFilter) -> Table:
+    """Each game once, however many tournaments include it."""
+    return Table(FIELDS, (row for match, found, numbers in _find(db, wanted) for row in _rows(match, found, numbers)))
+
+
+def replay(db: Database, wanted: GameFilter) -> Table:
+    """The first game that passes, a row for each move. `about` holds the game's row, and its `start`."""
+    for match, found, numbers in _find(db, wanted):
+        env, game = make(match["env"]), dict(zip(FIELDS, next(_rows(match, found, numbers)), strict=True))
+        luck = luck_of([Span(match["series"], (), game["number"], game["number"] + 1)])
+        states = positions(env, game["actions"], luck)
+        rows = []
+        for step, action in enumerate(game["actions"]):
+            seat, picture = SEATS[env.seat(states[step])[0]], "\n".join(env.picture(states[step + 1]))
+            rows.append([step + 1, seat, game[seat], game[f"{seat}_version"], action, env.labels[action], picture])
+        return Table(_MOVES, rows, {**game, "start": "\n".join(env.picture(states[0]))})
+    raise NotFoundError("No stored game passes those filters. `arena history` lists the matches.")
+
+
+def _find(db: Database, wanted: GameFilter) -> Iterator[tuple[Record, Games, Ints]]:
+    for match in history.find(db, wanted.matches, once=True):
+        env = make(match["env"])
+        start, stop = (0, match["games"]) if wanted.number is None else (wanted.number, wanted.number + 1)
+        for span, page in blocks.read(db, match["series"], start, min(stop, match["games"]), env.no_move):
+            kept = _passing(page, env, wanted, wanted.matches.seats(match))
+            for first in range(0, len(kept), BLOCK):
+                yield match, page[kept[first : first + BLOCK]], span.start + kept[first : first + BLOCK]
+
+
+def _passing(page: Games, env: Environment, wanted: GameFilter, seats: Sequence[int]) -> Ints:
+    passing = page.steps >= len(wanted.opening)
+    for moves, action in zip(page.moves, [env.action(label) for label in wanted.opening], strict=False):
+        passing &= moves == action
+    if wanted.result is not None:
+        passing &= np.isin(WINNERS, list(winners_meant(wanted.result, seats)))[winners(page.returns)]
+    return np.flatnonzero(passing)
+
+
+def _rows(match: Record, found: Games, numbers: Ints) -> Iterator[Sequence[Any]]:
+    first, second = found.returns[:, 0].tolist(), found.returns[:, 1].tolist() if match["second"] else repeat(None)
+    winner = np.array(WINNERS, object)[winners(found.returns)] if match["second"] else repeat(None)
+    shared = (repeat(match[name]) for name in _SHARED)
+    return zip(*shared, numbers.tolist(), found.actions(), winner, first, second, _ENDINGS[found.endings], strict=False)

@@ -1,0 +1,35 @@
+"""Lists of policies and tournaments."""
+
+from collections.abc import Iterable
+
+from arena.core.table import Table
+from arena.envs.base import SEATS
+from arena.reports.matches import iso
+from arena.store import tournaments
+from arena.store.database import Database
+from arena.store.policies import Version
+
+_POLICIES = ("name", "version", "env", "kind", "seats", "tags", "description", "origin", "hash", "registered_at")
+_TOURNAMENTS = ("tournament_id", "name", "env", "seed", "matches", "games", "planned_games", "finished", "started_at")
+
+
+def policy_list(versions: Iterable[Version]) -> Table:
+    def row(version: Version) -> dict[str, object]:
+        seats = [name for seat, name in enumerate(SEATS) if version.plays(seat)]
+        derived = {"seats": seats[0] if len(seats) == 1 else "both", "tags": ",".join(version.tags)}
+        return {**vars(version), **derived, "registered_at": iso(version.registered_at)}
+
+    return Table.of(_POLICIES, map(row, versions))
+
+
+def tournament_list(db: Database) -> Table:
+    with db.read() as connection:
+        every, sizes = tournaments.every(connection), tournaments.sizes(connection)
+    rows = []
+    for one in every:
+        matches, games = sizes[one.id]
+        planned = matches * one.games
+        rows.append(
+            [one.id, one.name, one.env, one.seed, matches, games, planned, games == planned, iso(one.started_at)]
+        )
+    return Table(_TOURNAMENTS, rows)

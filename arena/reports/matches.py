@@ -1,0 +1,67 @@
+"""Tables with a row for each match, made from the stored counts alone."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+
+from arena.core.table import Record, Table
+from arena.stats.intervals import margin
+from arena.store import history
+from arena.store.database import Database
+from arena.store.history import Filter
+from arena.store.tournaments import Tournament
+
+OUTCOMES = ("first_wins", "draws", "second_wins")
+LINEUP = ("first", "first_version", "second", "second_version")
+MATRIX = (
+    *LINEUP,
+    *("games", *OUTCOMES, "forfeits", "distinct_games", "sampling_error"),
+    *(f"exact_{outcome}" for outcome in OUTCOMES),
+)
+HISTORY = ("match_id", "tournament", "tournament_id", "env", "seed", "played_at", *MATRIX)
+RESULTS = ("win", "loss", "draw", "first", "second")
+
+
+def matrix(db: Database, tournament: Tournament) -> Table:
+    matches = [described(match) for match in history.find(db, Filter(tournament=tournament.id))]
+    about = {"tournament": tournament.id, "name": tournament.name, "env": tournament.env, "seed": tournament.seed}
+    unfinished = sum(match["games"] < tournament.games for match in matches)
+    return Table.of(MATRIX, matches, **about, games=tournament.games, unfinished=unfinished)
+
+
+def past(db: Database, wanted: Filter, result: str | None, newest_first: bool) -> Table:
+    """`result` is that of the whole match: who won more of its games."""
+
+    def rows() -> Iterator[Sequence[object]]:
+        for match in history.find(db, wanted, newest_first=newest_first):
+            lead = match["first_wins"] - match["second_wins"]
+            winner = "first" if lead > 0 else "second" if lead < 0 else "draw"
+            if match["games"] and (result is None or winner in winners_meant(result, wanted.seats(match))):
+                described(match)
+                yield [match[name] for name in HISTORY]
+
+    return Table(HISTORY, rows())
+
+
+def winners_meant(result: str, seats: Iterable[int]) -> set[str]:
+    """The winners that count as `result` for a policy in `seats`."""
+    if result not in ("win", "loss"):
+        return {result}
+    return {("first", "second")[seat ^ (result == "loss")] for seat in seats}
+
+
+def repeats(match: Record) -> bool:
+    """Whether a match is one game over and over, with no luck in its result."""
+    exact = [match[f"exact_{outcome}"] for outcome in OUTCOMES]
+    return bool(match["distinct_games"] == 1 and 1 in exact)
+
+
+def described(match: Record) -> Record:
+    """Add the figures that are derived from a match's counts."""
+    sampled = match["games"] and not repeats(match)
+    match["sampling_error"] = max(margin(match[name], match["games"]) for name in OUTCOMES) if sampled else None
+    match["played_at"] = iso(match["played_at"])
+    return match
+
+
+def iso(moment: datetime | None) -> str | None:
+    return moment.isoformat(timespec="seconds") if moment else None

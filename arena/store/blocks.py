@@ -1,0 +1,130 @@
+"""Games packed into blocks, in one format for all environments. docs/storage.md describes it."""
+
+import json
+import zlib
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from sqlalchemy import Connection, func, select
+
+from arena.core.arrays import Array
+from arena.core.errors import DatabaseError
+from arena.envs.base import Ending
+from arena.play.field import BLOCK, Span
+from arena.play.games import WINNERS, Games, winners
+from arena.store.database import Database, among
+from arena.store.models import blocks
+
+FORMAT = 1
+_SHARED_RESULTS = 8
+_PAGE = 64 * BLOCK
+
+
+class Block(NamedTuple):
+    series: str
+    start: int
+    games: int
+    format: int
+    digits: int
+    checksum: int
+    results: str
+    outcomes: bytes
+    moves: bytes
+
+
+class DamagedBlockError(DatabaseError):
+    """Stored games are missing or do not match their checksum."""
+
+    def __init__(self, start: int, stop: int, fault: str) -> None:
+        self.fault = f"the block of games {start} to {stop - 1} {fault}"
+        super().__init__(f"The database is damaged: {self.fault}. `arena verify` lists all damage; restore a backup.")
+
+
+def pack(games: Games, spans: Sequence[Span]) -> list[list[Block]]:
+    """The blocks of each span of a batch."""
+    shared = _encode(games) if len(games.results.endings) <= _SHARED_RESULTS else None
+    packed: list[list[Block]] = []
+    offset = 0
+    for span in spans:
+        cuts = [span.start, *range((span.start // BLOCK + 1) * BLOCK, span.stop, BLOCK), span.stop]
+        packed.append([])
+        for start, stop in pairwise(cuts):
+            rows = slice(offset, offset := offset + stop - start)
+            results, outcomes, moves = shared or _encode(games[rows])
+            if shared:
+                outcomes, moves = outcomes[rows], moves[rows]
+            block = Block(
+                span.series, start, stop - start, FORMAT, games.digits, 0, results, outcomes.tobytes(), moves.tobytes()
+            )
+            packed[-1].append(block._replace(checksum=_checksum(block)))
+    return packed
+
+
+def _encode(games: Games) -> tuple[str, Array, Array]:
+    returns, endings, index = games.results
+    results = [
+        {"winner": WINNERS[winner] if len(earned) > 1 else None, "returns": earned, "ending": Ending(end).name.lower()}
+        for winner, earned, end in zip(winners(returns).tolist(), returns.tolist(), endings.tolist(), strict=True)
+    ]
+    return (
+        json.dumps(results, separators=(",", ":")),
+        index.astype("u1" if len(results) <= 256 else ">u2"),
+        games.packed,
+    )
+
+
+def _checksum(block: Block) -> int:
+    header = f"{block.series} {block.start} {block.games} {block.format} {block.digits} {block.results}"
+    return zlib.crc32(block.moves, zlib.crc32(block.outcomes, zlib.crc32(header.encode())))
+
+
+def unpack(stored: Sequence[Block], no_move: int) -> Games:
+    """The games of consecutive blocks."""
+    total = sum(block.games for block in stored)
+    codes, returns, endings, offset = [], [], [], 0
+    for block in stored:
+        results = json.loads(block.results)
+        index = np.frombuffer(block.outcomes, f">u{len(block.outcomes) // block.games}")
+        returns.append(np.array([result["returns"] for result in results], np.float64).take(index, axis=0))
+        endings.append(np.array([Ending[result["ending"].upper()] for result in results], np.int8).take(index))
+        words = np.frombuffer(block.moves, f">u{max(1, block.digits // 2)}").reshape(block.games, -1).T
+        codes.append(np.stack([words >> 4, words & 15], 1).reshape(-1, block.games) if block.digits == 1 else words)
+    moves = np.zeros((max(1, *map(len, codes)), total), np.min_scalar_type(no_move))
+    for part in codes:
+        moves[: len(part), offset : (offset := offset + part.shape[1])] = part
+    moves -= 1  # padding wraps round to the highest value
+    return Games(np.minimum(moves, no_move), no_move, np.concatenate(returns), np.concatenate(endings))
+
+
+def read(db: Database, series: str, start: int, stop: int, no_move: int) -> Iterator[tuple[Span, Games]]:
+    """A series' games from `start` up to `stop`, in pages. No transaction stays open between pages."""
+    while start < stop:
+        floor = start // BLOCK * BLOCK
+        end = min(stop, floor + _PAGE)
+        wanted = select(blocks).where(blocks.c.series == series, blocks.c.start >= floor, blocks.c.start < end)
+        with db.read() as connection:
+            stored = [Block(*row) for row in connection.execute(wanted.order_by(blocks.c.start))]
+        _check(stored, floor, end)
+        yield Span(series, (), start, end), unpack(stored, no_move)[start - floor : end - floor]
+        start = end
+
+
+def _check(stored: Sequence[Block], start: int, stop: int) -> None:
+    for block in stored:
+        if block.start != start:
+            raise DamagedBlockError(start, block.start, "is missing")
+        if not (type(block.outcomes) is type(block.moves) is bytes and _checksum(block) == block.checksum):
+            raise DamagedBlockError(start, min(stop, (start // BLOCK + 1) * BLOCK), "does not match its checksum")
+        start += block.games
+    if start < stop:
+        raise DamagedBlockError(start, stop, "is missing")
+
+
+def extents(connection: Connection, series: Sequence[str]) -> dict[str, int]:
+    """How many games each series has stored, if it has any."""
+    last = blocks.alias()
+    newest = select(func.max(last.c.start)).where(last.c.series == blocks.c.series).scalar_subquery()
+    query = select(blocks.c.series, blocks.c.start + blocks.c.games).where(blocks.c.start == newest)
+    return dict(among(connection, query, blocks.c.series, series))

@@ -1,0 +1,125 @@
+"""The schema. A change here needs a revision in migrations/ and its id in `REVISIONS`."""
+
+from datetime import UTC, datetime
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    DateTime,
+    Dialect,
+    Double,
+    ForeignKey,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+)
+
+REVISIONS = ("0001",)
+APPLICATION_ID = int.from_bytes(b"ARNA")
+
+
+class Moment(TypeDecorator[datetime]):
+    """A time in UTC. SQLite would drop the zone without converting."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_name)s",
+    }
+)
+
+artifacts = Table(
+    "artifacts",
+    metadata,
+    Column("hash", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("env", Text),
+    Column("settings", JSON, nullable=False),
+    Column("data", LargeBinary, nullable=False),
+)
+
+policies = Table(
+    "policies",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("hash", Text, ForeignKey("artifacts.hash"), nullable=False),
+    Column("description", Text, nullable=False),
+    Column("tags", JSON, nullable=False),
+    Column("origin", Text, nullable=False),
+    Column("details", JSON, nullable=False),
+    Column("registered_at", Moment, nullable=False),
+    UniqueConstraint("name", "version"),
+)
+
+tournaments = Table(
+    "tournaments",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", Text, unique=True),
+    Column("env", Text, nullable=False),
+    Column("rules_version", Integer, nullable=False),
+    Column("seed", BigInteger, nullable=False),
+    Column("games", BigInteger, nullable=False),
+    Column("software", JSON, nullable=False),
+    Column("started_at", Moment, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+# A match is the first `games` games of its series, and is finished when that reaches its tournament's `games`.
+matches = Table(
+    "matches",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("tournament_id", Integer, ForeignKey("tournaments.id"), nullable=False, index=True),
+    Column("series", Text, nullable=False, index=True),
+    Column("first_id", Integer, ForeignKey("policies.id"), nullable=False, index=True),
+    Column("second_id", Integer, ForeignKey("policies.id"), index=True),
+    *(
+        Column(name, BigInteger, nullable=False, server_default="0")
+        for name in (
+            *("games", "first_wins", "draws", "second_wins", "forfeits", "truncated"),
+            *("steps", "steps_squared", "distinct_games"),
+        )
+    ),
+    *(
+        Column(name, Double, nullable=False, server_default="0")
+        for name in ("first_return", "first_return_squared", "second_return")
+    ),
+    *(Column(name, Double) for name in ("exact_first_wins", "exact_draws", "exact_second_wins", "exact_return")),
+    Column("played_at", Moment),
+    sqlite_autoincrement=True,
+)
+
+# A series' blocks run from game 0 with no gap, and all its matches share them. See blocks.py for the format.
+blocks = Table(
+    "blocks",
+    metadata,
+    Column("series", Text, primary_key=True),
+    Column("start", BigInteger, primary_key=True),
+    Column("games", Integer, nullable=False),
+    Column("format", Integer, nullable=False),
+    Column("digits", Integer, nullable=False),
+    Column("checksum", BigInteger, nullable=False),
+    Column("results", Text, nullable=False),
+    Column("outcomes", LargeBinary, nullable=False),
+    Column("moves", LargeBinary, nullable=False),
+)

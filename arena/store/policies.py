@@ -1,0 +1,98 @@
+"""Policies, their versions and their artifacts."""
+
+import zipfile
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, func, insert, select, update
+
+from arena.core.errors import DatabaseError
+from arena.policy.artifact import Artifact
+from arena.store.database import among
+from arena.store.models import artifacts, policies
+
+
+@dataclass(frozen=True)
+class Version:
+    """One immutable version of a policy. `details` holds its file's layout, or its training settings."""
+
+    name: str
+    version: int
+    hash: str
+    kind: str
+    env: str | None
+    settings: Mapping[str, Any] = field(repr=False)
+    description: str = ""
+    tags: Sequence[str] = ()
+    origin: str = "built in"
+    details: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    registered_at: datetime | None = None
+    id: int | None = field(default=None, repr=False)  # a baseline has none until it first plays
+
+    def __str__(self) -> str:
+        return self.name if self.kind == "baseline" else f"{self.name}@{self.version}"
+
+    def plays(self, seat: int) -> bool:
+        return seat in self.settings.get("seats", [seat])
+
+
+def versions(connection: Connection, *conditions: ColumnElement[bool]) -> list[Version]:
+    """By name, then oldest first."""
+    query = select(policies, artifacts.c.kind, artifacts.c.env, artifacts.c.settings).join(artifacts).where(*conditions)
+    return [
+        Version(**row) for row in connection.execute(query.order_by(policies.c.name, policies.c.version)).mappings()
+    ]
+
+
+def newest(connection: Connection, name: str) -> int:
+    return connection.scalar(select(func.max(policies.c.version)).where(policies.c.name == name)) or 0
+
+
+def add(
+    connection: Connection,
+    name: str,
+    artifact: Artifact,
+    origin: str,
+    details: Mapping[str, Any],
+    description: str = "",
+    tags: Iterable[str] = (),
+) -> tuple[Version, bool]:
+    """The version of `name` that holds `artifact`, and whether it is new. An old one gains the description and tags."""
+    same = (policies.c.name == name) & (policies.c.hash == artifact.hash)
+    if known := versions(connection, same):
+        notes = {"description": description or known[0].description, "tags": sorted({*known[0].tags, *tags})}
+        connection.execute(update(policies).where(same).values(notes))
+    else:
+        if not connection.scalar(select(artifacts.c.hash).where(artifacts.c.hash == artifact.hash)):
+            content = {"kind": artifact.kind, "env": artifact.env, "settings": artifact.settings}
+            connection.execute(insert(artifacts).values(hash=artifact.hash, data=artifact.pack(), **content))
+        row = {
+            "name": name,
+            "version": newest(connection, name) + 1,
+            "hash": artifact.hash,
+            "registered_at": datetime.now(UTC),
+        }
+        notes = {"description": description, "tags": sorted(set(tags))}
+        connection.execute(insert(policies).values(origin=origin, details=details, **row, **notes))
+    return versions(connection, same)[0], not known
+
+
+def contents(connection: Connection, wanted: Sequence[Version]) -> list[Artifact]:
+    """The artifact of each version, checked against its hash."""
+    hashes = list({version.hash for version in wanted})
+    data = dict(among(connection, select(artifacts.c.hash, artifacts.c.data), artifacts.c.hash, hashes))
+    return [_checked(version, data[version.hash]) for version in wanted]
+
+
+def _checked(version: Version, data: bytes) -> Artifact:
+    damaged = DatabaseError(f"The stored copy of {version} does not match its hash. Restore a backup of the database.")
+    try:
+        artifact = Artifact.unpack(version.kind, version.env, version.settings, data)
+    except (zipfile.BadZipFile, zlib.error, ValueError, TypeError, EOFError, OSError, RuntimeError) as error:
+        raise damaged from error
+    if artifact.hash != version.hash:
+        raise damaged
+    return artifact

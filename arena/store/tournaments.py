@@ -1,0 +1,98 @@
+"""Tournaments, and saving their matches."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, func, insert, select, update
+
+from arena.core.errors import NotFoundError, unknown
+from arena.store.blocks import Block
+from arena.store.models import blocks, matches, tournaments
+
+_IDENTITY = ("id", "tournament_id", "series", "first_id", "second_id", "played_at")
+FIGURES = tuple(column.name for column in matches.c if column.name not in _IDENTITY)
+
+
+@dataclass(frozen=True)
+class Tournament:
+    id: int
+    name: str | None
+    env: str
+    rules_version: int
+    seed: int
+    games: int
+    software: Mapping[str, str]
+    started_at: datetime
+
+    def __str__(self) -> str:
+        return f"{self.id} ({self.name})" if self.name else str(self.id)
+
+
+def every(connection: Connection) -> list[Tournament]:
+    return [Tournament(*row) for row in connection.execute(select(tournaments).order_by(tournaments.c.id))]
+
+
+def named(connection: Connection, name: str) -> Tournament | None:
+    row = connection.execute(select(tournaments).where(tournaments.c.name == name)).first()
+    return Tournament(*row) if row else None
+
+
+def find(connection: Connection, wanted: str | int | None) -> Tournament:
+    """The tournament of that name or number, or the latest."""
+    query, text = select(tournaments).order_by(tournaments.c.id.desc()).limit(1), str(wanted)
+    if wanted is not None:
+        numbered = text.isdecimal() and len(text) < 18
+        query = query.where(tournaments.c.id == int(text) if numbered else tournaments.c.name == text)
+    if row := connection.execute(query).first():
+        return Tournament(*row)
+    if wanted is None:
+        raise NotFoundError("There are no tournaments yet. Start one with `arena run POLICY...`.")
+    names = [tournament.name for tournament in every(connection) if tournament.name]
+    raise unknown("tournament", text, names, "`arena tournaments` lists them.")
+
+
+def create(connection: Connection, schedule: Sequence[Mapping[str, Any]], **settings: Any) -> Tournament:
+    """Store a tournament and its matches. Those that an earlier tournament has played get their figures at once."""
+    now = datetime.now(UTC)
+    new = insert(tournaments).values(started_at=now, **settings).returning(tournaments)
+    tournament = Tournament(**connection.execute(new).mappings().one())
+    connection.execute(insert(matches).values(tournament_id=tournament.id), schedule)
+    earlier = matches.alias()
+    twins = (earlier.c.series == matches.c.series) & (earlier.c.games == tournament.games)
+    figures = {name: earlier.c[name] for name in FIGURES}
+    connection.execute(
+        update(matches).where(matches.c.tournament_id == tournament.id, twins).values(played_at=now, **figures)
+    )
+    return tournament
+
+
+def schedule_of(connection: Connection, tournament: Tournament, unfinished: bool = False) -> list[dict[str, Any]]:
+    """The `series`, `first_id` and `second_id` of its matches, in order."""
+    query = select(matches.c.series, matches.c.first_id, matches.c.second_id).order_by(matches.c.id)
+    query = query.where(matches.c.tournament_id == tournament.id)
+    if unfinished:
+        query = query.where(matches.c.games < tournament.games)
+    return [row._asdict() for row in connection.execute(query)]
+
+
+def sizes(connection: Connection) -> dict[int, tuple[int, int]]:
+    """How many matches each tournament has, and how many games they have played."""
+    query = select(matches.c.tournament_id, func.count(), func.sum(matches.c.games)).group_by(matches.c.tournament_id)
+    return {tournament: (count, games) for tournament, count, games in connection.execute(query)}
+
+
+def save(
+    connection: Connection, tournament: Tournament, new: Sequence[Block], figures: Mapping[str, Mapping[str, Any]]
+) -> None:
+    """Store blocks together with the `figures` of each series' matches. A match never goes back to fewer games."""
+    if new:
+        connection.execute(insert(blocks), [block._asdict() for block in new])
+    if figures:
+        behind = (matches.c.series == bindparam("key")) & (matches.c.games < bindparam("reached"))
+        ours = matches.c.tournament_id + 0 == tournament.id  # the sum keeps the planner on the index of series
+        connection.execute(
+            update(matches).where(behind, ours).values(played_at=datetime.now(UTC)),
+            [{"key": series, "reached": values["games"], **values} for series, values in figures.items()],
+        )

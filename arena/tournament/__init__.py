@@ -1,0 +1,1 @@
+"""Scheduling, running, resuming and verifying matches."""

@@ -1,0 +1,64 @@
+"""Who plays whom, and the key under which their games are stored."""
+
+import itertools
+import platform
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from arena.core import VERSION
+from arena.core.errors import ArenaError, require
+from arena.core.luck import check_seed, digest
+from arena.envs.base import Environment
+from arena.policy.baselines import baseline
+from arena.store import policies, tournaments
+from arena.store.database import Database
+from arena.store.policies import Version
+from arena.store.tournaments import Tournament
+
+MAX_GAMES = 10**9
+MAX_ENTRANTS = 1000
+
+Lineup = tuple[Version, ...]
+
+
+def round_robin(entrants: Sequence[Version], env: Environment) -> list[Lineup]:
+    """Every seating, self-play included, with each policy only in the seats that it was trained for."""
+    require(len(entrants) <= MAX_ENTRANTS, f"A tournament takes up to {MAX_ENTRANTS:,} entrants. Enter fewer.")
+    return list(itertools.product(*([one for one in entrants if one.plays(seat)] for seat in range(env.seats))))
+
+
+def series_key(env: Environment, lineup: Lineup, seed: int) -> str:
+    """Everything that decides a series of games. It also seeds them, so names and other entrants play no part."""
+    return digest(env.spec, env.version, env.step_limit, [version.hash for version in lineup], seed)[:32]
+
+
+def open_tournament(
+    db: Database, env: Environment, lineups: Sequence[Lineup], games: int, seed: int, name: str | None
+) -> Tournament:
+    """Store a new tournament. If `name` is taken by one with the very same matches, give that one."""
+    require(1 <= games <= MAX_GAMES, f"A match takes from 1 to {MAX_GAMES:,} games, not {games:,}. Change --games.")
+    require(lineups, "No entrant was trained for one of the seats. Add one that was, such as `random`.")
+    check_seed(seed)
+    keys = [series_key(env, lineup, seed) for lineup in lineups]
+    with db.write() as connection:
+        ids = {
+            version.name: policies.add(connection, version.name, baseline(version.name), version.origin, {})[0].id
+            for version in {one.name: one for lineup in lineups for one in lineup if one.id is None}.values()
+        }
+        schedule: list[dict[str, Any]] = []
+        for key, lineup in zip(keys, lineups, strict=True):
+            first, second, *_ = *(version.id or ids[version.name] for version in lineup), None
+            schedule.append({"series": key, "first_id": first, "second_id": second})
+        if name and (taken := tournaments.named(connection, name)):
+            if taken.games != games or tournaments.schedule_of(connection, taken) != schedule:
+                raise NameTakenError(f"Tournament {taken} has other entrants or settings. Choose another --name.")
+            return taken
+        software = {"arena": VERSION, "numpy": np.__version__, "python": platform.python_version()}
+        rules = {"env": env.spec, "rules_version": env.version}
+        return tournaments.create(connection, schedule, name=name, seed=seed, games=games, software=software, **rules)
+
+
+class NameTakenError(ArenaError):
+    """Another tournament has that name."""

@@ -1,0 +1,66 @@
+"""Values from counted transitions: value iteration on the model that the played episodes give."""
+
+import numpy as np
+
+from arena.core.arrays import Floats, Ints, Mask, sums
+from arena.envs.compiled import Compiled
+
+_SWEEPS = 1000
+_SETTLED = 1e-7
+
+
+class Planner:
+    """Sees only transitions that have been played. An edge is a flat index into [rows, choices, outcomes].
+
+    Each seat keeps two values of a position: against the worst reply seen, and against the average one. It takes
+    the move with the best blend of the two, which weighs the worst case by `caution`.
+    """
+
+    def __init__(self, env: Compiled, entries: Ints, rewards: Floats, discount: float, caution: float) -> None:
+        self._env, self._discount, self._blend = env, discount, np.array([caution, 1 - caution])
+        self._rewards = rewards.reshape(-1, env.seats)
+        padded = np.pad(entries, [(0, len(env.payoffs) - env.positions), (0, 1)], constant_values=-1)
+        self._entry_of_edge = padded.repeat(env.targets.shape[2])
+        self._size = int(entries.max()) + 1
+        # Positions whose moves have the same entries have the same value, so only one of each is worked out.
+        options, firsts, groups = np.unique(np.sort(entries), axis=0, return_index=True, return_inverse=True)
+        self._options, self._movers = options.T.copy(), env.movers[firsts]
+        self._group_of_row = np.pad(groups.ravel(), (0, len(padded) - env.positions), constant_values=len(firsts))
+        self._owner = np.zeros(self._size + 1, np.intp)
+        self._owner[self._options] = self._movers
+        self._values = np.zeros((env.seats, 2, len(firsts) + 1))
+
+    def plan(self, counts: Ints) -> Floats:
+        """Each entry's value to its mover, or NaN if it has not been tried, from how often each edge was taken."""
+        edges = np.flatnonzero((counts > 0) & (self._entry_of_edge >= 0))
+        entry, groups = self._entry_of_edge[edges], self._group_of_row[self._env.targets.take(edges)]
+        tries = sums(entry, counts[edges], self._size + 1)
+        shares = counts[edges] / tries[entry]
+        links, link = np.unique(entry * self._values.shape[2] + groups, return_inverse=True)
+        model = (*np.divmod(links, self._values.shape[2]), sums(link, shares))
+        planned = np.full(self._size + 1, np.nan)
+        for seat in range(self._env.seats):
+            immediate = sums(entry, shares * self._rewards[edges, seat], self._size + 1)
+            mine = (self._owner == seat) & (tries > 0)
+            planned[mine] = self._settle(seat, immediate, model, tries > 0)[mine]
+        return planned[:-1]
+
+    def _settle(self, seat: int, immediate: Floats, model: tuple[Ints, Ints, Floats], tried: Mask) -> Floats:
+        entry, group, share = model
+        values, known = self._values[seat], tried[self._options]
+        share = share * np.where(self._owner[entry] == seat, self._discount, 1)
+        mine, some, evenly = self._movers == seat, known.any(axis=0), known / known.sum(axis=0).clip(1)
+        barred, columns = np.where(known, 0, np.inf), np.arange(len(mine))
+        for _ in range(_SWEEPS):
+            worth = np.stack([immediate + sums(entry, share * head[group], len(tried)) for head in values])
+            blended: Floats = self._blend @ worth
+            backed_up = worth[:, self._options[(blended[self._options] - barred).argmax(axis=0), columns]]
+            if not mine.all():
+                worst, average = worth[:, self._options]
+                backed_up = np.where(mine, backed_up, [(worst + barred).min(axis=0), (average * evenly).sum(axis=0)])
+            backed_up = np.where(some, backed_up, 0)
+            change = np.abs(backed_up - values[:, :-1]).max()
+            values[:, :-1] = backed_up
+            if change < _SETTLED:
+                break
+        return blended

@@ -1,0 +1,45 @@
+"""Time arena beside its peers in one run, and print the ratios. docs/speed.md gives the method."""
+
+import argparse
+import json
+import sys
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+
+import tournaments
+
+JOBS = {job.__name__: job for job in (tournaments.cold, tournaments.warm, tournaments.large, tournaments.crowd)}
+
+
+def duration(seconds):
+    return f"{seconds:.2f} s" if seconds >= 0.1 else f"{seconds * 1000:.3g} ms"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"any of {', '.join(JOBS)}; all by default")
+    parser.add_argument("--json", action="store_true")
+    options = parser.parse_args()
+    if unknown := set(options.jobs) - set(JOBS):
+        parser.error(f"no such job: {', '.join(unknown)}")
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        for name in options.jobs or JOBS:
+            print(f"Timing {name}...", file=sys.stderr)
+            rows += JOBS[name](Path(folder))
+    if options.json:
+        print(json.dumps([{**asdict(row), "ratio": row.peer_s / row.arena_s} for row in rows], indent=1))
+        return
+    print("| Job | arena | Compared with | Its time | Ratio | Target |\n| --- | --- | --- | --- | --- | --- |")
+    for row in rows:
+        ours = duration(row.arena_s) + (f" ({row.note})" if row.note else "")
+        ratio, target = (
+            f"{float(f'{row.peer_s / row.arena_s:.3g}'):,g}x",
+            f"{round(row.target, 2):,g}x" if row.target else "",
+        )
+        print(f"| {row.job} | {ours} | {row.peer} | {duration(row.peer_s)} | {ratio} | {target} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,130 @@
+"""Tic-tac-toe in plain Python, as an independent answer, and helpers that tests share."""
+
+import csv
+import random
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from fractions import Fraction
+from functools import cache
+
+import numpy as np
+
+from arena.envs.compiled import compiled
+from arena.envs.registry import make
+
+LINES = [(0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6)]
+START = "." * 9
+TTT = make("tic-tac-toe")
+TABLES = compiled(TTT)
+
+
+def mover(board):
+    return "XO"[board.count("X") - board.count("O")]
+
+
+def free(board):
+    return [cell for cell in range(9) if board[cell] == "."]
+
+
+def put(board, cell, mark=None):
+    return board[:cell] + (mark or mover(board)) + board[cell + 1 :]
+
+
+def result(board):
+    for a, b, c in LINES:
+        if board[a] == board[b] == board[c] != ".":
+            return "first" if board[a] == "X" else "second"
+    return None if "." in board else "draw"
+
+
+def winner_of(actions):
+    board = START
+    for action in actions:
+        assert result(board) is None
+        assert board[action] == "."
+        board = put(board, action)
+    return result(board)
+
+
+@cache
+def boards():
+    """Every position with a move to make."""
+    found, layer = [], {START}
+    while layer:
+        found += sorted(layer)
+        layer = {after for board in layer for cell in free(board) if not result(after := put(board, cell))}
+    return found
+
+
+def chances(first, second):
+    """Exact first wins, draws and second wins. A player gives the cells that it chooses among uniformly."""
+
+    @cache
+    def walk(board):
+        if ending := result(board):
+            return [Fraction(ending == name) for name in ("first", "draw", "second")]
+        cells = (first if mover(board) == "X" else second)(board)
+        return [sum(column) / len(cells) for column in zip(*(walk(put(board, cell)) for cell in cells), strict=True)]
+
+    return [float(chance) for chance in walk(START)]
+
+
+def first_free(board):
+    return free(board)[:1]
+
+
+def winning(board, mark=None):
+    return [cell for cell in free(board) if result(put(board, cell, mark)) in ("first", "second")]
+
+
+def win_else_random(board):
+    return winning(board) or free(board)
+
+
+def win_block_else_random(board):
+    return winning(board) or winning(board, "O" if mover(board) == "X" else "X") or free(board)
+
+
+def arbitrary(seed):
+    """A player with a fixed, arbitrary move in each position."""
+    return cache(lambda board: [random.Random(f"{seed}{board}").choice(free(board))])
+
+
+def as_table(player):
+    """A player's probabilities, for the exact evaluator."""
+    table = np.zeros((TABLES.positions, 10))
+    for row, cells in enumerate(TTT.observe(TABLES.states).tolist()):
+        chosen = player("".join(".XO"[cell] for cell in cells))
+        table[row, chosen] = 1 / len(chosen)
+    return table
+
+
+def write_csv(path, player):
+    """Save a player as `state,action,q_value` rows, in which the mover is always X."""
+    with path.open("w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["state", "action", "q_value"])
+        for board in boards():
+            cells = [0 if mark == "." else "X" if mark == mover(board) else "O" for mark in board]
+            writer.writerows([[cells[:3], cells[3:6], cells[6:]], cell + 1, 0.5] for cell in player(board))
+    return path
+
+
+def exact_of(row):
+    return [row["exact_first_wins"], row["exact_draws"], row["exact_second_wins"]]
+
+
+def command(db, *arguments):
+    return [sys.executable, "-m", "arena", "--db", str(db), *map(str, arguments)]
+
+
+def spawn(db, *arguments, **options):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(command(db, *arguments), **{**pipes, **options})
+
+
+def sql(db, statement, *parameters):
+    with closing(sqlite3.connect(db, timeout=30)) as connection, connection:
+        return connection.execute(statement, parameters).fetchall()

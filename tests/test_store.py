@@ -1,0 +1,198 @@
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from alembic.script import ScriptDirectory
+from sqlalchemy import create_engine, inspect
+from test_play import invented
+
+from arena import Arena, DatabaseError
+from arena.play.field import Span
+from arena.store import blocks
+from arena.store.models import REVISIONS
+
+from support import first_free, spawn, sql, write_csv
+
+ROOT = Path(__file__).parent.parent
+
+
+def alembic(db, *arguments):
+    environment = {**os.environ, "ARENA_DB": str(db)}
+    done = subprocess.run([sys.executable, "-m", "alembic", *arguments], cwd=ROOT, env=environment, capture_output=True)
+    return done.returncode
+
+
+def shape(db):
+    engine = create_engine(f"sqlite:///{db}")
+    found = inspect(engine)
+    tables = {
+        table: [
+            sorted(map(str, describe(table)))
+            for describe in (found.get_columns, found.get_foreign_keys, found.get_indexes, found.get_unique_constraints)
+        ]
+        for table in found.get_table_names()
+    }
+    engine.dispose()
+    counters = sql(db, "SELECT name FROM sqlite_master WHERE sql LIKE '%AUTOINCREMENT%' ORDER BY 1")
+    views = sql(db, "SELECT sql FROM sqlite_master WHERE type = 'view'")
+    return tables, counters, views, sql(db, "PRAGMA application_id"), sql(db, "SELECT * FROM alembic_version")
+
+
+def test_the_list_of_revisions_matches_the_scripts():
+    scripts = ScriptDirectory(ROOT / "migrations").walk_revisions()
+    assert tuple(script.revision for script in scripts)[::-1] == REVISIONS
+
+
+def test_migrations_make_the_schema_that_a_new_database_gets(api, db, tmp_path):
+    api.policies()
+    assert alembic(tmp_path / "migrated.db", "upgrade", "head") == 0
+    assert shape(tmp_path / "migrated.db") == shape(db)
+    assert alembic(db, "check") == 0
+
+
+def test_the_view_shows_what_the_api_does(api, db):
+    api.run(["random", "naive"], games=1300)
+    fields = ["first", "second", "number", "actions", "winner", "first_return", "second_return", "ending"]
+    rows = sql(db, f"SELECT {', '.join(fields)} FROM games ORDER BY match_id, number")
+    assert [[*row[:3], json.loads(row[3]), *row[4:]] for row in rows] == api.games()[fields].to_numpy().tolist()
+
+
+@pytest.mark.parametrize("actions", [15, 200, 5000])
+def test_the_view_reads_long_games_large_actions_and_real_returns(api, db, actions):
+    api.run(["random"], games=300)
+    games = invented(np.random.default_rng(0), actions, 1000 if actions == 15 else 40, 300, real=True)
+    [[block]] = blocks.pack(games, [Span(sql(db, "SELECT series FROM matches")[0][0], (0, 0), 0, 300)])
+    sql(db, f"REPLACE INTO blocks ({', '.join(block._fields)}) VALUES ({', '.join('?' * len(block))})", *block)
+    rows = sql(db, "SELECT actions, first_return FROM games ORDER BY number")
+    assert [json.loads(moves) for moves, _ in rows] == games.actions()
+    assert [earned for _, earned in rows] == pytest.approx(games.returns[:, 0])
+
+
+def test_a_game_takes_under_seven_bytes(api, db):
+    api.run(["random"], games=2_000_000)
+    assert db.stat().st_size < 7 * 2_000_000
+
+
+def test_many_processes_open_a_new_database_at_once(db):
+    script = "import arena, os; arena.Arena; import arena.api.faces as f\n"
+    script += "children = [os.fork() or os._exit(len(f.Rows('arena.db').policies().rows)) for _ in range(32)]\n"
+    script += "print(sum(os.waitpid(child, 0)[1] for child in children))"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("0\n", "")
+    assert sql(db, "SELECT * FROM alembic_version") == [(REVISIONS[-1],)]
+
+
+def foreign(db):
+    sql(db, "CREATE TABLE recipes (name)")
+
+
+def newer(db):
+    with Arena(db) as api:
+        api.run(["random"], games=1)
+    sql(db, "UPDATE alembic_version SET version_num = '9999'")
+
+
+def cut_short(db):
+    with Arena(db) as api:
+        api.run(["random"], games=100_000)
+    db.write_bytes(db.read_bytes()[:50_000])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (foreign, "another program's database"),
+        (newer, "newer arena"),
+        (cut_short, "is damaged"),
+        (lambda db: db.write_text("a shopping list, " * 50), "not a SQLite database"),
+    ],
+)
+def test_a_file_that_cannot_be_used_is_left_as_it_was(cli, db, spoil, message):
+    spoil(db)
+    before = db.read_bytes()
+    assert message in cli.error("run", "random")
+    assert message in cli.error("history")
+    assert db.read_bytes() == before
+
+
+def test_alembic_leaves_another_program_s_database_alone(db):
+    foreign(db)
+    assert alembic(db, "upgrade", "head") != 0
+    assert sql(db, "SELECT name FROM sqlite_master") == [("recipes",)]
+
+
+@pytest.mark.parametrize("name", ["matrix", "history", "games", "replay", "policies", "resume", "verify"])
+def test_reading_does_not_create_a_database(cli, db, name):
+    assert "no database at arena.db" in cli.error(name)
+    assert not db.exists()
+
+
+def test_where_the_database_is(cli, tmp_path, monkeypatch):
+    odd = tmp_path / "what? 100%20.db"
+    monkeypatch.setenv("ARENA_DB", str(odd))
+    cli("run", "random", "--games", 1)
+    cli("--db", f"sqlite:///{tmp_path}/url.db", "run", "random", "--games", 1)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["url.db", odd.name]
+    assert "cannot be opened" in cli.error("--db", tmp_path / "nowhere" / "a.db", "run", "random")
+    assert "secret" not in cli.error("--db", "mysql://me:secret@localhost/arena", "history")
+
+
+def test_a_full_disk_loses_nothing(api, db):
+    def small_disk():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, 1_000_000))
+
+    api.run(["naive"], games=1000)
+    with spawn(db, "run", "random", "--games", 200_000, preexec_fn=small_disk) as process:
+        _, told = process.communicate()
+    assert process.returncode == 1
+    assert told.count("\n") == 1
+    assert "disk is full" in told
+    assert api.verify().empty
+    assert api.resume()["games"].tolist() == [200_000]
+
+
+def test_a_read_only_database_can_be_read_but_not_written(api, db):
+    api.run(["random"], games=10)
+    api.close()
+    with db.open("r+b") as file:  # a write version above 2 means read-only, which unlike permissions binds root too
+        file.seek(18)
+        file.write(b"\x03")
+    assert len(api.games()) == 10
+    with pytest.raises(DatabaseError, match="read-only"):
+        api.run(["naive"])
+
+
+@pytest.mark.parametrize(
+    ("damage", "fault"),
+    [
+        ("UPDATE matches SET draws = draws + 1", "draws is stored as"),
+        ("UPDATE blocks SET moves = zeroblob(5000) WHERE start = 1000", "games 1000 to 1999 does not match"),
+        ("UPDATE blocks SET moves = 'text' WHERE start = 0", "games 0 to 999 does not match"),
+        ("UPDATE blocks SET digits = 2 WHERE start = 0", "games 0 to 999"),
+        ("DELETE FROM blocks WHERE start = 2000", "games 2000 to 2999 is missing"),
+        ("UPDATE artifacts SET data = substr(data, 200) WHERE kind = 'table'", "policy low@1"),
+        ("UPDATE artifacts SET settings = replace(settings, 'random', 'first') WHERE kind = 'table'", "policy low@1"),
+    ],
+)
+def test_verify_names_the_damage(cli, db, tmp_path, damage, fault):
+    cli("register", "low", write_csv(tmp_path / "low.csv", first_free))
+    cli("run", "low", "--games", 3000)
+    assert "All is well with 3,000 games" in cli("verify").stdout
+    sql(db, damage)
+    done = cli.run("verify")
+    assert done.exit_code == 1
+    assert fault in done.stdout
+
+
+def test_a_policy_that_fails_to_load_never_scores(cli, db, tmp_path):
+    cli("register", "low", write_csv(tmp_path / "low.csv", first_free))
+    sql(db, "UPDATE artifacts SET data = x'00'")
+    assert "does not match its hash" in cli.error("run", "low", "random")
+    assert cli.json("history") == []
