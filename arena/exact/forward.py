@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from arena.core.arrays import Floats, Ints, sums
+from arena.core.parallel import in_order
 from arena.envs.compiled import Compiled
 
 _CELLS_AT_ONCE = 1 << 19
@@ -33,7 +34,8 @@ def evaluate(env: Compiled, tables: Sequence[Floats], lineups: Ints) -> Figures:
     stack = np.stack(tables).reshape(len(tables), -1)
     size = max(1, _CELLS_AT_ONCE // env.positions)
     groups = np.split(lineups, np.flatnonzero(np.diff(lineups[:, 0])) + 1) if len(lineups) > size else [lineups]
-    parts = [_figures(env, *_sweep(env, stack, g[i : i + size])) for g in groups for i in range(0, len(g), size)]
+    batches = [group[start : start + size] for group in groups for start in range(0, len(group), size)]
+    parts = in_order(lambda batch: _figures(env, *_sweep(env, stack, batch)), batches, 1 if len(batches) < 4 else None)
     return Figures(*(np.concatenate(column).round(14) for column in zip(*parts, strict=True)))
 
 

@@ -1,6 +1,7 @@
 """95% confidence intervals."""
 
 import math
+from functools import lru_cache
 
 Z = 1.959963984540054
 
@@ -12,6 +13,7 @@ def wilson(successes: float, trials: float) -> tuple[float, float]:
     return max(0.0, centre - half), min(1.0, centre + half)
 
 
+@lru_cache(maxsize=4096)
 def margin(successes: float, trials: float) -> float:
     """How far the farther end of the Wilson interval is from the share itself."""
     low, high = wilson(successes, trials)

@@ -5,14 +5,19 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, func, insert, select, update
+from sqlalchemy import Connection, func, insert, select, update
 
 from arena.core.errors import NotFoundError, unknown
 from arena.store.blocks import Block
-from arena.store.models import blocks, matches, tournaments
+from arena.store.models import matches, tournaments
 
 _IDENTITY = ("id", "tournament_id", "series", "first_id", "second_id", "played_at")
 FIGURES = tuple(column.name for column in matches.c if column.name not in _IDENTITY)
+_INSERT_BLOCK = f"INSERT INTO blocks ({', '.join(Block._fields)}) VALUES ({', '.join('?' for _ in Block._fields)})"
+_UPDATE_MATCH = (  # the sum keeps the planner on the index of series
+    f"UPDATE matches SET {', '.join(f'{name} = ?' for name in FIGURES)}, played_at = ? "
+    "WHERE series = ? AND games < ? AND tournament_id + 0 = ?"
+)
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,7 @@ def schedule_of(connection: Connection, tournament: Tournament, unfinished: bool
     query = query.where(matches.c.tournament_id == tournament.id)
     if unfinished:
         query = query.where(matches.c.games < tournament.games)
-    return [row._asdict() for row in connection.execute(query)]
+    return [{"series": key, "first_id": one, "second_id": two} for key, one, two in connection.execute(query)]
 
 
 def sizes(connection: Connection) -> dict[int, tuple[int, int]]:
@@ -87,12 +92,10 @@ def save(
     connection: Connection, tournament: Tournament, new: Sequence[Block], figures: Mapping[str, Mapping[str, Any]]
 ) -> None:
     """Store blocks together with the `figures` of each series' matches. A match never goes back to fewer games."""
+    # Plain SQL: with 10,000 matches, building each row's parameters in SQLAlchemy takes longer than storing them.
     if new:
-        connection.execute(insert(blocks), [block._asdict() for block in new])
+        connection.exec_driver_sql(_INSERT_BLOCK, list(new))
     if figures:
-        behind = (matches.c.series == bindparam("key")) & (matches.c.games < bindparam("reached"))
-        ours = matches.c.tournament_id + 0 == tournament.id  # the sum keeps the planner on the index of series
-        connection.execute(
-            update(matches).where(behind, ours).values(played_at=datetime.now(UTC)),
-            [{"key": series, "reached": values["games"], **values} for series, values in figures.items()],
-        )
+        now = f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S.%f}"
+        rows = [(*map(own.get, FIGURES), now, series, own["games"], tournament.id) for series, own in figures.items()]
+        connection.exec_driver_sql(_UPDATE_MATCH, rows)
