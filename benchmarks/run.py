@@ -7,9 +7,13 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
+import exact
 import tournaments
 
-JOBS = {job.__name__: job for job in (tournaments.cold, tournaments.warm, tournaments.large, tournaments.crowd)}
+JOBS = {
+    job.__name__: job
+    for job in (tournaments.cold, tournaments.warm, tournaments.large, tournaments.crowd, exact.solving)
+}
 
 
 def duration(seconds):

@@ -60,7 +60,13 @@ def large(folder):
 def crowd(folder):
     def hundred():
         names = database(db := folder / "crowd.db", [(greedy_table, varied_table)[n % 2](n) for n in range(100)])
-        return arena(db, "run", *names, "--games", 1000)[0]
+        return arena(db, "run", *names, "--games", 1000)[0] + arena(db, "ratings")[0]
 
     ours, theirs = map(median, zip(*((hundred(), four(folder, 625_000)[0]) for _ in range(3)), strict=True))
-    yield Row("100 policies, 10,000 matches of 1,000 games", ours, "itself with 4 policies", theirs, 1 / 3)
+    yield Row(
+        "100 policies, 10,000 matches of 1,000 games: `run`, then `ratings`",
+        ours,
+        "itself with 4 policies",
+        theirs,
+        1 / 3,
+    )

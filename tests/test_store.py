@@ -2,8 +2,10 @@ import json
 import os
 import resource
 import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -54,6 +56,29 @@ def test_migrations_make_the_schema_that_a_new_database_gets(api, db, tmp_path):
     assert alembic(tmp_path / "migrated.db", "upgrade", "head") == 0
     assert shape(tmp_path / "migrated.db") == shape(db)
     assert alembic(db, "check") == 0
+
+
+def at_first_revision(api, db, old):
+    """A database of the first schema, with the rows of a current one."""
+    api.run(["random", "naive"], games=1500)
+    assert alembic(old, "upgrade", REVISIONS[0]) == 0
+    with closing(sqlite3.connect(old)) as connection, connection:
+        connection.execute("ATTACH ? AS new", [str(db)])
+        for table in ("artifacts", "policies", "tournaments", "matches", "blocks"):
+            columns = ", ".join(row[1] for row in connection.execute(f"PRAGMA main.table_info({table})"))
+            connection.execute(f"INSERT INTO {table} ({columns}) SELECT {columns} FROM new.{table}")
+
+
+def test_an_old_database_is_upgraded_whole_even_after_a_kill_midway(api, db, tmp_path):
+    at_first_revision(api, db, old := tmp_path / "old.db")
+    before = shape(old)
+    script = "import os, arena.store.view as view, arena; view.finish_schema = lambda _: os._exit(9)\n"
+    assert subprocess.run([sys.executable, "-c", script + "arena.Arena('old.db').matrix()"]).returncode == 9
+    assert shape(old) == before
+    with Arena(old) as upgraded:
+        assert upgraded.games().equals(api.games())
+        assert upgraded.verify().empty
+    assert shape(old) == shape(db)
 
 
 def test_the_view_shows_what_the_api_does(api, db):

@@ -2,17 +2,27 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Generic, Self, TypeVar
 
 from arena.api.names import Roster
+from arena.core.errors import require
+from arena.core.files import replacing
 from arena.core.progress import Progress, silent
 from arena.core.table import Table
+from arena.envs.base import Environment
+from arena.policy.artifact import Artifact
+from arena.policy.base import Policy
+from arena.policy.baselines import baseline
+from arena.policy.loading import load
 from arena.store import policies, tournaments
 from arena.store.database import Database, default_location
+from arena.store.policies import Version
 from arena.store.tournaments import Tournament
 
 T = TypeVar("T")
+PathLike = str | os.PathLike[str]
 
 
 class Base(ABC, Generic[T]):
@@ -20,7 +30,7 @@ class Base(ABC, Generic[T]):
 
     def __init__(
         self,
-        path_or_url: str | os.PathLike[str] | None = None,
+        path_or_url: PathLike | None = None,
         *,
         create: bool = True,
         progress: Progress = silent,
@@ -54,3 +64,27 @@ class Base(ABC, Generic[T]):
     def _tournament(self, wanted: str | int | None) -> Tournament:
         with self._db.read() as connection:
             return tournaments.find(connection, wanted)
+
+    def _artifacts(self, versions: Sequence[Version]) -> list[Artifact]:
+        if all(version.id is None for version in versions):
+            return [baseline(version.name) for version in versions]
+        with self._db.read() as connection:
+            return policies.contents(connection, versions)
+
+    def _load(self, versions: Sequence[Version], env: Environment) -> list[Policy]:
+        return [load(artifact, env) for artifact in self._artifacts(versions)]
+
+    def _check_plot(self, file: PathLike | None) -> None:
+        """Called before long work, so that a slip in the name costs nothing."""
+        if file is not None:
+            require(Path(file).suffix.lower() in (".png", ".svg"), f"A plot is a .png or .svg file. Rename {file}.")
+            require(Path(file).parent.is_dir(), f"There is no folder {Path(file).parent}. Choose another place.")
+
+    def _plotted(self, kind: str, table: Table, file: PathLike | None) -> T:
+        if file is not None:
+            from arena.reports import plots
+
+            with replacing(Path(file), overwrite=True, spare=self._db.path) as scratch:
+                plots.save(kind, table, scratch)
+            self._note(f"Wrote {file}.")
+        return self._table(table)

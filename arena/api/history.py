@@ -1,6 +1,5 @@
 """Looking up past matches and games."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
@@ -11,7 +10,7 @@ from arena.api.base import Base, T
 from arena.api.names import Roster
 from arena.core.errors import ArenaError, require, unknown
 from arena.core.table import Record, Table
-from arena.envs.base import SEATS
+from arena.envs.base import SEATS, split_moves
 from arena.reports import games, matches
 from arena.reports.games import GameFilter
 from arena.store import policies
@@ -62,7 +61,7 @@ class History(Base[T]):
         _check_names(filters, GameFilters.__optional_keys__)
         opening, match, number = filters.get("opening") or (), filters.get("match"), filters.get("number")
         require(all(0 <= (n or 0) < 2**62 for n in (match, number)), "Matches count from 1 and games from 0.")
-        labels = re.findall(r"[^\s,]+", opening) if isinstance(opening, str) else [str(label) for label in opening]
+        labels = split_moves(opening) if isinstance(opening, str) else [str(label) for label in opening]
         return GameFilter(replace(self._matches(filters), match=match), filters.get("result"), labels, number)
 
     def _matches(self, filters: MatchFilters) -> Filter:

@@ -4,8 +4,9 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 
-from arena.core.errors import ArenaError, NotFoundError, require, unknown
+from arena.core.errors import NotFoundError, require, unknown
 from arena.envs.base import Environment
 from arena.envs.registry import DEFAULT, make
 from arena.policy.baselines import BASELINES, baseline
@@ -55,8 +56,10 @@ class Roster:
         """`name` is the newest version, and `name@2` a fixed one."""
         name, at, number = spec.partition("@")
         versions = self.versions(name)
-        for version in reversed(versions):
-            if not at or str(version.version) == number:
+        if not at:
+            return _newest(versions)
+        for version in versions:
+            if str(version.version) == number:
                 return version
         raise NotFoundError(f"{name} has no version {number!r}. Its newest is {name}@{versions[-1].version}.")
 
@@ -65,19 +68,50 @@ class Roster:
             raise unknown("policy", name, self.names, "`arena policies` lists them, and `arena register` adds one.")
         return self.names[name]
 
-    def select(self, specs: str | Iterable[str]) -> list[Version]:
-        """What all of `specs` mean, each version once. `name@*` is every version."""
-        chosen = {}
+    def select(self, specs: str | Iterable[str], retired: bool = True) -> list[Version]:
+        """What all of `specs` mean, each version once. Without `retired`, tags and patterns pass over those."""
+        chosen: list[Version] = []
         for spec in [specs] if isinstance(specs, str) else specs:
-            for version in self.versions(spec[:-2]) if spec.endswith("@*") else [self.one(spec)]:
-                chosen[version.name, version.version] = version
-        return list(chosen.values())
+            if (matched := self._matching(spec)) is None:
+                chosen.append(self.one(spec))
+            elif kept := [version for version in matched if retired or not version.retired]:
+                chosen += kept
+            else:
+                raise NotFoundError(f"No policy in service matches {spec!r}. `arena policies` lists names and tags.")
+        return list(dict.fromkeys(chosen))
+
+    def entrants(self, specs: str | Iterable[str]) -> list[Version]:
+        chosen = self.select(specs, retired=False)
+        for version in chosen:
+            require(not version.retired, f"{version} is retired. `arena retire --undo {version}` brings it back.")
+        return chosen
+
+    def _matching(self, spec: str) -> list[Version] | None:
+        """The versions for `tag:TAG`, a pattern of names, or either with `@*`; None for one policy's name."""
+        name, at, number = spec.partition("@")
+        if spec.startswith("tag:"):
+            return [one for each in self.names.values() for one in each if spec.removeprefix("tag:") in one.tags]
+        if name in self.names or not set(name) & set("*?["):
+            return self.versions(name) if number == "*" else None
+        named = [each for key, each in self.names.items() if fnmatchcase(key, name) and each[0].kind != "baseline"]
+        if at:
+            return [one for each in named for one in each if number in ("*", str(one.version))]
+        return list(map(_newest, named))
+
+
+def _newest(versions: Sequence[Version]) -> Version:
+    return max(versions, key=lambda version: (not version.retired, version.version))
+
+
+def fits(version: Version, env: Environment) -> bool:
+    return version.env is None or version.env == env.spec
 
 
 def environment(spec: str | None, versions: Sequence[Version] = ()) -> Environment:
     """The environment named, else the policies' own, else the default. They must all be able to play it."""
     env = make(spec or next((version.env for version in versions if version.env), DEFAULT))
     for version in versions:
-        if version.env and make(version.env).spec != env.spec:
-            raise ArenaError(f"{version} was made for {version.env}, so it cannot play {env.spec}. Leave it out.")
+        require(
+            fits(version, env), f"{version} was made for {version.env}, so it cannot play {env.spec}. Leave it out."
+        )
     return env

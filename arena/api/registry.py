@@ -1,12 +1,11 @@
 """Adding, listing and exporting policies."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from arena.api import names
-from arena.api.base import Base, T
+from arena.api.base import Base, PathLike, T
 from arena.core.errors import require
 from arena.core.files import replacing
 from arena.policy.artifact import Artifact
@@ -19,7 +18,7 @@ class Registry(Base[T]):
     def register(
         self,
         name: str,
-        file: str | os.PathLike[str],
+        file: PathLike,
         *,
         env: str | None = None,
         description: str = "",
@@ -34,22 +33,22 @@ class Registry(Base[T]):
         artifact = read(Path(file), names.environment(env), Layout.of(layout))
         return self._add(name, artifact, Path(file).name, {"layout": layout}, description, tags)
 
-    def policies(self, name: str | None = None) -> T:
-        """The newest version of each registered policy, or every version of `name`."""
+    def policies(self, name: str | None = None, *, retired: bool = False) -> T:
+        """The newest version of each policy, or all versions of a name, or what a tag or pattern matches."""
         with self._db.read() as connection:
             roster = names.Roster(policies.versions(connection))
         if name is not None:
-            return self._table(policy_list(roster.select(name if "@" in name else f"{name}@*")))
-        return self._table(policy_list(each[-1] for each in roster.names.values() if each[-1].kind != "baseline"))
+            return self._table(policy_list(roster.names.get(name) or roster.select(name)))
+        newest = (roster.one(key) for key in roster.names)
+        return self._table(policy_list(one for one in newest if one.kind != "baseline" and retired >= one.retired))
 
-    def export(self, policy: str, file: str | os.PathLike[str], *, overwrite: bool = False) -> Version:
+    def export(self, policy: str, file: PathLike, *, overwrite: bool = False) -> Version:
         """Write a policy to a file that registers again to the same hash."""
         from arena.importers.export import as_npz
 
         version = self._roster().one(policy)
         require(version.kind != "baseline", f"{policy} is built in, so there is nothing to export.")
-        with self._db.read() as connection:
-            [artifact] = policies.contents(connection, [version])
+        [artifact] = self._artifacts([version])
         with replacing(Path(file), overwrite, spare=self._db.path) as scratch:
             scratch.write_bytes(as_npz(artifact))
         return version

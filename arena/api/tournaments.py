@@ -4,10 +4,9 @@ import operator
 from collections.abc import Sequence
 
 from arena.api import names
-from arena.api.base import Base, T
+from arena.api.base import Base, PathLike, T
 from arena.core.errors import require
-from arena.policy.baselines import baseline
-from arena.policy.loading import load
+from arena.core.table import Table
 from arena.reports.listings import tournament_list
 from arena.reports.matches import matrix
 from arena.reports.standings import standings
@@ -23,34 +22,39 @@ class Tournaments(Base[T]):
         self,
         policies: str | Sequence[str],
         *,
+        against: str | Sequence[str] = (),
         env: str | None = None,
         games: int = 10_000,
         seed: int = 0,
         name: str | None = None,
         workers: int | None = None,
+        plot: PathLike | None = None,
     ) -> T:
-        """Play `games` in every seating, self-play included, and give the matrix. Stored games are reused."""
+        """Play `games` in every seating, or only `against` a panel, and give the matrix. Stored games are reused."""
         _check_workers(workers)
+        self._check_plot(plot)
         if name is not None:
             names.check_tournament(name)
-        entrants = self._roster().select(policies)
+        roster = self._roster()
+        entrants, panel = roster.entrants(policies), roster.entrants(against)
         require(entrants, "Name at least one policy.")
-        rules = names.environment(env, entrants)
-        for entrant in entrants:
-            if entrant.kind == "baseline":
-                load(baseline(entrant.name), rules)  # refuses one that this environment lacks
-        lineups = schedule.round_robin(entrants, rules)
-        games, seed = operator.index(games), operator.index(seed)
-        return self._finish(schedule.open_tournament(self._db, rules, lineups, games, seed, name), workers, new=True)
+        rules = names.environment(env, entrants + panel)
+        self._load([one for one in entrants + panel if one.kind == "baseline"], rules)  # the environment may lack one
+        lineups = schedule.gauntlet(entrants, panel, rules) if panel else schedule.round_robin(entrants, rules)
+        tournament = schedule.open_tournament(
+            self._db, rules, lineups, operator.index(games), operator.index(seed), name
+        )
+        return self._plotted("matrix", self._finish(tournament, workers, new=True), plot)
 
     def resume(self, tournament: str | int | None = None, *, workers: int | None = None) -> T:
         """Play what a tournament (by default the latest) still lacks, and give its matrix."""
         _check_workers(workers)
-        return self._finish(self._tournament(tournament), workers, new=False)
+        return self._table(self._finish(self._tournament(tournament), workers, new=False))
 
-    def matrix(self, tournament: str | int | None = None) -> T:
+    def matrix(self, tournament: str | int | None = None, *, plot: PathLike | None = None) -> T:
         """A row for each seating of a tournament (by default the latest)."""
-        return self._table(matrix(self._db, self._tournament(tournament)))
+        self._check_plot(plot)
+        return self._plotted("matrix", matrix(self._db, self._tournament(tournament)), plot)
 
     def standings(self, tournament: str | int | None = None) -> T:
         """Each entrant's shares of wins, draws and losses in each seat, best first."""
@@ -64,7 +68,7 @@ class Tournaments(Base[T]):
         """Replay every stored game against the rules, and check counts and hashes. Gives a row for each fault."""
         return self._table(verify(self._db, self._progress))
 
-    def _finish(self, tournament: Tournament, workers: int | None, new: bool) -> T:
+    def _finish(self, tournament: Tournament, workers: int | None, new: bool) -> Table:
         work = runner.finish(self._db, tournament, workers, self._progress)
         table = matrix(self._db, tournament)
         total = len(list(table.rows))
@@ -73,7 +77,7 @@ class Tournaments(Base[T]):
         if new and work.matches < total:
             report += f"; reused {total - work.matches:,} of {total:,} matches. Another --seed gives new games"
         self._note(f"{report}." if new or work.games else f"Tournament {tournament} is already finished.")
-        return self._table(table)
+        return table
 
 
 def _check_workers(workers: int | None) -> None:

@@ -23,6 +23,20 @@ format_option = click.option(
 )
 env_option = click.option("--env", help="The environment.  [default: the policies' own, else tic-tac-toe]")
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
+plot_option = click.option("--plot", metavar="FILE", type=click.Path(), help="Also draw it to a .png or .svg file.")
+games_option = click.option("--games", default=10_000, show_default=True, help="Games in each seating.")
+seed_option = click.option("--seed", default=0, show_default=True, help="The same seed gives the same games.")
+
+
+class WithPanel(click.Command):
+    """A command whose --against takes all the words up to the next option."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spread: list[str] = []
+        for word in args:
+            continues = spread[-2:-1] == ["--against"] or "".join(spread[-1:]).startswith("--against=")
+            spread += ["--against", word] if continues and not word.startswith("-") else [word]
+        return super().parse_args(ctx, spread)
 
 
 def options(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:

@@ -12,10 +12,13 @@ import arena
 from arena.core.errors import Interrupted, unknown
 
 _GROUPS = {
-    "tournaments": ("demo", "run", "resume", "matrix", "tournaments", "verify"),
+    "tournaments": ("demo", "run", "resume", "matrix", "tournaments"),
     "policies": ("register", "policies", "export"),
     "training": ("train",),
     "history": ("history", "games", "replay"),
+    "audit": ("audit", "inspect"),
+    "analysis": ("ratings", "compare", "progress", "groups"),
+    "upkeep": ("verify", "retire", "delete", "backup"),
 }
 _MODULES = {command: module for module, commands in _GROUPS.items() for command in commands}
 

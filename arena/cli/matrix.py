@@ -21,20 +21,35 @@ def draw(table: Table, exact: bool = False) -> None:
     title = f"Tournament {about['tournament']}" + (f" ({about['name']})" if about["name"] else "")
     say(f"{title}: {about['env']}, {about['games']:,} games a seating, seed {about['seed']}", "bold")
     names = list(dict.fromkeys(entrant(match, seat) for seat in ("first", "second") for match in matches))
-    if len(names) > _MOST_DRAWN:
+    if len(matches) > _MOST_DRAWN**2:
         say(f"{len(names)} entrants are too many to draw. `arena history --policy NAME` shows one's matches.")
     else:
         say(f"Rows move first ({first}), columns second ({second}). Cells: % the row wins/draws/loses.")
-        _cells(matches, names, exact, f"{first} \\ {second}")
+        for block in _blocks(matches):
+            _cells(block, names, exact, f"{first} \\ {second}")
+        say()
+        _legend(matches, exact)
     say()
     _standings(standings(matches), first, second)
 
 
+def _blocks(matches: Sequence[Record]) -> list[Sequence[Record]]:
+    """A gauntlet is two grids: candidates moving first, and the panel moving first."""
+    opener = entrant(matches[0], "first")
+    panel = {entrant(match, "second") for match in matches if entrant(match, "first") == opener}
+    halves = [[match for match in matches if (entrant(match, "first") in panel) == side] for side in (False, True)]
+    return (
+        [matches]
+        if opener in panel or any(entrant(match, "second") in panel for match in halves[1])
+        else [half for half in halves if half]
+    )
+
+
 def _cells(matches: Sequence[Record], names: list[str], exact: bool, corner: str) -> None:
     """With many entrants, columns are numbered. Decimals are dropped if that is what it takes to fit."""
-    named = len(names) <= _MOST_NAMED
     seated = {(entrant(match, "first"), entrant(match, "second")): match for match in matches}
-    rows, columns = (list(dict.fromkeys(pair[seat] for pair in seated)) for seat in (0, 1))
+    rows, columns = (sorted({pair[seat] for pair in seated}, key=names.index) for seat in (0, 1))
+    named = len(columns) <= _MOST_NAMED
     labels = {name: name if named else f"{number:>2} {name}" for number, name in enumerate(names, 1)}
     heads = {name: _folded(name, 16) if named else str(number) for number, name in enumerate(names, 1)}
     margin = min(max(len(corner), *(len(labels[name]) for name in rows)), _NAME_WIDTH)
@@ -51,8 +66,6 @@ def _cells(matches: Sequence[Record], names: list[str], exact: bool, corner: str
         body: list[list[Cell]] = [[_folded(labels[row], margin), *(cells[row, one] for one in panel)] for row in rows]
         say()
         grid([corner, *(heads[one] + " " for one in panel)], body, "l" + "r" * len(panel), gap=1)
-    say()
-    _legend(matches, exact, gaps=len(seated) < len(cells))
 
 
 def _cell(match: Record | None, exact: bool, decimals: int) -> Text:
@@ -68,7 +81,7 @@ def _folded(text: str, size: int) -> str:
     return "\n".join(text[start : start + size] for start in range(0, len(text), size))
 
 
-def _legend(matches: Sequence[Record], exact: bool, gaps: bool) -> None:
+def _legend(matches: Sequence[Record], exact: bool) -> None:
     errors = [match["sampling_error"] for match in matches if match["sampling_error"] is not None]
     if exact:
         say("These are exact probabilities, with no sampling error.", "dim")
@@ -78,8 +91,6 @@ def _legend(matches: Sequence[Record], exact: bool, gaps: bool) -> None:
         say(f"Sampling error: up to ±{100 * max(errors):.1f} points (95%).{advice}", "dim")
     if any(map(repeats, matches)):
         say("* One game repeated: neither policy varies, so there is no sampling error.", "dim")
-    if gaps:
-        say("- Not in this tournament.", "dim")
     if forfeits := sum(match["forfeits"] for match in matches):
         say(f"{forfeits:,} games were lost by forfeit.", "dim")
 

@@ -28,15 +28,16 @@ def register(**settings: Any) -> None:
 
 @click.command()
 @click.argument("name", required=False)
+@click.option("--retired", is_flag=True, help="List retired policies too.")
 @format_option
-def policies(name: str | None, form: str) -> None:
+def policies(name: str | None, retired: bool, form: str) -> None:
     """List the policies, or one policy's versions.
 
     The baselines random, naive and perfect need no registering and are not listed.
 
     Example: arena policies demo-table
     """
-    show(connect().policies(name), form, _draw_policies)
+    show(connect().policies(name, retired=retired), form, _draw_policies)
 
 
 def _draw_policies(table: Table) -> None:
@@ -47,7 +48,7 @@ def _draw_policies(table: Table) -> None:
         return
     rows = [
         [
-            entrant(row, "name"),
+            entrant(row, "name") + " (retired)" * row["retired"],
             row["env"] or "any",
             row["kind"],
             row["seats"],

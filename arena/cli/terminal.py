@@ -6,14 +6,13 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, zip_longest
 
 from rich import box
-from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
 from arena.cli.formats import pages
 from arena.core.table import Record
-from arena.policy.baselines import BASELINES
+from arena.policy.baselines import label
 
 Cell = str | Text
 _UNBOUNDED = 1000
@@ -36,7 +35,7 @@ def grid(headers: Sequence[Cell], rows: Iterable[Sequence[Cell]], align: str = "
     """`align` has "l" or "r" for each column; the rest are left-aligned. Piped rows are never folded."""
     paged = pages(rows)
     first = next(paged, [])
-    if len(first) > 300:
+    if len(first) > 60:
         _plain(headers, first, paged, align)
         return
     table = Grid(box=_RULED, show_edge=False, pad_edge=False, padding=(0, gap - 1, 0, 0), header_style="bold")
@@ -54,6 +53,7 @@ def _plain(
     top: list[Sequence[Cell]] = [[str(header).replace("\n", " ") for header in headers]]
     widths = [max(len(str(cell)) for cell in column) for column in zip(*top, *first, strict=True)]
     line = "  ".join(f"{{!s:{'>' if side == 'r' else '<'}{size}}}" for size, side in zip_longest(widths, align))
+    top.append(["─" * size for size in widths])
     for page in chain([top, first], rest):
         sys.stdout.write("".join(line.format(*row).rstrip() + "\n" for row in page))
 
@@ -65,19 +65,21 @@ def _print(thing: Cell | Grid, columns: int, style: str | None = None) -> None:
     sys.stdout.write("".join(line.rstrip() + "\n" for line in captured.get().splitlines()))
 
 
-def side_by_side(pictures: Sequence[str]) -> None:
+def side_by_side(pictures: Sequence[Cell], gap: int = 3) -> None:
     """Print blocks of text in as few rows as fit."""
-    size = max(cell_len(line) for picture in pictures for line in picture.splitlines()) + 3
-    across = max(1, (width() + 3) // size)
-    for start in range(0, len(pictures), across):
-        lines = zip_longest(*(picture.splitlines() for picture in pictures[start : start + across]), fillvalue="")
-        sys.stdout.write("".join("".join(part.ljust(size) for part in line).rstrip() + "\n" for line in lines) + "\n")
+    blocks = [(Text(picture) if isinstance(picture, str) else picture).split("\n") for picture in pictures]
+    size = max(line.cell_len for block in blocks for line in block) + gap
+    across = max(1, (width() + gap) // size)
+    for start in range(0, len(blocks), across):
+        for line in zip_longest(*blocks[start : start + across], fillvalue=Text()):
+            _print(Text().join(part + " " * (size - part.cell_len) for part in line), _UNBOUNDED)
+        say()
 
 
 def entrant(record: Record, field: str = "policy") -> str:
     """A policy's name with its version, which a baseline does not need."""
     name, version = record[field], record["version" if field in ("policy", "name") else f"{field}_version"]
-    return "" if name is None else name if name in BASELINES else f"{name}@{version}"
+    return "" if name is None else label(name, version)
 
 
 def percent(share: float | None, decimals: int = 1) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from arena.cli.common import connect, env_option, format_option, note
+from arena.cli.common import WithPanel, connect, env_option, format_option, games_option, note, plot_option, seed_option
 from arena.cli.formats import show
 from arena.core.table import Table
 
@@ -36,24 +36,28 @@ def demo(form: str) -> None:
     note(
         "\nNext:\n"
         f"  {command} replay --policy demo-network --opponent naive\n"
-        f"  {command} history --policy demo-table\n"
+        f"  {command} audit demo-network\n"
+        f"  {command} ratings\n"
         f"  {command} register mine YOUR_FILE && {command} run mine demo-table random"
     )
 
 
-@click.command()
+@click.command(cls=WithPanel)
 @click.argument("policies", metavar="POLICY...", nargs=-1, required=True)
+@click.option("--against", metavar="PANEL...", multiple=True, help="Play only against these, in both seats.")
 @env_option
-@click.option("--games", default=10_000, show_default=True, help="Games in each seating.")
-@click.option("--seed", default=0, show_default=True, help="The same seed gives the same games.")
+@games_option
+@seed_option
 @click.option("--name", help="A name for the tournament.")
 @_workers
+@plot_option
 @format_option
 def run(form: str, **settings: Any) -> None:
     """Play a round robin and print the matrix.
 
     Plays every seating, self-play included, and stores every game. Games that are already stored are reused.
-    A POLICY is a name (its newest version), NAME@2, NAME@* (every version), or random, naive or perfect.
+    A POLICY is a name (its newest version), NAME@2, NAME@* (every version), a pattern such as 'ppo-*',
+    tag:TAG, or random, naive or perfect.
 
     Example: arena run demo-table random perfect --games 1000
     """
@@ -77,15 +81,16 @@ def resume(tournament: str | None, workers: int | None, form: str) -> None:
 @click.command()
 @_tournament
 @click.option("--exact", is_flag=True, help="Draw the exact probabilities. Other formats always have both.")
+@plot_option
 @format_option
-def matrix(tournament: str | None, exact: bool, form: str) -> None:
+def matrix(tournament: str | None, exact: bool, plot: str | None, form: str) -> None:
     """Print a tournament's outcome matrix.
 
     TOURNAMENT is a name or number, and the latest by default.
 
     Example: arena matrix demo --format csv
     """
-    table = connect().matrix(tournament)
+    table = connect().matrix(tournament, plot=plot)
     show(table, form, partial(_draw_matrix, exact=exact))
     if unfinished := table.about["unfinished"]:
         note(f"{unfinished:,} matches are unfinished. `arena resume {table.about['tournament']}` plays the rest.")
@@ -110,20 +115,3 @@ def _draw_tournaments(table: Table) -> None:
         return [str(row["tournament_id"]), row["name"] or "", row["env"], str(row["seed"]), games, started]
 
     grid(["#", "name", "environment", "seed", "games", "started (UTC)"], map(cells, table.records()), "rllrr")
-
-
-@click.command()
-@format_option
-def verify(form: str) -> None:
-    """Check every stored game, count and hash.
-
-    Replays the games against the rules, and exits with 1 if anything does not match.
-
-    Example: arena verify
-    """
-    table = connect().verify()
-    show(table, form, lambda _: click.echo("".join(f"{where}: {fault}\n" for where, fault in table.rows), nl=False))
-    if table.rows:
-        raise click.ClickException("The database is damaged. Restore a backup, or run those matches in a new database.")
-    checked = "{games:,} games, {matches:,} matches and {policies:,} policies".format(**table.about)
-    click.echo(f"All is well with {checked}.", err=form != "table")

@@ -16,11 +16,12 @@ from arena.core.errors import require
 
 MAX_SEED = 2**63 - 1
 DRAW_BITS = 32
+_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 
 def digest(*parts: object) -> str:
     """The SHA-256, in hex, of values that JSON can hold."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+    return hashlib.sha256(_canonical(parts).encode()).hexdigest()
 
 
 def check_seed(seed: int) -> None:

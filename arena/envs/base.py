@@ -8,13 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from arena.core.arrays import Array, Floats, Ints, Mask
-from arena.core.errors import ArenaError
+from arena.core.errors import ArenaError, require
 from arena.core.luck import Luck, pick, thresholds
 
 SEATS = ("first", "second")
 
 States = Array
 """A batch of positions along the first axis, in whatever form suits the environment."""
+
+
+def split_moves(text: str) -> list[str]:
+    return text.replace(",", " ").split()
 
 
 class Ending(IntEnum):
@@ -103,6 +107,21 @@ class Environment(ABC):
     def picture(self, states: States) -> list[str]:
         """The first of `states`, as lines of text."""
         return [str(self.observe(states)[0])]
+
+    def diagram(self, states: States) -> list[list[str | int]]:
+        """The first of `states` as a grid, in which a number stands where that action's figures belong."""
+        return [[*np.flatnonzero(self.legal(states)[0]).tolist()]]
+
+    def position(self, text: str) -> States:
+        """The position, as a batch of one, after the moves that `text` lists."""
+        luck = Luck.of(np.zeros(1, np.uint64), np.arange(1))
+        states = self.start(luck)
+        for step, label in enumerate(split_moves(text)):
+            action = self.action(label)
+            require(self.legal(states)[0, action], f"Move {step + 1}, {self.action_noun} {label}, is not legal there.")
+            states, _, ended = self.step(states, np.array([action]), luck.at(step))
+            require(not ended[0], f"The game is over after move {step + 1}. Give a position with a move to make.")
+        return states
 
     @property
     def labels(self) -> list[str]:

@@ -1,10 +1,12 @@
 """Games in which two players take turns to place a mark on a grid."""
 
+import re
 from abc import abstractmethod
 
 import numpy as np
 
 from arena.core.arrays import Floats, Ints, Mask
+from arena.core.errors import require
 from arena.envs.base import Listable, Outcomes, States
 
 EMPTY, FIRST, SECOND = 0, 1, 2
@@ -35,7 +37,7 @@ class BoardGame(Listable):
 
     @abstractmethod
     def won(self, states: States) -> Mask:
-        """Whether the last move won [batch]."""
+        """Whether either seat has won [batch]."""
 
     @abstractmethod
     def full(self, states: States) -> Mask:
@@ -60,3 +62,27 @@ class BoardGame(Listable):
     def picture(self, states: States) -> list[str]:
         marks = np.array([".", *self.seat_labels])[self.observe(states)[0]]
         return [" ".join(row) for row in marks.reshape(self.shape)]
+
+    def diagram(self, states: States) -> list[list[str | int]]:
+        before = self.observe(states)[0]
+        cells: list[str | int] = [(".", *self.seat_labels)[cell] for cell in before]
+        for action in np.flatnonzero(self.legal(states)[0]).tolist():
+            cells[(self.observe(self.place(states, np.array([action])))[0] != before).argmax()] = action
+        return [cells[start : start + self.shape[1]] for start in range(0, self.cells, self.shape[1])]
+
+    def position(self, text: str) -> States:
+        """Also takes the cells by rows, such as "X.O/.X./..."."""
+        marks = re.sub(r"[\s/|,]", "", text).upper().replace("-", ".").replace("_", ".")
+        if not marks or not set(marks) <= {".", *self.seat_labels}:
+            return super().position(text)
+        require(
+            len(marks) == self.cells, f"A board has {self.cells} cells, not {len(marks)}. Write an empty one as '.'."
+        )
+        cells = np.array([[(".", *self.seat_labels).index(mark) for mark in marks]])
+        states, (first, second) = self.from_cells(cells), self.seat_labels
+        possible = marks.count(first) - marks.count(second) in (0, 1) and np.array_equal(self.observe(states), cells)
+        require(possible, f"No game reaches that board. {first} moves first, and the players take turns.")
+        require(
+            not (self.won(states) | self.full(states))[0], "That game is over. Give a position with a move to make."
+        )
+        return states

@@ -1,5 +1,7 @@
 """Best play, by backing values up through the transition table."""
 
+from functools import cache
+
 import numpy as np
 
 from arena.core.arrays import Floats, Mask
@@ -8,8 +10,8 @@ from arena.envs.compiled import Compiled
 TOLERANCE = 1e-9
 
 
-def action_values(env: Compiled, rewards: Floats, seat: int, opponent: Floats | None = None) -> Floats:
-    """What each choice [positions, choices] is worth to `seat` if it then plays its best.
+def backed_up(env: Compiled, rewards: Floats, seat: int, opponent: Floats | None = None) -> tuple[Floats, Floats]:
+    """What each row [rows] and each choice [positions, choices] is worth to `seat` if it plays its best.
 
     `rewards` [rows, choices, outcomes] are what it seeks. The other seat plays by the probabilities `opponent`
     [positions, choices], or else does all it can to deny them.
@@ -24,16 +26,17 @@ def action_values(env: Compiled, rewards: Floats, seat: int, opponent: Floats | 
     for _ in range(env.step_limit):
         worth: Floats = immediate + (chances * values.take(targets)).sum(axis=0)
         theirs = (worth + barred).min(axis=0) if replies is None else (worth * replies).sum(axis=0)
-        backed_up = np.where(mine, (worth - barred).max(axis=0), theirs)
-        if np.array_equal(backed_up, values[live]):
+        update = np.where(mine, (worth - barred).max(axis=0), theirs)
+        if np.array_equal(update, values[live]):
             break
-        values[live] = backed_up
-    return worth.T
+        values[live] = update
+    return values, worth.T
 
 
+@cache
 def perfect_values(env: Compiled) -> Floats:
     """What each action [positions, actions] is worth to the mover under best play; minus infinity if illegal."""
-    worth = action_values(env, env.rewards[..., 0], seat=0)[:, :-1]
+    worth = backed_up(env, env.rewards[..., 0], seat=0)[1][:, :-1]
     return np.where(env.allowed, worth * (1 - 2 * env.movers[:, None]) + 0.0, -np.inf)
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from arena.core.parallel import in_order
 from arena.envs.compiled import Compiled
 
 _CELLS_AT_ONCE = 1 << 19
-_NEGLIGIBLE = 1e-18
+_NEGLIGIBLE = 1e-20
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ def evaluate(env: Compiled, tables: Sequence[Floats], lineups: Ints) -> Figures:
 
     Lineups are swept together, and moves that none of them makes are skipped. So sort them by their first seat.
     """
-    stack = np.stack(tables).reshape(len(tables), -1)
+    stack = _stacked(tables)
     size = max(1, _CELLS_AT_ONCE // env.positions)
     groups = np.split(lineups, np.flatnonzero(np.diff(lineups[:, 0])) + 1) if len(lineups) > size else [lineups]
     batches = [group[start : start + size] for group in groups for start in range(0, len(group), size)]
@@ -41,7 +43,7 @@ def evaluate(env: Compiled, tables: Sequence[Floats], lineups: Ints) -> Figures:
 
 def visits(env: Compiled, lineup: Sequence[Floats]) -> Floats:
     """How often a game between the policies of `lineup` is expected to call for a move in each position."""
-    reached, _ = _sweep(env, np.stack(lineup).reshape(len(lineup), -1), np.arange(len(lineup))[None])
+    reached, _ = _sweep(env, _stacked(lineup), np.arange(len(lineup))[None])
     return reached[0, : env.positions]
 
 
@@ -55,50 +57,72 @@ def _figures(env: Compiled, reached: Floats, earned: Floats) -> tuple[Floats, Fl
     return earned + ends @ payoffs, reached[:, : env.positions].sum(axis=1), outcomes
 
 
+def _stacked(tables: Sequence[Floats]) -> Floats:
+    """[positions * choices, policies]"""
+    return np.stack(tables).reshape(len(tables), -1).T.copy()
+
+
 def _sweep(env: Compiled, stack: Floats, lineups: Ints) -> tuple[Floats, Floats]:
     """Expected visits to each row [lineups, rows], and expected rewards before the last move [lineups, seats]."""
-    reached, earned = np.zeros((len(lineups), len(env.payoffs))), np.zeros((len(lineups), env.seats))
+    count = len(lineups)
+    reached, earned = np.zeros((len(env.payoffs), count)), np.zeros((count, env.seats))
     rows, chances = env.starts()
-    mass: Floats = np.tile(chances, (len(lineups), 1))
-    flows = None
+    mass: Floats = chances[:, None].repeat(count, axis=1)
     for _ in range(env.step_limit):
-        if mass.sum() < _NEGLIGIBLE:
+        if not (occupied := mass @ np.ones(count) > _NEGLIGIBLE).any():
             break
-        if flows is None or not np.array_equal(rows, flows.rows):  # with cycles, the same rows soon recur
-            flows = _Flows(env, stack, lineups, rows)
-        reached[:, rows] += mass
-        flow = mass.take(flows.sources, axis=1)
-        flow *= flows.weights
-        if env.midway is not None:
-            earned += flow @ flows.rewards
-        arrived = sums(flows.bins, flow.ravel()).reshape(len(lineups), -1)
-        live = int(np.searchsorted(flows.targets, env.positions))
-        reached[:, flows.targets[live:]] += arrived[:, live:]
-        rows, mass = flows.targets[:live], arrived[:, :live]
-    return reached, earned
+        reached[rows] += mass
+        parts, targets = _transitions(env, rows.astype(np.intp).tobytes())
+        arrived: Floats = np.zeros(len(targets) * count)
+        for part in parts:
+            taken = np.flatnonzero(occupied.take(part.sources))
+            weights = _chances_of(stack, part.moves.take(taken), lineups[:, part.seat])
+            used = np.flatnonzero(weights @ np.ones(weights.shape[1]) > 0)
+            taken, weights = taken.take(used), weights.take(used, axis=0)
+            flow = mass.take(part.sources.take(taken), axis=0)
+            flow *= (
+                weights if env.chances.shape[2] == 1 else weights * env.chances.take(part.edges.take(taken))[:, None]
+            )
+            if env.midway is not None:
+                earned += flow.T @ env.midway.take(part.edges.take(taken), axis=0)
+            bins = part.places.take(taken)[:, None] * count + np.arange(count)
+            arrived += sums(bins.ravel(), flow.ravel(), len(arrived))
+        arrived, live = arrived.reshape(-1, count), int(np.searchsorted(targets, env.positions))
+        reached[targets[live:]] += arrived[live:]
+        rows, mass = targets[:live], arrived[:live]
+    return reached.T, earned
 
 
-class _Flows:
-    """The transitions out of `rows` that some lineup can take, and each lineup's chance of taking each."""
+def _chances_of(stack: Floats, moves: Ints, policies: Ints) -> Floats:
+    """[moves, policies], or [moves, 1] if the policies are all the same."""
+    low, high = policies.min(), policies.max()
+    if low == high:
+        return stack.take(moves * stack.shape[1] + int(low))[:, None]
+    nearby: Floats = stack[moves, low : high + 1]
+    return nearby if np.array_equal(policies, np.arange(low, high + 1)) else nearby.take(policies - low, axis=1)
 
-    def __init__(self, env: Compiled, stack: Floats, lineups: Ints, rows: Ints) -> None:
-        self.rows = rows
-        choices, outcomes = env.chances.shape[1:]
-        sources, edges, weights = [], [], []
-        for seat in np.flatnonzero(np.bincount(env.movers[rows])):
-            mine = np.flatnonzero(env.movers[rows] == seat)
-            possible = np.column_stack([env.allowed[rows[mine]], np.ones(len(mine), bool)])
-            source, choice = np.nonzero(possible)
-            moves = rows[mine[source]] * choices + choice
-            policies, seated = np.unique(lineups[:, seat], return_inverse=True)
-            chosen = np.stack([stack[policy].take(moves) for policy in policies])
-            chances = env.chances.reshape(-1, outcomes)[moves]
-            move, outcome = np.nonzero((chances > 0) & (chosen.max(axis=0) > 0)[:, None])
-            sources.append(mine[source[move]])
-            edges.append(moves[move] * outcomes + outcome)
-            weights.append((chosen.take(move, axis=1) * chances[move, outcome])[seated])
-        self.sources, self.weights, edge = np.concatenate(sources), np.hstack(weights), np.concatenate(edges)
-        self.targets, places = np.unique(env.targets.take(edge), return_inverse=True)
-        self.bins = (places + len(self.targets) * np.arange(len(lineups))[:, None]).ravel()
-        if env.midway is not None:
-            self.rewards = env.midway[edge]
+
+class _Transitions(NamedTuple):
+    """One seat's transitions out of some rows, as indices: of the row among those, of the move in a policy's table,
+    of the edge in the environment's tables, and of the target among all the targets."""
+
+    seat: int
+    sources: Ints
+    moves: Ints
+    edges: Ints
+    places: Ints
+
+
+@lru_cache(maxsize=256)
+def _transitions(env: Compiled, packed_rows: bytes) -> tuple[list[_Transitions], Ints]:
+    """Every sweep meets the same sets of rows, whatever the policies. With cycles they also recur within a sweep."""
+    rows = np.frombuffer(packed_rows, np.intp)
+    possible = np.pad(env.allowed[rows], [(0, 0), (0, 1)], constant_values=True)
+    sources, choices, outcomes = np.nonzero(env.chances[rows] * possible[..., None])
+    moves = rows[sources] * env.chances.shape[1] + choices
+    edges = moves * env.chances.shape[2] + outcomes
+    targets, places = np.unique(env.targets.take(edges), return_inverse=True)
+    seats = [(seat, env.movers[rows[sources]] == seat) for seat in range(env.seats)]
+    return [
+        _Transitions(seat, sources[its], moves[its], edges[its], places[its]) for seat, its in seats if its.any()
+    ], targets

@@ -42,3 +42,8 @@ BASELINES: dict[str, tuple[str, Callable[[Environment], Policy]]] = {
 
 def baseline(name: str) -> Artifact:
     return Artifact("baseline", None, {"name": name})
+
+
+def label(name: str, version: int) -> str:
+    """A policy's name with its version, which a baseline does not need."""
+    return name if name in BASELINES else f"{name}@{version}"

@@ -9,7 +9,19 @@ from arena.store import tournaments
 from arena.store.database import Database
 from arena.store.policies import Version
 
-_POLICIES = ("name", "version", "env", "kind", "seats", "tags", "description", "origin", "hash", "registered_at")
+_POLICIES = (
+    "name",
+    "version",
+    "env",
+    "kind",
+    "seats",
+    "tags",
+    "description",
+    "origin",
+    "hash",
+    "registered_at",
+    "retired",
+)
 _TOURNAMENTS = ("tournament_id", "name", "env", "seed", "matches", "games", "planned_games", "finished", "started_at")
 
 

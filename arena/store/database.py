@@ -50,6 +50,12 @@ class Database:
         lost = [f"row {row} of {table} refers to a missing row of {parent}" for table, row, parent, _ in orphans]
         return [fault for fault in found if fault != "ok"] + lost
 
+    def copy_to(self, path: Path) -> None:
+        with self.read():
+            pass  # refuses a database that is missing or not ours
+        with self.connect(blaming="The copy") as connection:
+            connection.exec_driver_sql("VACUUM INTO ?", (str(path.absolute()),))
+
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """A consistent snapshot. It holds up writers, so never print or wait inside one."""
@@ -75,7 +81,7 @@ class Database:
             connection.commit()
 
     @contextmanager
-    def connect(self) -> Iterator[Connection]:
+    def connect(self, blaming: str = "") -> Iterator[Connection]:
         """A connection outside any transaction."""
         try:
             with self._engine.connect() as connection:
@@ -84,7 +90,7 @@ class Database:
             code = "_".join(getattr(error.orig, "sqlite_errorname", "").split("_")[:2])
             if code not in _FAULTS:
                 raise
-            raise DatabaseError(f"{self.path} {_FAULTS[code]}") from error
+            raise DatabaseError(f"{blaming or self.path} {_FAULTS[code]}") from error
 
 
 def default_location() -> str:
@@ -103,6 +109,7 @@ def _configure(connection: Any, _record: object) -> None:
     connection.isolation_level = None  # the driver would begin transactions late, and not at all for DDL
     connection.execute("PRAGMA foreign_keys = ON")
     connection.execute("PRAGMA page_size = 32768")  # for a new file: five blocks of tic-tac-toe fill a page
+    connection.execute("PRAGMA cache_size = -32768")  # in KiB: enough for a commit's pages and their indexes
 
 
 def _path(location: str) -> Path:

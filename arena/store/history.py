@@ -18,6 +18,7 @@ _PAGE = 2000
 class Filter:
     """Conditions on matches. `policy` and `opponent` are ids of versions, and `seat` is the policy's."""
 
+    env: str | None = None
     tournament: int | None = None
     match: int | None = None
     policy: Sequence[int] | None = None
@@ -58,7 +59,7 @@ def find(db: Database, wanted: Filter, once: bool = False, newest_first: bool = 
 
     With `once`, a match is left out if another of the same lineup that passes holds all its games.
     """
-    query = _matches().where(wanted.sql(matches))
+    query = _matches().where(wanted.sql(matches), true() if wanted.env is None else tournaments.c.env == wanted.env)
     if once and wanted.tournament is None:
         other = matches.alias()
         same = (other.c.series == matches.c.series) & (other.c.first_id + 0 == matches.c.first_id)

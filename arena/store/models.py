@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     Column,
     DateTime,
     Dialect,
@@ -17,9 +18,10 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    false,
 )
 
-REVISIONS = ("0001",)
+REVISIONS = ("0001", "0002")
 APPLICATION_ID = int.from_bytes(b"ARNA")
 
 
@@ -67,6 +69,7 @@ policies = Table(
     Column("origin", Text, nullable=False),
     Column("details", JSON, nullable=False),
     Column("registered_at", Moment, nullable=False),
+    Column("retired", Boolean, nullable=False, server_default=false()),
     UniqueConstraint("name", "version"),
 )
 

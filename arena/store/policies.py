@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
 from arena.core.errors import DatabaseError
 from arena.policy.artifact import Artifact
+from arena.policy.baselines import baseline, label
 from arena.store.database import among
 from arena.store.models import artifacts, policies
 
@@ -30,10 +31,14 @@ class Version:
     origin: str = "built in"
     details: Mapping[str, Any] = field(default_factory=dict, repr=False)
     registered_at: datetime | None = None
+    retired: bool = False
     id: int | None = field(default=None, repr=False)  # a baseline has none until it first plays
 
     def __str__(self) -> str:
-        return self.name if self.kind == "baseline" else f"{self.name}@{self.version}"
+        return label(self.name, self.version)
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.version))
 
     def plays(self, seat: int) -> bool:
         return seat in self.settings.get("seats", [seat])
@@ -64,7 +69,7 @@ def add(
     same = (policies.c.name == name) & (policies.c.hash == artifact.hash)
     if known := versions(connection, same):
         notes = {"description": description or known[0].description, "tags": sorted({*known[0].tags, *tags})}
-        connection.execute(update(policies).where(same).values(notes))
+        connection.execute(update(policies).where(same).values(retired=False, **notes))
     else:
         if not connection.scalar(select(artifacts.c.hash).where(artifacts.c.hash == artifact.hash)):
             content = {"kind": artifact.kind, "env": artifact.env, "settings": artifact.settings}
@@ -80,11 +85,15 @@ def add(
     return versions(connection, same)[0], not known
 
 
+def retire(connection: Connection, chosen: Sequence[Version], retired: bool) -> None:
+    connection.execute(update(policies).where(policies.c.id.in_([one.id for one in chosen])).values(retired=retired))
+
+
 def contents(connection: Connection, wanted: Sequence[Version]) -> list[Artifact]:
     """The artifact of each version, checked against its hash."""
     hashes = list({version.hash for version in wanted})
     data = dict(among(connection, select(artifacts.c.hash, artifacts.c.data), artifacts.c.hash, hashes))
-    return [_checked(version, data[version.hash]) for version in wanted]
+    return [baseline(one.name) if one.id is None else _checked(one, data.get(one.hash, b"")) for one in wanted]
 
 
 def _checked(version: Version, data: bytes) -> Artifact:

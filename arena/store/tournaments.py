@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Connection, func, insert, select, update
+from sqlalchemy import Connection, delete, exists, func, insert, select, update
 
 from arena.core.errors import NotFoundError, unknown
 from arena.store.blocks import Block
-from arena.store.models import matches, tournaments
+from arena.store.models import blocks, matches, tournaments
 
 _IDENTITY = ("id", "tournament_id", "series", "first_id", "second_id", "played_at")
 FIGURES = tuple(column.name for column in matches.c if column.name not in _IDENTITY)
@@ -71,6 +71,14 @@ def create(connection: Connection, schedule: Sequence[Mapping[str, Any]], **sett
         update(matches).where(matches.c.tournament_id == tournament.id, twins).values(played_at=now, **figures)
     )
     return tournament
+
+
+def remove(connection: Connection, tournament: Tournament) -> None:
+    ours = matches.c.tournament_id == tournament.id
+    still_needed = exists().where(~ours, matches.c.series == blocks.c.series, matches.c.games > blocks.c.start)
+    connection.execute(delete(blocks).where(blocks.c.series.in_(select(matches.c.series).where(ours)), ~still_needed))
+    connection.execute(delete(matches).where(ours))
+    connection.execute(delete(tournaments).where(tournaments.c.id == tournament.id))
 
 
 def schedule_of(connection: Connection, tournament: Tournament, unfinished: bool = False) -> list[dict[str, Any]]:

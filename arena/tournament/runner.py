@@ -111,8 +111,10 @@ class _Pass:
     def _save(self) -> None:
         """Commit blocks with their counts. A series that another process has added to is left for the next pass."""
         with self.db.write() as connection:
-            for key, stored in blocks.extents(connection, list(self.unsaved)).items():
-                if stored != self.stored[key]:
+            tournaments.find(connection, self.tournament.id)  # it may have been deleted
+            stored = blocks.extents(connection, list(self.unsaved))
+            for key in list(self.unsaved):
+                if stored.get(key, 0) != self.stored[key]:
                     del self.unsaved[key], self.stored[key], self.counted[key]
             figures = {key: self.counted[key].figures() | self.exact[key] for key in self.unsaved}
             new = [block for own in self.unsaved.values() for block in own]

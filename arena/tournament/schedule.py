@@ -29,6 +29,16 @@ def round_robin(entrants: Sequence[Version], env: Environment) -> list[Lineup]:
     return list(itertools.product(*([one for one in entrants if one.plays(seat)] for seat in range(env.seats))))
 
 
+def gauntlet(candidates: Sequence[Version], panel: Sequence[Version], env: Environment) -> list[Lineup]:
+    """Each candidate against each of the panel, in both seats."""
+    require(
+        len(candidates) * len(panel) <= MAX_ENTRANTS**2,
+        f"A gauntlet takes up to {MAX_ENTRANTS**2:,} pairs. Enter fewer.",
+    )
+    seatings = [*itertools.product(candidates, panel), *itertools.product(panel, candidates)]
+    return [lineup for lineup in dict.fromkeys(seatings) if lineup[0].plays(0) and lineup[1].plays(1)]
+
+
 def series_key(env: Environment, lineup: Lineup, seed: int) -> str:
     """Everything that decides a series of games. It also seeds them, so names and other entrants play no part."""
     return digest(env.spec, env.version, env.step_limit, [version.hash for version in lineup], seed)[:32]

@@ -1,0 +1,161 @@
+"""Questions about policies: can it be beaten, which is better, and is it improving?"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from arena.api import names
+from arena.api.base import PathLike, T
+from arena.api.tournaments import Tournaments
+from arena.core.errors import ArenaError, require
+from arena.envs.base import Environment
+from arena.envs.compiled import compiled
+from arena.exact.forward import evaluate
+from arena.policy.baselines import BASELINES
+from arena.policy.loading import tabulate
+from arena.reports import comparisons
+from arena.reports.audit import Audit
+from arena.reports.position import inspect
+from arena.reports.seatings import Seating, Seatings, pooled
+from arena.stats.scores import Score
+from arena.store import history
+from arena.store.policies import Version
+from arena.tournament import schedule
+
+
+class Analysis(Tournaments[T]):
+    def audit(self, policy: str, *, env: str | None = None) -> T:
+        """Exact results against the baselines and against the best possible opponent, with a row for each seat."""
+        audit = self._audit(policy, env)
+        others = [
+            other
+            for versions in self._roster().names.values()
+            for other in versions
+            if other.name != audit.version.name and names.fits(other, audit.env.rules) and not other.retired
+        ]
+        tables = tabulate(self._load(others, audit.env.rules), audit.env)
+        return self._table(audit.summary(dict(zip(others, tables, strict=True))))
+
+    def blunders(self, policy: str, *, env: str | None = None) -> T:
+        """Each move that gives away a win or a draw, the most frequent against `random` first."""
+        return self._table(self._audit(policy, env).blunders())
+
+    def inspect(self, policy: str, position: str = "", *, env: str | None = None) -> T:
+        """Its value and probability for each legal move. `position` is the moves so far ("5,1"), or a board."""
+        version = self._roster().one(policy)
+        rules = names.environment(env, [version])
+        states = rules.position(position)
+        seat = int(rules.seat(states)[0])
+        require(
+            version.plays(seat), f"{version} does not play {rules.seat_labels[seat]}. Give a position where it moves."
+        )
+        return self._table(inspect(rules, version, self._load([version], rules)[0], states))
+
+    def ratings(
+        self,
+        tournament: str | int | None = None,
+        *,
+        env: str | None = None,
+        method: str = "elo",
+        alpha: float = 100.0,
+        plot: PathLike | None = None,
+    ) -> T:
+        """Rate one tournament, or all history in `env` (by default that of the latest tournament)."""
+        from arena.reports.ratings import ratings
+
+        self._check_plot(plot)
+        chosen = self._tournament(tournament)
+        spec = names.environment(env or chosen.env).spec
+        wanted = history.Filter(env=spec, tournament=None if tournament is None else chosen.id)
+        matches = list(history.find(self._db, wanted))
+        require(matches, f"No such matches of {spec} are stored. `arena tournaments` lists what there is.")
+        table = ratings(matches, method, alpha, env=spec, tournament=wanted.tournament)
+        return self._plotted("ratings", table, plot)
+
+    def compare(
+        self,
+        policy: str,
+        opponent: str,
+        *,
+        env: str | None = None,
+        games: int = 10_000,
+        seed: int = 0,
+        sample: bool = False,
+    ) -> T:
+        """The seat-balanced score of `policy`. It is exact if it can be; else, or with `sample`, games are played."""
+        one, other = (self._roster().one(spec) for spec in (policy, opponent))
+        for version in (one, other):
+            both = version.plays(0) and version.plays(1)
+            require(both, f"{version} plays one seat only, so no score is seat-balanced. Compare their audits instead.")
+        seatings = self._seatings([one], [other], names.environment(env, [one, other]), games, seed, sample)
+        return self._table(comparisons.compare(seatings, one, other))
+
+    def progress(
+        self,
+        name: str,
+        *,
+        against: str | Sequence[str] = (),
+        env: str | None = None,
+        games: int = 10_000,
+        seed: int = 0,
+        plot: PathLike | None = None,
+    ) -> T:
+        """Each version of `name` against a fixed panel, by default the baselines."""
+        self._check_plot(plot)
+        roster = self._roster()
+        versions = roster.versions(name.removesuffix("@*"))
+        rules, panel = self._panel(versions, against, env)
+        table = comparisons.progress(self._seatings(versions, panel, rules, games, seed), versions, panel)
+        return self._plotted("progress", table, plot)
+
+    def groups(
+        self,
+        groups: Sequence[str],
+        *,
+        against: str | Sequence[str] = (),
+        env: str | None = None,
+        games: int = 10_000,
+        seed: int = 0,
+    ) -> T:
+        """Compare groups of training runs, such as "tag:dqn" and "ppo-*", by their scores against a panel."""
+        roster = self._roster()
+        members = {group: roster.entrants(group) for group in ([groups] if isinstance(groups, str) else groups)}
+        require(members, "Name at least one group.")
+        runs = [run for each in members.values() for run in each]
+        rules, panel = self._panel(runs, against, env)
+        return self._table(comparisons.seed_groups(self._seatings(runs, panel, rules, games, seed), members, panel))
+
+    def _audit(self, policy: str, env: str | None) -> Audit:
+        version = self._roster().one(policy)
+        rules = names.environment(env, [version])
+        if (tables := compiled(rules)) is None:
+            raise ArenaError(f"{rules.spec} is too large for exact figures. Use `arena compare` instead.")
+        return Audit(tables, version, self._load([version], rules)[0])
+
+    def _panel(
+        self, candidates: Sequence[Version], against: str | Sequence[str], env: str | None
+    ) -> tuple[Environment, list[Version]]:
+        panel = self._roster().entrants(against or list(BASELINES))
+        return names.environment(env, [*candidates, *panel]), panel
+
+    def _seatings(
+        self,
+        candidates: Sequence[Version],
+        panel: Sequence[Version],
+        env: Environment,
+        games: int,
+        seed: int,
+        sample: bool = False,
+    ) -> Seatings:
+        """Exact scores if there can be any, and otherwise those of a gauntlet, which is played and stored."""
+        lineups = schedule.gauntlet(candidates, panel, env)
+        if sample or (tables := compiled(env)) is None or not lineups:
+            tournament = schedule.open_tournament(self._db, env, lineups, games, seed, None)
+            self._finish(tournament, None, new=True)
+            return pooled(history.find(self._db, history.Filter(tournament=tournament.id)), exact=not sample)
+        entrants = {version.hash: version for version in (*candidates, *panel)}
+        places = {one: place for place, one in enumerate(entrants)}
+        seated = np.array([[places[version.hash] for version in lineup] for lineup in lineups])
+        outcomes = evaluate(tables, tabulate(self._load(list(entrants.values()), env), tables), seated).outcomes
+        scores = (outcomes @ [1, 0.5, 0]).tolist()
+        return {(a.hash, b.hash): Seating(Score(score), 0) for (a, b), score in zip(lineups, scores, strict=True)}

@@ -1,0 +1,33 @@
+"""Housekeeping."""
+
+from pathlib import Path
+
+from arena.api.base import Base, PathLike, T
+from arena.core.errors import require
+from arena.core.files import replacing
+from arena.store import policies, tournaments
+
+
+class Upkeep(Base[T]):
+    def retire(self, policy: str, *, undo: bool = False) -> None:
+        """Keep a policy (every version of a bare name) out of lists and new tournaments. Its history stays."""
+        roster = self._roster()
+        versions = roster.names.get(policy) or roster.select(policy)
+        require(all(one.kind != "baseline" for one in versions), f"{policy} is built in, so it cannot be retired.")
+        with self._db.write() as connection:
+            policies.retire(connection, versions, not undo)
+        self._note(f"{'Brought back' if undo else 'Retired'} {', '.join(map(str, versions))}.")
+
+    def delete(self, tournament: str | int) -> None:
+        """Delete a tournament, and those of its games that no other tournament includes."""
+        require(tournament is not None, "Name the tournament to delete.")
+        doomed = self._tournament(tournament)
+        with self._db.write() as connection:
+            tournaments.remove(connection, doomed)
+        self._note(f"Deleted tournament {doomed}.")
+
+    def backup(self, file: PathLike, *, overwrite: bool = False) -> None:
+        """Write a consistent copy of the database, even while a tournament runs."""
+        with replacing(Path(file), overwrite, spare=self._db.path) as scratch:
+            self._db.copy_to(scratch)
+        self._note(f"Copied {self._db.path} to {file}.")

@@ -1,0 +1,45 @@
+"""Commands that look closely at one policy."""
+
+import click
+
+from arena.cli.common import connect, env_option, format_option
+from arena.cli.formats import show
+
+
+@click.command()
+@click.argument("policy")
+@env_option
+@click.option("--blunders", is_flag=True, help="List every blunder instead.")
+@format_option
+def audit(policy: str, env: str | None, blunders: bool, form: str) -> None:
+    """Say exactly how a policy can be beaten.
+
+    For each seat: its results against the baselines and the best possible opponent, the shortest game that it
+    loses, and its commonest blunders. No games are played.
+
+    Example: arena audit demo-network
+    """
+    from arena.cli import findings
+
+    api = connect()
+    if blunders:
+        show(api.blunders(policy, env=env), form, findings.draw_blunders)
+    else:
+        show(api.audit(policy, env=env), form, lambda table: findings.draw_audit(table, api.blunders(policy, env=env)))
+
+
+@click.command()
+@click.argument("policy")
+@click.argument("position", nargs=-1)
+@env_option
+@format_option
+def inspect(policy: str, position: tuple[str, ...], env: str | None, form: str) -> None:
+    """Show a policy's values and moves in one position.
+
+    POSITION is the moves so far, or a board by rows such as X.O/.X./... The default is the start.
+
+    Example: arena inspect demo-table 5,1
+    """
+    from arena.cli.findings import draw_position
+
+    show(connect().inspect(policy, " ".join(position), env=env), form, draw_position)

@@ -1,0 +1,98 @@
+"""Drawing audits, blunders and a policy's view of a position."""
+
+from collections.abc import Mapping, Sequence
+
+from rich.text import Text
+
+from arena.cli.terminal import entrant, grid, percent, say, shares, side_by_side
+from arena.core.table import Record, Table
+from arena.envs.base import SEATS, Environment
+from arena.envs.registry import make
+from arena.policy.baselines import BASELINES
+from arena.reports.audit import RESULTS
+
+_SHOWN = 4
+_WORTH = {1: "win", 0: "draw", -1: "loss"}
+_SHADES = ["white on #2166ac", "black on #92c5de", "black on #e0e0e0", "black on #fdb863", "white on #b35806"]
+
+
+def draw_audit(table: Table, blunders: Table) -> None:
+    env, seats = make(table.about["env"]), list(table.records())
+    marks = [env.seat_labels[SEATS.index(seat["seat"])] for seat in seats]
+    say(f"{entrant(seats[0])} {', and '.join(seat['verdict'] for seat in seats)}.\n", "bold")
+    rows = [
+        [f"% won/drawn/lost v {name}", *(shares((seat[f"{r}_vs_{name}"] for r in RESULTS), 2) for seat in seats)]
+        for name in BASELINES
+    ]
+    rows.append(["% lost v the best opponent", *(percent(seat["worst_case_loss"], 2) for seat in seats)])
+    rows.append(["exploitability", *(f"{seat['exploitability']:.4g}" for seat in seats)])
+    rows.append(["blunders that it can reach", *(f"{seat['blunders']:,}" for seat in seats)])
+    if seats[0]["unseen_share"] is not None:
+        rows.append(["% of moves in unseen states", *(percent(seat["unseen_share"], 2) for seat in seats)])
+    grid(["exact figures", *(f"as {mark}" for mark in marks)], rows, "lrr"[: len(seats) + 1])
+    say()
+    for twins in dict.fromkeys(seat["identical_to"] for seat in seats if seat["identical_to"]):
+        where = " and ".join(mark for seat, mark in zip(seats, marks, strict=True) if seat["identical_to"] == twins)
+        say(f"As {where} it behaves identically to {twins}.\n")
+    for seat, mark in zip(seats, marks, strict=True):
+        if (chance := seat["shortest_loss_chance"]) is not None:
+            odds = "every time" if chance == 1 else f"{percent(chance)}% of the time"
+            say(f"The shortest way to beat it as {mark}, which works {odds}:", "bold")
+            side_by_side(table.about["losing_games"][seat["seat"]])
+        if own := [row for row in blunders.records() if row["seat"] == seat["seat"]]:
+            say(f"Its commonest blunders as {mark}, in games against random:", "bold")
+            side_by_side([_blunder(row, env) for row in own[:_SHOWN]])
+
+
+def draw_blunders(table: Table) -> None:
+    env, rows = make(table.about["env"]), list(table.records())
+    say(f"{len(rows):,} blunders, the commonest in games against random first.\n" if rows else "No blunders.", "bold")
+    if rows:
+        side_by_side([_blunder(row, env) for row in rows])
+
+
+def _blunder(row: Record, env: Environment) -> str:
+    mark = env.seat_labels[SEATS.index(row["seat"])]
+    move = "forfeits" if row["action"] is None else f"plays {env.labels[row['action']]}"
+    better = " ".join(env.labels[action] for action in row["better_actions"][:4])
+    cost = f"{_worth(row['best_value'], env)} becomes {_worth(row['value'], env)}"
+    return f"{percent(row['frequency'], 2)}% of games\n{row['position']}\n{mark} {move}\nbetter: {better}\n{cost}"
+
+
+def _worth(value: float, env: Environment) -> str:
+    return _WORTH[int(value)] if env.seats == 2 and value in _WORTH else f"{value:.4g}"
+
+
+def draw_position(table: Table) -> None:
+    env, moves, diagram = make(table.about["env"]), list(table.records()), table.about["diagram"]
+    say(f"{entrant(moves[0])} to move as {env.seat_labels[SEATS.index(table.about['seat'])]}\n", "bold")
+    boards = []
+    if values := {move["action"]: move["value"] for move in moves if move["value"] is not None}:
+        boards.append(
+            _board("Its values", diagram, values, {action: f"{value:.3g}" for action, value in values.items()})
+        )
+    chances = {move["action"]: move["probability"] for move in moves}
+    boards.append(_board("Its moves, %", diagram, chances, {action: percent(p) for action, p in chances.items()}))
+    if worth := {move["action"]: move["perfect_value"] for move in moves if move["perfect"] is not None}:
+        texts = {move["action"]: _worth(move["perfect_value"], env) + "*" * move["perfect"] for move in moves}
+        boards.append(_board("Perfect play (*)", diagram, worth, texts))
+    side_by_side(boards, gap=2)
+    if table.about["forfeit"]:
+        say(f"It forfeits here {percent(table.about['forfeit'])}% of the time.")
+
+
+def _board(
+    title: str, diagram: Sequence[Sequence[str | int]], figures: Mapping[int, float], texts: Mapping[int, str]
+) -> Text:
+    """Blue is high and orange is low."""
+    low, high, size = min(figures.values()), max(figures.values()), max(3, *map(len, texts.values())) + 2
+    board = Text(title)
+    for row in diagram:
+        board.append("\n")
+        for cell in row:
+            if isinstance(cell, str) or cell not in figures:
+                board.append((cell if isinstance(cell, str) else "-").center(size), "bold")
+            else:
+                shade = round(4 * (high - figures[cell]) / (high - low)) if high > low else 2
+                board.append(texts[cell].center(size), _SHADES[shade])
+    return board

@@ -1,0 +1,70 @@
+"""Commands that check and tidy the database."""
+
+import click
+
+from arena.cli.common import connect, format_option, overwrite_option
+from arena.cli.formats import show
+
+
+@click.command()
+@format_option
+def verify(form: str) -> None:
+    """Check every stored game, count and hash.
+
+    Replays the games against the rules, and exits with 1 if anything does not match.
+
+    Example: arena verify
+    """
+    table = connect().verify()
+    show(table, form, lambda _: click.echo("".join(f"{where}: {fault}\n" for where, fault in table.rows), nl=False))
+    if table.rows:
+        raise click.ClickException("The database is damaged. Restore a backup, or run those matches in a new database.")
+    checked = "{games:,} games, {matches:,} matches and {policies:,} policies".format(**table.about)
+    click.echo(f"All is well with {checked}.", err=form != "table")
+
+
+@click.command()
+@click.argument("policy")
+@click.option("--undo", is_flag=True, help="Bring it back.")
+def retire(policy: str, undo: bool) -> None:
+    """Keep a policy out of lists and new tournaments.
+
+    Its games and ratings stay. A bare name retires every version.
+
+    Example: arena retire mine@1
+    """
+    connect().retire(policy, undo=undo)
+
+
+@click.command()
+@click.argument("tournament")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+def delete(tournament: str, yes: bool) -> None:
+    """Delete a tournament.
+
+    Games that another tournament includes are kept.
+
+    Example: arena delete 3
+    """
+    api = connect()
+    table = api.matrix(tournament)
+    games = sum(match["games"] for match in table.records())
+    question = f"Delete tournament {tournament} and its {games:,} games?"
+    try:
+        agreed = yes or click.confirm(question, err=True)
+    except click.Abort:
+        agreed = False
+    if not agreed:
+        raise click.ClickException("Nothing was deleted. Answer y, or pass --yes.")
+    api.delete(table.about["tournament"])
+
+
+@click.command()
+@click.argument("file", type=click.Path())
+@overwrite_option
+def backup(file: str, overwrite: bool) -> None:
+    """Copy the database, even while it is in use.
+
+    Example: arena backup arena-backup.db
+    """
+    connect().backup(file, overwrite=overwrite)

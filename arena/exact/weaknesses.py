@@ -1,0 +1,66 @@
+"""How a policy can be beaten. `table` holds its probabilities [positions, choices]."""
+
+import numpy as np
+
+from arena.core.arrays import Floats, Ints, Mask
+from arena.envs.compiled import Compiled
+from arena.exact.backward import backed_up
+
+
+def losses(env: Compiled, seat: int) -> Mask:
+    """The rows that end a game which `seat` lost."""
+    lost: Mask = env.payoffs[:, seat] < env.payoffs[:, 1 - seat]
+    return lost
+
+
+def worst_case_loss(env: Compiled, table: Floats, seat: int) -> float:
+    """The highest chance that any opponent has of beating the policy in `seat`."""
+    return _value(env, losses(env, seat)[env.targets].astype(float), 1 - seat, table)
+
+
+def best_response(env: Compiled, table: Floats, seat: int) -> float:
+    """The highest return that any opponent can expect against the policy in `seat`."""
+    return _value(env, env.rewards[..., 1 - seat], 1 - seat, table)
+
+
+def exploitability(env: Compiled, table: Floats, seat: int) -> float:
+    """How much more the best response earns against the policy than against perfect play."""
+    return max(0.0, best_response(env, table, seat) - _value(env, env.rewards[..., 1 - seat], 1 - seat, None))
+
+
+def _value(env: Compiled, rewards: Floats, seat: int, opponent: Floats | None) -> float:
+    rows, chances = env.starts()
+    return round(float(chances @ backed_up(env, rewards, seat, opponent)[0][rows]), 14)
+
+
+def shortest_loss(env: Compiled, table: Floats, seat: int) -> tuple[list[int], list[int], float] | None:
+    """The shortest game that the policy in `seat` can lose, and the likeliest of those, if there is any.
+
+    Gives the row before each choice, the choices, and the chance that the game goes that way if the opponent tries.
+    """
+    moves = np.where((env.movers == seat)[:, None], table, np.pad(env.allowed, [(0, 0), (0, 1)]))
+    rows, chances = env.starts()
+    lost, seen = losses(env, seat), np.zeros(len(env.payoffs), bool)
+    layers: list[tuple[Ints, Ints, Ints]] = []
+    while len(rows) and len(layers) < env.step_limit:
+        seen[rows] = True
+        onward = chances[:, None, None] * moves[rows, :, None] * env.chances[rows]
+        sources, choices, outcomes = np.nonzero(onward * ~seen[env.targets[rows]])
+        targets, chances = env.targets[rows[sources], choices, outcomes], onward[sources, choices, outcomes]
+        order = np.argsort(-chances, kind="stable")
+        kept = order[np.sort(np.unique(targets[order], return_index=True)[1])]  # the likeliest way to each
+        kept = kept[lost[targets[kept]]][:1] if (found := lost[targets].any()) else kept[targets[kept] < env.positions]
+        layers.append((sources[kept], rows[sources[kept]], choices[kept]))
+        rows, chances = targets[kept], chances[kept]
+        if found:
+            return *_traced(layers), float(chances[0])
+    return None
+
+
+def _traced(layers: list[tuple[Ints, Ints, Ints]]) -> tuple[list[int], list[int]]:
+    place, rows, choices = 0, [], []
+    for sources, before, chosen in reversed(layers):
+        rows.append(int(before[place]))
+        choices.append(int(chosen[place]))
+        place = int(sources[place])
+    return rows[::-1], choices[::-1]

@@ -1,0 +1,150 @@
+"""One policy's exact strengths and weaknesses."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from arena.core.arrays import Floats
+from arena.core.table import Record, Table
+from arena.envs.base import SEATS
+from arena.envs.compiled import Compiled
+from arena.exact import weaknesses
+from arena.exact.backward import TOLERANCE, best, perfect_values
+from arena.exact.forward import evaluate, visits
+from arena.policy.base import Policy
+from arena.policy.baselines import BASELINES, baseline
+from arena.policy.loading import load, tabulate
+from arena.store.policies import Version
+
+RESULTS = ("win", "draw", "loss")
+_FIELDS = (
+    *("policy", "version", "seat", "verdict"),
+    *(f"{result}_vs_{name}" for name in BASELINES for result in RESULTS),
+    *("worst_case_loss", "exploitability", "shortest_loss", "shortest_loss_chance"),
+    *("blunders", "unseen_share", "identical_to"),
+)
+_BLUNDERS = ("policy", "version", "seat", "frequency", "position", "action", "better_actions", "value", "best_value")
+
+
+@dataclass(frozen=True)
+class Audit:
+    """Frequencies are those of play against `random`, which reaches every position that any opponent can."""
+
+    env: Compiled
+    version: Version
+    policy: Policy
+
+    def summary(self, others: Mapping[Version, Floats]) -> Table:
+        """A row for each seat. `others` holds the probabilities of the policies that it may be a copy of."""
+        rows = [self._seat(seat, others) for seat in self._seats]
+        return Table.of(_FIELDS, rows, env=self.env.spec, losing_games={row["seat"]: row["boards"] for row in rows})
+
+    def blunders(self) -> Table:
+        """Each move that gives away value, the most frequent first. A forfeit has no `action`."""
+        rows = [row for seat in self._seats for row in self._blunders(seat)]
+        return Table.of(_BLUNDERS, sorted(rows, key=lambda row: -row["frequency"]), env=self.env.spec)
+
+    def against(self, opponent: str, seat: int) -> list[float]:
+        """The chances of a win, a draw and a loss."""
+        lineup = np.array([[seat, 1 - seat]])
+        outcomes: list[float] = evaluate(self.env, [self._table, self._baseline(opponent)], lineup).outcomes[0].tolist()
+        return outcomes[::-1] if seat else outcomes
+
+    def decisions(self, seat: int) -> Floats:
+        """How often it has to move in each position."""
+        lineup = [self._table, self._baseline("random")]
+        decisions: Floats = visits(self.env, lineup[::-1] if seat else lineup) * (self.env.movers == seat)
+        return decisions
+
+    def unseen_share(self, seat: int) -> float | None:
+        """The share of its decisions for which its table has no entry."""
+        if self.version.kind != "table" or (values := self.policy.values(self.env.states)) is None:
+            return None
+        return float(np.average((np.isnan(values) | ~self.env.allowed).all(axis=1), weights=self.decisions(seat)))
+
+    @property
+    def _seats(self) -> list[int]:
+        return [seat for seat in range(self.env.seats) if self.version.plays(seat)]
+
+    @cached_property
+    def _table(self) -> Floats:
+        return tabulate([self.policy], self.env)[0]
+
+    def _baseline(self, name: str) -> Floats:
+        return tabulate([load(baseline(name), self.env.rules)], self.env)[0]
+
+    def _identity(self, seat: int) -> Record:
+        return {"policy": self.version.name, "version": self.version.version, "seat": SEATS[seat]}
+
+    def _seat(self, seat: int, others: Mapping[Version, Floats]) -> Record:
+        env, table, reached = self.env, self._table, self.decisions(seat) > 0
+        worst = weaknesses.worst_case_loss(env, table, seat)
+        rows, choices, chance = weaknesses.shortest_loss(env, table, seat) or ([], [], None)
+        actions = [choice for choice in choices if choice != env.no_move]
+        twins = [
+            one
+            for one, theirs in others.items()
+            if one.plays(seat) and np.allclose(theirs[reached], table[reached], 0, TOLERANCE)
+        ]
+        return {
+            **self._identity(seat),
+            "verdict": _verdict(env.rules.seat_labels[seat], worst, can_lose=chance is not None),
+            **{
+                f"{result}_vs_{name}": share
+                for name in BASELINES
+                for result, share in zip(RESULTS, self.against(name, seat), strict=True)
+            },
+            "worst_case_loss": worst,
+            "exploitability": weaknesses.exploitability(env, table, seat),
+            "shortest_loss": actions if choices else None,
+            "shortest_loss_chance": chance,
+            "boards": [self._board(row, choice) for row, choice in zip(rows, choices, strict=True)],
+            "blunders": len(self._mistakes(seat)[0]),
+            "unseen_share": self.unseen_share(seat),
+            "identical_to": ", ".join(map(str, twins)) or None,
+        }
+
+    def _board(self, row: int, choice: int) -> str:
+        """The move and the position that it most often leads to."""
+        rules, states = self.env.rules, self.env.states[[row]]
+        if choice != rules.no_move:
+            after = rules.outcomes(states, np.array([choice]))
+            states = after.states[:, after.chances[0].argmax()]
+        move = [*rules.labels, "forfeit"][choice]
+        return "\n".join([f"{rules.seat_labels[self.env.movers[row]]}: {move}", *rules.picture(states)])
+
+    @cached_property
+    def _worth(self) -> Floats:
+        """[positions, choices]"""
+        forfeits = np.diag(self.env.rules.forfeit_rewards)[self.env.movers]
+        return np.column_stack([perfect_values(self.env), forfeits])
+
+    def _mistakes(self, seat: int) -> tuple[list[int], list[int], list[float]]:
+        frequencies = self.decisions(seat)[:, None] * self._table * ~best(self._worth)
+        rows, choices = np.nonzero(frequencies)
+        return rows.tolist(), choices.tolist(), frequencies[rows, choices].tolist()
+
+    def _blunders(self, seat: int) -> Iterator[Record]:
+        better = best(self._worth)[:, :-1]
+        for row, choice, frequency in zip(*self._mistakes(seat), strict=True):
+            yield {
+                **self._identity(seat),
+                "frequency": frequency,
+                "position": "\n".join(self.env.rules.picture(self.env.states[[row]])),
+                "action": None if choice == self.env.no_move else choice,
+                "better_actions": np.flatnonzero(better[row]).tolist(),
+                "value": float(self._worth[row, choice]),
+                "best_value": float(self._worth[row].max()),
+            }
+
+
+def _verdict(mark: str, worst: float, can_lose: bool) -> str:
+    if not can_lose:
+        return f"cannot lose as {mark}"
+    if worst > 1 - TOLERANCE:
+        return f"can be beaten every time as {mark}"
+    return f"can be beaten as {mark}, " + (
+        f"up to {100 * worst:.3g}% of the time" if worst < 0.999 else "nearly always"
+    )

@@ -1,0 +1,130 @@
+"""Pictures of tables, in colours that people with colour blindness can tell apart."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
+from matplotlib.ticker import MaxNLocator
+
+from arena.core.table import Record, Table
+from arena.envs.registry import make
+from arena.policy.baselines import label
+from arena.reports.matches import OUTCOMES, repeats
+
+_OKABE_ITO = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00"]
+_LONGEST = 28
+
+
+def save(kind: str, table: Table, path: Path) -> None:
+    lines = cycler(marker=list("os^Dv<>p")) * cycler(color=_OKABE_ITO)
+    with mpl.rc_context({"text.parse_math": False, "axes.prop_cycle": lines, "axes.axisbelow": True}):
+        _PLOTS[kind](table).savefig(path, dpi=130)
+
+
+def _name(name: str, version: int) -> str:
+    text = label(name, version)
+    return text if len(text) <= _LONGEST else f"{text[:12]}…{text[-15:]}"
+
+
+def _matrix(table: Table) -> Figure:
+    matches = list(table.records())
+    rows, columns = (
+        list(dict.fromkeys((m[seat], m[f"{seat}_version"]) for m in matches)) for seat in ("first", "second")
+    )
+    most = max(len(rows), len(columns))
+    cell = 1.0 if most <= 8 else 0.3 if most <= 50 else 15 / most
+    figure = Figure((3.6 + cell * max(len(columns), 3), 2.6 + cell * max(len(rows), 2)), layout="constrained")
+    axes, scores = figure.subplots(), np.full((len(rows), len(columns)), np.nan)
+    across, down = ({entrant: place for place, entrant in enumerate(side)} for side in (columns, rows))
+    for match in filter(lambda match: match["games"], matches):
+        x, y = across[match["second"], match["second_version"]], down[match["first"], match["first_version"]]
+        win, draw, loss = (100 * match[outcome] / match["games"] for outcome in OUTCOMES)
+        scores[y, x] = score = win + draw / 2
+        text = f"{win:.1f} won\n{draw:.1f} drawn\n{loss:.1f} lost" + "\n(one game)" * repeats(match)
+        if most <= 50:
+            style = {"color": "white" if abs(score - 50) > 30 else "black", "fontsize": 8 if most <= 8 else 6}
+            axes.text(x, y, text if most <= 8 else f"{score:.0f}", style, ha="center", va="center")
+    image = axes.imshow(scores, cmap=mpl.colormaps["RdBu"].with_extremes(bad="0.6"), vmin=0, vmax=100)
+    axes.hlines(np.arange(1, len(rows)) - 0.5, -0.5, len(columns) - 0.5, color="white", linewidth=2 * cell)
+    axes.vlines(np.arange(1, len(columns)) - 0.5, -0.5, len(rows) - 0.5, color="white", linewidth=2 * cell)
+    size = min(9, 55 * cell)
+    axes.set_xticks(
+        range(len(columns)),
+        [_name(*one) for one in columns],
+        fontsize=size,
+        rotation=45,
+        ha="right",
+        rotation_mode="anchor",
+    )
+    axes.set_yticks(range(len(rows)), [_name(*one) for one in rows], fontsize=size)
+    first, second = make(table.about["env"]).seat_labels
+    axes.set(xlabel=f"moves second ({second})", ylabel=f"moves first ({first})")
+    axes.set_title(f"{table.about['env']}: how the row does in {table.about['games']:,} games, %", fontsize=11)
+    figure.colorbar(image, label="the row's score, % (a draw is half)", shrink=min(1, 8 / (cell * most)) * 0.8)
+    return figure
+
+
+def _ratings(table: Table) -> Figure:
+    rows = [row for row in table.records() if row["elo"] is not None]
+    figure = Figure((8, 1.8 + min(0.26 * len(rows), 60)), layout="constrained")
+    axes, several = figure.subplots(), any(row["group"] > 1 for row in rows)
+    if table.about["method"] == "elo":
+        for place, row in enumerate(rows):
+            colour = _OKABE_ITO[(row["group"] - 1) % len(_OKABE_ITO)]
+            ends = [row["elo"] if end is None else end for end in (row["low"], row["high"])]
+            axes.plot(ends, [place] * 2, color=colour, marker="|")
+            axes.plot(
+                row["elo"], place, color=colour, marker={"rated": "o", "at least": ">", "at most": "<"}[row["status"]]
+            )
+            text = "" if row["status"] == "rated" else row["status"] + " "
+            axes.annotate(
+                f"{text}{row['elo']:.0f}", (ends[1], place), (7, 0), textcoords="offset points", va="center", fontsize=8
+            )
+        axes.axvline(0, color="0.5", linewidth=0.8)
+        zero = "each group has its own zero" if several else f"{rows[0]['anchor']} = 0" if rows else "nobody is rated"
+        axes.set_xlabel(f"Elo ({zero}); bars are 95% intervals, and exact ratings have none")
+    else:
+        bars = axes.barh(range(len(rows)), [100 * row["share"] for row in rows], color=_OKABE_ITO[0])
+        axes.bar_label(bars, fmt="%.1f", padding=3, fontsize=8)
+        axes.set_xlabel(f"share under {table.about['method']}, %")
+
+    def named(row: Record) -> str:
+        return _name(row["policy"], row["version"]) + f" (group {row['group']})" * several
+
+    axes.set_yticks(range(len(rows)), list(map(named, rows)), fontsize=9)
+    axes.set(ylim=(len(rows) - 0.4, -0.6), title=f"Ratings: {table.about['env']}")
+    axes.margins(x=0.14)
+    axes.grid(color="0.92")
+    return figure
+
+
+def _progress(table: Table) -> Figure:
+    rows, panel = list(table.records()), table.about["panel"]
+    figure = Figure((9, 4.5), layout="constrained")
+    axes, episodes = figure.subplots(), [row["episodes"] for row in rows]
+    by_episodes = None not in episodes and episodes == sorted(set(episodes))
+    along = episodes if by_episodes else [row["version"] for row in rows]
+
+    def column(name: str) -> list[float]:
+        return [100 * row[name] for row in rows]
+
+    few = len(panel) <= 12
+    for other in panel:
+        style = {"label": f"v {other}"} if few else {"color": "0.8", "marker": ""}
+        axes.plot(along, column(f"vs_{other}"), linewidth=1, markersize=4, **style)  # type: ignore[arg-type]
+    axes.plot(along, column("score"), color="black", linewidth=2.5, marker=".", label="whole panel")
+    axes.fill_between(along, column("low"), column("high"), color="black", alpha=0.15)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.set(
+        xlabel="episodes trained" if by_episodes else "version", ylabel="score, % (a draw is half)", ylim=(-2, 102)
+    )
+    axes.set_title(f"Progress of {rows[0]['policy']}")
+    axes.grid(color="0.92")
+    figure.legend(loc="outside right upper")
+    return figure
+
+
+_PLOTS: dict[str, Callable[[Table], Figure]] = {"matrix": _matrix, "ratings": _ratings, "progress": _progress}
