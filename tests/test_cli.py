@@ -27,6 +27,7 @@ def test_the_matrix_says_whose_wins_it_shows(cli):
     assert lines[5].split() == ["random", "58.5/12.7/28.8", "32.6/9.1/58.3"]
     assert lines[6].split() == ["naive", "84.4/6.9/8.7", "50.0/22.2/27.8"]
     assert lines[-2].split()[:2] == ["1", "naive"]
+    assert lines[-2].split()[2] == "84.4/6.9/8.7"
 
 
 def test_standings_follow_from_the_matrix(api):

@@ -64,7 +64,7 @@ def test_lookup_plays_the_games_that_the_rules_and_policies_would(rule):
     assert same(fast, Field(TTT, policies).play(spans))
     assert not breaks_rules(TTT, fast, luck_of(spans)).any()
     assert (fast.endings == Ending.FORFEIT).any() == (rule.illegal == "forfeit")
-    exact = field.exact([(0, 1)]).returns[0, 0]
+    exact = field.exact([(0, 1)])[0]["exact_return"]
     assert fast.returns[:3000, 0].mean() == pytest.approx(exact, abs=4 / math.sqrt(3000))
 
 

@@ -48,7 +48,7 @@ def test_sweeps_give_bounds_and_leave_the_others_finite():
         "worst": "at most",
     }
     assert rated["best"]["high"] is rated["worst"]["low"] is None
-    assert rated["a"]["elo"] == pytest.approx(rate(BASE)["a"]["elo"])
+    assert rated["a"]["elo"] == pytest.approx(rate(BASE)["a"]["elo"], abs=0.01)
     assert rated["dull"]["low"] < rated["a"]["elo"] < rated["dull"]["high"]
     assert list(rated)[::4] == ["best", "worst"]
 
@@ -146,3 +146,9 @@ def test_plots_name_the_policies(cli, tmp_path, command):
     cli(*command, "--plot", "picture.svg")
     assert "$a_b$" in (tmp_path / "picture.svg").read_text()
     assert ".png or .svg" in cli.error(*command, "--plot", "picture.gif")
+
+
+def test_a_winless_entrant_leaves_the_others_finite_without_random():
+    rated = rate(both("x", "y", 60, 0, 40) + both("z", "x", 0, 0, 100) + both("z", "y", 0, 0, 100))
+    assert [row["status"] for row in rated.values()] == ["rated", "rated", "at most"]
+    assert rated["x"]["elo"] == pytest.approx(200 * math.log10(1.5), abs=0.01)

@@ -1,9 +1,12 @@
+import json
+import os
+import shlex
+
 import pytest
-import torch
 
 from arena import ArenaError
 
-from support import arbitrary, chances, exact_of, first_free, free, mover, write_csv
+from support import arbitrary, boards, chances, exact_of, first_free, free, spawn, write_csv
 
 
 def test_versions_are_immutable_and_named_by_content(api, tmp_path):
@@ -20,19 +23,64 @@ def test_versions_are_immutable_and_named_by_content(api, tmp_path):
     assert exact_of(api.run(["mine@2", "random"], games=1).iloc[1]) == pytest.approx(chances(arbitrary(0), free))
 
 
-def test_a_state_dict_plays_as_torch_does(api, tmp_path):
-    torch.manual_seed(0)
-    network = torch.nn.Sequential(torch.nn.Linear(9, 16), torch.nn.Tanh(), torch.nn.Linear(16, 9))
-    torch.save(network.state_dict(), tmp_path / "net.pth")
+def numbered(path, seed):
+    """A table whose marks the file does not settle."""
+    player = arbitrary(seed)
+    path.write_text(json.dumps({board: dict.fromkeys(player(board), 1) for board in boards()}))
+    return path
 
-    def player(board):
-        values = network(torch.tensor([0.0 if mark == "." else 1 if mark == mover(board) else -1 for mark in board]))
-        return [max(free(board), key=values.tolist().__getitem__)]
 
-    api.register("net", tmp_path / "net.pth", marks="empty=0,own=1,other=-1", activation="tanh")
-    matrix = api.run(["net", "random"], games=1)
-    assert exact_of(matrix.iloc[1]) == pytest.approx(chances(player, free))
-    assert exact_of(matrix.iloc[2]) == pytest.approx(chances(free, player))
+def test_register_says_how_it_read_the_file_and_a_dry_run_stores_nothing(cli, db, tmp_path):
+    path = write_csv(tmp_path / "low.csv", first_free)
+    shown = cli("register", "low", path, "--dry-run").stdout
+    assert "--marks empty=0,own=X,other=O" in shown
+    assert "78.12/4.17/17.71" in shown
+    assert not db.exists()
+    first, _ = cli.json("register", "low", path)
+    assert (first["version"], first["coverage"], first["illegal_share"]) == (1, 1, 0)
+
+
+def test_an_open_question_is_refused_with_options_that_can_be_pasted(cli, tmp_path):
+    listing = cli.error("register", "mine", numbered(tmp_path / "q.json", 0))
+    [line] = [line for line in listing.splitlines() if "first=X" in line]
+    assert line.split()[1] == f"{100 * chances(arbitrary(0), free)[0]:.1f}"
+    cli("register", "mine", "q.json", *shlex.split(line)[3:])
+    again = cli("register", "mine", numbered(tmp_path / "q.json", 1))
+    assert "layout is reused: --marks empty=.,first=X,second=O" in again.stderr
+    assert cli.json("audit", "mine")[0]["win_vs_random"] == pytest.approx(chances(arbitrary(1), free)[0])
+    assert "reused" not in cli("register", "mine", write_csv(tmp_path / "q.csv", first_free)).stderr
+
+
+def test_a_terminal_is_asked(db, tmp_path):
+    ours, theirs = os.openpty()
+    with spawn(db, "register", "mine", numbered(tmp_path / "q.json", 0), stdin=theirs) as process:
+        os.write(ours, b"7\n2\n")
+        shown, asked = process.communicate()
+    os.close(ours)
+    os.close(theirs)
+    assert asked.count("Which is how it was trained?") == 2
+    assert "own=O,other=X" in shown
+
+
+def test_a_layout_file_holds_the_options(cli, tmp_path):
+    (tmp_path / "layout.toml").write_text(
+        'values-for = "mover"\nties = "last"\n[marks]\nempty = "."\nown = "O"\nother = "X"\n'
+    )
+    shown = cli(
+        "register", "mine", numbered(tmp_path / "q.json", 0), "--layout", "layout.toml", "--ties", "first"
+    ).stdout
+    assert "own=O,other=X" in shown
+    assert "--ties first" in shown
+    (tmp_path / "layout.toml").write_text('tie = "last"')
+    assert "Did you mean 'ties'?" in cli.error("register", "mine", "q.json", "--layout", "layout.toml")
+
+
+@pytest.mark.parametrize("options", [{}, {"ties": "last", "missing": "skip", "seats": "second"}])
+def test_a_csv_export_registers_again_to_the_same_hash(api, tmp_path, options):
+    version = api.register("mine", numbered(tmp_path / "q.json", 0), marks="empty=.,first=X,second=O", **options)
+    api.export("mine", tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text().split("\n")[0] == "state,action,q_value" + ",layout" * bool(options)
+    assert api.register("copy", tmp_path / "out.csv").hash == version.hash
 
 
 @pytest.mark.parametrize("kind", ["q-table", "network"])

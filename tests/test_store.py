@@ -198,6 +198,8 @@ def test_a_read_only_database_can_be_read_but_not_written(api, db):
     ("damage", "fault"),
     [
         ("UPDATE matches SET draws = draws + 1", "draws is stored as"),
+        ("UPDATE matches SET exact_draws = 0.1", "exact_draws is stored as 0.1"),
+        ("UPDATE tournaments SET seed = 5", "not those of its policies"),
         ("UPDATE blocks SET moves = zeroblob(5000) WHERE start = 1000", "games 1000 to 1999 does not match"),
         ("UPDATE blocks SET moves = 'text' WHERE start = 0", "games 0 to 999 does not match"),
         ("UPDATE blocks SET digits = 2 WHERE start = 0", "games 0 to 999"),
@@ -221,3 +223,25 @@ def test_a_policy_that_fails_to_load_never_scores(cli, db, tmp_path):
     sql(db, "UPDATE artifacts SET data = x'00'")
     assert "does not match its hash" in cli.error("run", "low", "random")
     assert cli.json("history") == []
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE artifacts SET settings = '{'",
+        "UPDATE matches SET played_at = 'x'",
+        "UPDATE blocks SET results = CAST(x'ff' AS TEXT)",
+    ],
+)
+def test_garbled_text_is_reported_as_damage(cli, db, damage):
+    cli("run", "random", "--games", 10)
+    sql(db, damage)
+    assert "is damaged" in cli.error("verify")
+
+
+def test_numpy_integers_and_versions_serve_as_arguments(api, tmp_path):
+    version = api.register("low", write_csv(tmp_path / "low.csv", first_free))
+    api.compare(version, "random", sample=True, games=np.int64(10), seed=np.int64(3))
+    match = api.history()["match_id"][1]
+    assert api.games(match=match, number=np.int64(5))["number"].tolist() == [5]
+    assert api.verify().empty

@@ -8,7 +8,7 @@ from arena.api import names
 from arena.api.base import PathLike, T
 from arena.api.tournaments import Tournaments
 from arena.core.errors import ArenaError, require
-from arena.envs.base import Environment
+from arena.envs.base import Environment, split_moves
 from arena.envs.compiled import compiled
 from arena.exact.forward import evaluate
 from arena.policy.baselines import BASELINES
@@ -24,7 +24,7 @@ from arena.tournament import schedule
 
 
 class Analysis(Tournaments[T]):
-    def audit(self, policy: str, *, env: str | None = None) -> T:
+    def audit(self, policy: str | Version, *, env: str | None = None) -> T:
         """Exact results against the baselines and against the best possible opponent, with a row for each seat."""
         audit = self._audit(policy, env)
         others = [
@@ -36,15 +36,15 @@ class Analysis(Tournaments[T]):
         tables = tabulate(self._load(others, audit.env.rules), audit.env)
         return self._table(audit.summary(dict(zip(others, tables, strict=True))))
 
-    def blunders(self, policy: str, *, env: str | None = None) -> T:
+    def blunders(self, policy: str | Version, *, env: str | None = None) -> T:
         """Each move that gives away a win or a draw, the most frequent against `random` first."""
         return self._table(self._audit(policy, env).blunders())
 
-    def inspect(self, policy: str, position: str = "", *, env: str | None = None) -> T:
+    def inspect(self, policy: str | Version, position: str | Sequence[int | str] = "", *, env: str | None = None) -> T:
         """Its value and probability for each legal move. `position` is the moves so far ("5,1"), or a board."""
         version = self._roster().one(policy)
         rules = names.environment(env, [version])
-        states = rules.position(position)
+        states = rules.position(" ".join(split_moves(position)))
         seat = int(rules.seat(states)[0])
         require(
             version.plays(seat), f"{version} does not play {rules.seat_labels[seat]}. Give a position where it moves."
@@ -69,13 +69,15 @@ class Analysis(Tournaments[T]):
         wanted = history.Filter(env=spec, tournament=None if tournament is None else chosen.id)
         matches = list(history.find(self._db, wanted))
         require(matches, f"No such matches of {spec} are stored. `arena tournaments` lists what there is.")
+        if not all(match["games"] for match in matches):
+            self._note("Some matches have not been played, and are left out. `arena tournaments` shows which.")
         table = ratings(matches, method, alpha, env=spec, tournament=wanted.tournament)
         return self._plotted("ratings", table, plot)
 
     def compare(
         self,
-        policy: str,
-        opponent: str,
+        policy: str | Version,
+        opponent: str | Version,
         *,
         env: str | None = None,
         games: int = 10_000,
@@ -94,7 +96,7 @@ class Analysis(Tournaments[T]):
         self,
         name: str,
         *,
-        against: str | Sequence[str] = (),
+        against: names.Specs = (),
         env: str | None = None,
         games: int = 10_000,
         seed: int = 0,
@@ -103,7 +105,7 @@ class Analysis(Tournaments[T]):
         """Each version of `name` against a fixed panel, by default the baselines."""
         self._check_plot(plot)
         roster = self._roster()
-        versions = roster.versions(name.removesuffix("@*"))
+        versions = roster.versions(str(name).partition("@")[0])
         rules, panel = self._panel(versions, against, env)
         table = comparisons.progress(self._seatings(versions, panel, rules, games, seed), versions, panel)
         return self._plotted("progress", table, plot)
@@ -112,7 +114,7 @@ class Analysis(Tournaments[T]):
         self,
         groups: Sequence[str],
         *,
-        against: str | Sequence[str] = (),
+        against: names.Specs = (),
         env: str | None = None,
         games: int = 10_000,
         seed: int = 0,
@@ -125,7 +127,7 @@ class Analysis(Tournaments[T]):
         rules, panel = self._panel(runs, against, env)
         return self._table(comparisons.seed_groups(self._seatings(runs, panel, rules, games, seed), members, panel))
 
-    def _audit(self, policy: str, env: str | None) -> Audit:
+    def _audit(self, policy: str | Version, env: str | None) -> Audit:
         version = self._roster().one(policy)
         rules = names.environment(env, [version])
         if (tables := compiled(rules)) is None:
@@ -133,9 +135,9 @@ class Analysis(Tournaments[T]):
         return Audit(tables, version, self._load([version], rules)[0])
 
     def _panel(
-        self, candidates: Sequence[Version], against: str | Sequence[str], env: str | None
+        self, candidates: Sequence[Version], against: names.Specs, env: str | None
     ) -> tuple[Environment, list[Version]]:
-        panel = self._roster().entrants(against or list(BASELINES))
+        panel = self._roster().entrants(against) or self._roster().entrants(BASELINES)
         return names.environment(env, [*candidates, *panel]), panel
 
     def _seatings(

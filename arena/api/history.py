@@ -8,7 +8,7 @@ from typing import Literal, TypedDict, Unpack
 
 from arena.api.base import Base, T
 from arena.api.names import Roster
-from arena.core.errors import ArenaError, require, unknown
+from arena.core.errors import ArenaError, require, unknown, whole
 from arena.core.table import Record, Table
 from arena.envs.base import SEATS, split_moves
 from arena.reports import games, matches
@@ -59,9 +59,10 @@ class History(Base[T]):
 
     def _games(self, filters: GameFilters) -> GameFilter:
         _check_names(filters, GameFilters.__optional_keys__)
-        opening, match, number = filters.get("opening") or (), filters.get("match"), filters.get("number")
+        opening, match, number = filters.get("opening"), filters.get("match"), filters.get("number")
+        match, number = (None if n is None else whole(n, "A match's or game's number") for n in (match, number))
         require(all(0 <= (n or 0) < 2**62 for n in (match, number)), "Matches count from 1 and games from 0.")
-        labels = split_moves(opening) if isinstance(opening, str) else [str(label) for label in opening]
+        labels = [] if opening is None else split_moves(opening)
         return GameFilter(replace(self._matches(filters), match=match), filters.get("result"), labels, number)
 
     def _matches(self, filters: MatchFilters) -> Filter:
@@ -99,7 +100,7 @@ def _check_names(filters: MatchFilters, known: frozenset[str]) -> None:
 def _limited(table: Table, limit: int | None) -> Table:
     """Reading the first row at once means that a bad filter fails before any output."""
     require(limit is None or 0 <= limit < 2**62, f"The limit must be zero or more, not {limit}.")
-    rows = islice(table.rows, limit)
+    rows = islice(table.rows, None if limit is None else whole(limit, "The limit"))
     return replace(table, rows=chain(list(islice(rows, 1)), rows))
 
 

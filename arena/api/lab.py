@@ -27,7 +27,7 @@ class Lab(Registry[T]):
         from arena.training.tabular import train_table
 
         require(kind in ("q-table", "network"), f"arena trains a q-table or a network, not {kind!r}.")
-        names.check_policy(name, description, tags)
+        tags = names.check_policy(name, description, tags)
         chosen = Settings(**{"episodes": 50_000 if kind == "q-table" else 500, **settings})
         if kind == "q-table":
             artifact = train_table(names.environment(env), chosen)

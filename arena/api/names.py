@@ -12,6 +12,8 @@ from arena.envs.registry import DEFAULT, make
 from arena.policy.baselines import BASELINES, baseline
 from arena.store.policies import Version
 
+Specs = str | Version | Iterable[str | Version] | None
+
 MAX_NAME = 100
 MAX_DESCRIPTION = 10_000
 
@@ -23,7 +25,9 @@ def check_text(kind: str, text: str, longest: int = MAX_NAME) -> None:
     require(printable, f"A {kind} must be one line of text, with no control characters.")
 
 
-def check_policy(name: str, description: str, tags: Iterable[str]) -> None:
+def check_policy(name: str, description: str, tags: Iterable[str]) -> list[str]:
+    """Gives the tags as a list."""
+    tags = [tags] if isinstance(tags, str) else list(tags or ())
     check_text("policy name", name)
     require("@" not in name, f"A policy name cannot contain '@', which marks a version. Rename {name!r}.")
     reserved = name.partition(":")[0].casefold() in (*BASELINES, "human", "self", "tag", "mcts", "minimax")
@@ -33,6 +37,7 @@ def check_policy(name: str, description: str, tags: Iterable[str]) -> None:
     for tag in tags:
         check_text("tag", tag)
         require("," not in tag, f"A tag cannot contain a comma. Give each part of {tag!r} as a tag of its own.")
+    return tags
 
 
 def check_tournament(name: str) -> None:
@@ -52,9 +57,9 @@ class Roster:
             unplayed = Version(name, 1, artifact.hash, artifact.kind, artifact.env, artifact.settings)
             self.names[name] = [replace(self.names.pop(name, [unplayed])[0], description=description)]
 
-    def one(self, spec: str) -> Version:
+    def one(self, spec: str | Version) -> Version:
         """`name` is the newest version, and `name@2` a fixed one."""
-        name, at, number = spec.partition("@")
+        name, at, number = str(spec).partition("@")
         versions = self.versions(name)
         if not at:
             return _newest(versions)
@@ -68,10 +73,10 @@ class Roster:
             raise unknown("policy", name, self.names, "`arena policies` lists them, and `arena register` adds one.")
         return self.names[name]
 
-    def select(self, specs: str | Iterable[str], retired: bool = True) -> list[Version]:
+    def select(self, specs: Specs, retired: bool = True) -> list[Version]:
         """What all of `specs` mean, each version once. Without `retired`, tags and patterns pass over those."""
         chosen: list[Version] = []
-        for spec in [specs] if isinstance(specs, str) else specs:
+        for spec in map(str, [specs] if isinstance(specs, str | Version) else () if specs is None else specs):
             if (matched := self._matching(spec)) is None:
                 chosen.append(self.one(spec))
             elif kept := [version for version in matched if retired or not version.retired]:
@@ -80,7 +85,7 @@ class Roster:
                 raise NotFoundError(f"No policy in service matches {spec!r}. `arena policies` lists names and tags.")
         return list(dict.fromkeys(chosen))
 
-    def entrants(self, specs: str | Iterable[str]) -> list[Version]:
+    def entrants(self, specs: Specs) -> list[Version]:
         chosen = self.select(specs, retired=False)
         for version in chosen:
             require(not version.retired, f"{version} is retired. `arena retire --undo {version}` brings it back.")

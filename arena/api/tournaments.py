@@ -1,8 +1,5 @@
 """Running tournaments and reading their results."""
 
-import operator
-from collections.abc import Sequence
-
 from arena.api import names
 from arena.api.base import Base, PathLike, T
 from arena.core.errors import require
@@ -20,9 +17,9 @@ MAX_WORKERS = 256
 class Tournaments(Base[T]):
     def run(
         self,
-        policies: str | Sequence[str],
+        policies: names.Specs,
         *,
-        against: str | Sequence[str] = (),
+        against: names.Specs = (),
         env: str | None = None,
         games: int = 10_000,
         seed: int = 0,
@@ -41,9 +38,7 @@ class Tournaments(Base[T]):
         rules = names.environment(env, entrants + panel)
         self._load([one for one in entrants + panel if one.kind == "baseline"], rules)  # the environment may lack one
         lineups = schedule.gauntlet(entrants, panel, rules) if panel else schedule.round_robin(entrants, rules)
-        tournament = schedule.open_tournament(
-            self._db, rules, lineups, operator.index(games), operator.index(seed), name
-        )
+        tournament = schedule.open_tournament(self._db, rules, lineups, games, seed, name)
         return self._plotted("matrix", self._finish(tournament, workers, new=True), plot)
 
     def resume(self, tournament: str | int | None = None, *, workers: int | None = None) -> T:
@@ -51,14 +46,14 @@ class Tournaments(Base[T]):
         _check_workers(workers)
         return self._table(self._finish(self._tournament(tournament), workers, new=False))
 
-    def matrix(self, tournament: str | int | None = None, *, plot: PathLike | None = None) -> T:
-        """A row for each seating of a tournament (by default the latest)."""
+    def matrix(self, tournament: str | int | None = None, *, exact: bool = False, plot: PathLike | None = None) -> T:
+        """A row for each seating of a tournament (by default the latest). `exact` plots the exact figures."""
         self._check_plot(plot)
-        return self._plotted("matrix", matrix(self._db, self._tournament(tournament)), plot)
+        return self._plotted("matrix", matrix(self._db, self._tournament(tournament), exact), plot)
 
-    def standings(self, tournament: str | int | None = None) -> T:
+    def standings(self, tournament: str | int | None = None, *, exact: bool = False) -> T:
         """Each entrant's shares of wins, draws and losses in each seat, best first."""
-        return self._table(standings(matrix(self._db, self._tournament(tournament)).records()))
+        return self._table(standings(matrix(self._db, self._tournament(tournament), exact).records(), exact))
 
     def tournaments(self) -> T:
         """Every tournament, and how far it has got."""

@@ -37,7 +37,7 @@ def _json(table: Table) -> None:
 
 
 def _csv(table: Table) -> None:
-    csv.writer(sys.stdout, lineterminator="\n").writerow(table.fields)
+    csv.writer(sys.stdout, lineterminator="\n").writerow(_inert(table.fields))
     for page in pages(table.rows):
         text = io.StringIO()
         columns = [_inert(column) for column in zip(*page, strict=True)]
@@ -54,7 +54,8 @@ def _inert(column: Sequence[Any]) -> Sequence[Any]:
 
 
 def _markdown(table: Table) -> None:
-    sys.stdout.write(f"| {' | '.join(table.fields)} |\n|{' --- |' * len(table.fields)}\n")
+    heads = [name if name.isidentifier() else _escaped(name) for name in table.fields]
+    sys.stdout.write(f"| {' | '.join(heads)} |\n|{' --- |' * len(table.fields)}\n")
     for page in pages(table.rows):
         sys.stdout.write("".join(f"| {' | '.join(map(_markdown_cell, row))} |\n" for row in page))
 

@@ -8,15 +8,15 @@ from rich.text import Text
 from arena.cli.terminal import Cell, entrant, grid, percent, say, shares, width
 from arena.core.table import Record, Table
 from arena.envs.registry import make
-from arena.reports.matches import OUTCOMES, repeats
+from arena.reports.matches import outcome_shares, repeats
 from arena.reports.standings import standings
 
 _MOST_NAMED, _MOST_DRAWN = 8, 40
 _NAME_WIDTH = 24
 
 
-def draw(table: Table, exact: bool = False) -> None:
-    about, matches = table.about, list(table.records())
+def draw(table: Table) -> None:
+    about, matches, exact = table.about, list(table.records()), table.about["exact"]
     first, second = make(about["env"]).seat_labels
     title = f"Tournament {about['tournament']}" + (f" ({about['name']})" if about["name"] else "")
     say(f"{title}: {about['env']}, {about['games']:,} games a seating, seed {about['seed']}", "bold")
@@ -30,7 +30,7 @@ def draw(table: Table, exact: bool = False) -> None:
         say()
         _legend(matches, exact)
     say()
-    _standings(standings(matches), first, second)
+    _standings(standings(matches, exact), first, second)
 
 
 def _blocks(matches: Sequence[Record]) -> list[Sequence[Record]]:
@@ -71,8 +71,8 @@ def _cells(matches: Sequence[Record], names: list[str], exact: bool, corner: str
 def _cell(match: Record | None, exact: bool, decimals: int) -> Text:
     if not (match and match["games"]):
         return Text("to play " if match else "- ", "dim")
-    outcomes = [match[f"exact_{name}"] if exact else match[name] / match["games"] for name in OUTCOMES]
-    lead = (outcomes[0] or 0) - (outcomes[2] or 0)
+    outcomes = outcome_shares(match, exact)
+    lead = outcomes[0] - outcomes[2]
     colour = "blue" if lead > 0.1 else "dark_orange" if lead < -0.1 else ""
     return Text(shares(outcomes, decimals) + ("*" if repeats(match) else " "), colour)
 
@@ -88,7 +88,7 @@ def _legend(matches: Sequence[Record], exact: bool) -> None:
     elif errors:
         known = any(match["exact_draws"] is not None for match in matches)
         advice = " `arena matrix --exact` has none." if known else ""
-        say(f"Sampling error: up to ±{100 * max(errors):.1f} points (95%).{advice}", "dim")
+        say(f"Sampling error: up to ±{100 * max(errors):.2g} points (95%).{advice}", "dim")
     if any(map(repeats, matches)):
         say("* One game repeated: neither policy varies, so there is no sampling error.", "dim")
     if forfeits := sum(match["forfeits"] for match in matches):
@@ -107,3 +107,5 @@ def _standings(table: Table, first: str, second: str) -> None:
         for row in table.records()
     ]
     grid(["#", "policy", f"as {first}", f"as {second}", "score"], rows, "rlrrr")
+    if not table.about["ranked"]:
+        say("Some played one seat only, so these scores do not compare. `arena ratings` allows for the seat.", "dim")

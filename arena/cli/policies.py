@@ -1,29 +1,68 @@
 """Commands that add, list and export policies."""
 
+import sys
 from typing import Any
 
 import click
 
-from arena.cli.common import connect, env_option, format_option, given, label_options, note, overwrite_option
+from arena.cli.common import connect, env_option, format_option, given, label_options, note, options, overwrite_option
 from arena.cli.formats import show
+from arena.core.errors import AmbiguousFileError
 from arena.core.table import Table
+
+_LAYOUT = {
+    "marks": ("MARKS", "What stands for a cell: empty=-,first=x,second=o by seat, or empty=0,own=1,other=-1 by mover."),
+    "planes": ("PLANES", "A network's one-hot planes, in order, from own, other, empty, first and second."),
+    "channels": ("first|last", "Plane after plane, or cell after cell."),
+    "activation": ("NAMES", "For bare weights: after every hidden layer (relu), or after each (relu,relu,tanh)."),
+    "key": ("PATH", "Where in the file the policy is, such as agent/q. Two, with a comma, are one for each seat."),
+    "digits": ("big|little", "In base-3 keys, cell 0 is the most or the least significant digit."),
+    "actions": ("NUMBERING", "from-0, from-1, row-column or column-row."),
+    "symmetry": ("none|rotations|all", "The table keeps one board of each symmetric family."),
+    "seats": ("first|second|both", "The seats that it was trained for."),
+    "values-for": ("mover|first", "With first, the second seat minimises.  [default: mover]"),
+    "ties": ("random|first|last", "Its choice among equal values."),
+    "softmax": ("T", "Sample at this temperature."),
+    "missing": ("NUMBER|skip", "What an absent entry is worth, or that it is passed over.  [default: 0]"),
+    "illegal": ("mask|random|forfeit", "If its top choice is illegal.  [default: mask, its best legal one]"),
+}
 
 
 @click.command()
 @click.argument("name")
-@click.argument("file", type=click.Path())
+@click.argument("source", metavar="FILE", type=click.Path())
+@click.argument("second", metavar="[SECOND_SEAT_FILE]", type=click.Path(), required=False)
 @env_option
 @label_options
-@click.option("--marks", help="What stands for each cell: empty=0,own=1,other=-1 or empty=-,first=x,second=o.")
-@click.option("--seats", metavar="first|second|both", help="The seats that it was trained for.")
-@click.option("--ties", metavar="random|first|last", help="Its choice among equal values.")
-@click.option("--activation", help="What follows each hidden layer, such as relu.")
-def register(**settings: Any) -> None:
+@options(*(click.option(f"--{name}", metavar=value, help=text) for name, (value, text) in _LAYOUT.items()))
+@click.option("--layout", metavar="FILE.toml", type=click.Path(), help="A file with any of the options above.")
+@click.option("--dry-run", is_flag=True, help="Show how it is read, and store nothing.")
+@format_option
+def register(form: str, **settings: Any) -> None:
     """Import, check and store a policy.
 
-    Example: arena register mine q_table.csv
+    Reads tables and networks from pickle, JSON, CSV, numpy, torch, safetensors, Keras, Stable-Baselines3 and ONNX
+    files, and never runs code from them. Start with no options: it asks for whatever the file leaves open.
+
+    Example: arena register mine q_table.pkl --marks empty=0,own=1,other=-1
     """
-    connect().register(**given(settings))
+    from arena.cli.reading import draw
+    from arena.reports.registration import FIELDS
+
+    api = connect()
+    try:
+        version = api.register(**given(settings))
+    except AmbiguousFileError as error:
+        if not sys.stdin.isatty():
+            raise
+        note(str(error).rpartition("\n\n")[0] + "\n")
+        number = click.prompt("Which is how it was trained?", type=click.IntRange(1, len(error.candidates)), err=True)
+        version = api.register(**given(settings | dict(error.candidates[number - 1])))
+    identity = {"name": version.name, "version": version.version or None, "hash": version.hash}
+    table = Table.of([*identity, *FIELDS], ({**identity, **row} for row in version.details["first_look"]))
+    show(table, form, lambda _: draw(version))
+    if settings["dry_run"]:
+        note("Nothing was stored.")
 
 
 @click.command()
@@ -68,7 +107,8 @@ def _draw_policies(table: Table) -> None:
 def export(policy: str, file: str, overwrite: bool) -> None:
     """Write a policy to a file.
 
-    The file registers again to the same hash, with no options.
+    The file registers again to the same hash, with no options. A name that ends in .csv gives a table as
+    state,action,q_value rows. Any other gives an .npz archive.
 
     Example: arena export demo-network network.npz
     """

@@ -1,6 +1,6 @@
 """Tables and boards for people to read. Text from users is never read as markup."""
 
-import os
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from itertools import chain, zip_longest
@@ -24,7 +24,7 @@ def console(width: int | None = None) -> Console:
 
 
 def width() -> int:
-    return console().width if sys.stdout.isatty() else int(os.environ.get("COLUMNS") or 80)
+    return shutil.get_terminal_size().columns
 
 
 def say(text: Cell = "", style: str | None = None) -> None:

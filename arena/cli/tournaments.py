@@ -1,7 +1,6 @@
 """Commands that run tournaments and show their results."""
 
 import shlex
-from functools import partial
 from typing import Any
 
 import click
@@ -14,10 +13,10 @@ _workers = click.option("--workers", type=int, help="How many cores to play on. 
 _tournament = click.argument("tournament", required=False)
 
 
-def _draw_matrix(table: Table, exact: bool = False) -> None:
+def _draw_matrix(table: Table) -> None:
     from arena.cli.matrix import draw
 
-    draw(table, exact)
+    draw(table)
 
 
 @click.command()
@@ -90,8 +89,8 @@ def matrix(tournament: str | None, exact: bool, plot: str | None, form: str) -> 
 
     Example: arena matrix demo --format csv
     """
-    table = connect().matrix(tournament, plot=plot)
-    show(table, form, partial(_draw_matrix, exact=exact))
+    table = connect().matrix(tournament, exact=exact, plot=plot)
+    show(table, form, _draw_matrix)
     if unfinished := table.about["unfinished"]:
         note(f"{unfinished:,} matches are unfinished. `arena resume {table.about['tournament']}` plays the rest.")
 

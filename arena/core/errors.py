@@ -1,7 +1,9 @@
 """Expected failures. Each message names the cause and the next step; anything else is a bug."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
+from typing import Any
 
 
 class ArenaError(Exception):
@@ -14,6 +16,14 @@ class NotFoundError(ArenaError):
 
 class PolicyFileError(ArenaError):
     """A file cannot be read as a policy."""
+
+
+class AmbiguousFileError(PolicyFileError):
+    """A file can be read in ways that play differently. Each of `candidates` holds the layout options of one."""
+
+    def __init__(self, message: str, candidates: Sequence[Mapping[str, str]] = ()) -> None:
+        super().__init__(message)
+        self.candidates = candidates
 
 
 class DatabaseError(ArenaError):
@@ -34,6 +44,12 @@ def unknown(kind: str, name: str, known: Iterable[str], otherwise: str) -> NotFo
     nearest = difflib.get_close_matches(name.casefold(), spellings, n=1)
     advice = f"Did you mean {spellings[nearest[0]]!r}?" if nearest else otherwise
     return NotFoundError(f"There is no {kind} {name!r}. {advice}")
+
+
+def whole(value: Any, name: str) -> int:
+    """`value` as a plain int. SQLite would store one of numpy's as a blob."""
+    require(isinstance(value, Real) and value % 1 == 0, f"{name} must be a whole number, not {value!r}.")
+    return int(value)
 
 
 def require(condition: object, message: str) -> None:

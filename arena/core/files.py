@@ -12,6 +12,8 @@ from arena.core.errors import ArenaError, require
 @contextmanager
 def replacing(path: Path, overwrite: bool, spare: Path) -> Iterator[Path]:
     """Give a scratch path that becomes `path` once it is complete. The file `spare` is never replaced."""
+    sidecar = path.resolve() in [Path(f"{spare.resolve()}-{suffix}") for suffix in ("journal", "wal", "shm")]
+    require(not sidecar, f"SQLite uses the name {path} for itself. Choose another.")
     try:
         if os.path.lexists(path):
             require(path.is_file(), f"{path} is not a plain file. Choose another name.")

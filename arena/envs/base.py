@@ -1,7 +1,7 @@
 """What every environment offers. Nothing above this package asks which environment it has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -17,8 +17,8 @@ States = Array
 """A batch of positions along the first axis, in whatever form suits the environment."""
 
 
-def split_moves(text: str) -> list[str]:
-    return text.replace(",", " ").split()
+def split_moves(moves: str | Iterable[object]) -> list[str]:
+    return moves.replace(",", " ").split() if isinstance(moves, str) else list(map(str, moves))
 
 
 class Ending(IntEnum):

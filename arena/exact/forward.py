@@ -41,10 +41,17 @@ def evaluate(env: Compiled, tables: Sequence[Floats], lineups: Ints) -> Figures:
     return Figures(*(np.concatenate(column).round(14) for column in zip(*parts, strict=True)))
 
 
-def visits(env: Compiled, lineup: Sequence[Floats]) -> Floats:
-    """How often a game between the policies of `lineup` is expected to call for a move in each position."""
-    reached, _ = _sweep(env, _stacked(lineup), np.arange(len(lineup))[None])
-    return reached[0, : env.positions]
+def results(env: Compiled, table: Floats, opponent: Floats, seat: int) -> list[float]:
+    """The chances that the policy `table` wins, draws and loses in `seat`."""
+    outcomes: list[float] = evaluate(env, [table, opponent], np.array([[seat, 1 - seat]])).outcomes[0].tolist()
+    return outcomes[::-1] if seat else outcomes
+
+
+def decisions(env: Compiled, table: Floats, opponent: Floats, seat: int) -> Floats:
+    """How often in a game the policy `table`, in `seat`, can expect to move in each position."""
+    reached, _ = _sweep(env, _stacked([table, opponent]), np.array([[seat, 1 - seat]]))
+    moves: Floats = reached[0, : env.positions] * (env.movers == seat)
+    return moves
 
 
 def _figures(env: Compiled, reached: Floats, earned: Floats) -> tuple[Floats, Floats, Floats]:
@@ -97,7 +104,8 @@ def _chances_of(stack: Floats, moves: Ints, policies: Ints) -> Floats:
     """[moves, policies], or [moves, 1] if the policies are all the same."""
     low, high = policies.min(), policies.max()
     if low == high:
-        return stack.take(moves * stack.shape[1] + int(low))[:, None]
+        shared: Floats = stack.take(moves * stack.shape[1] + low)
+        return shared[:, None]
     nearby: Floats = stack[moves, low : high + 1]
     return nearby if np.array_equal(policies, np.arange(low, high + 1)) else nearby.take(policies - low, axis=1)
 

@@ -1,25 +1,75 @@
 """Writing a policy to a file that registers again to the same hash."""
 
+import csv
 import io
 import json
-from dataclasses import replace
+from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 
+from arena.core.errors import ArenaError, PolicyFileError
+from arena.envs.base import SEATS
+from arena.envs.board import BoardGame
+from arena.envs.registry import make
+from arena.importers.layout import Layout
 from arena.policy.artifact import Artifact
-from arena.policy.valued import with_table
+from arena.policy.network import Encoding
+from arena.policy.rule import Rule
+from arena.policy.valued import Valued, network_artifact, table_artifact
 
-MANIFEST = "arena"
+_MANIFEST = "arena"
 
 
 def as_npz(artifact: Artifact) -> bytes:
     manifest = json.dumps({"kind": artifact.kind, "env": artifact.env, "settings": artifact.settings})
-    return replace(artifact, arrays={**artifact.arrays, MANIFEST: np.array(manifest)}, compiled={}).pack()
+    return replace(artifact, arrays={**artifact.arrays, _MANIFEST: np.array(manifest)}, compiled={}).pack()
 
 
-def read_back(data: bytes) -> Artifact | None:
-    with np.load(io.BytesIO(data)) as stored:
-        if MANIFEST not in stored:
-            return None
-        arrays = {name: stored[name] for name in stored if name != MANIFEST}
-        return with_table(Artifact(arrays=arrays, **json.loads(str(stored[MANIFEST]))))
+def as_csv(artifact: Artifact, with_layout: bool) -> bytes:
+    """`state,action,q_value` rows in which the mover is X. A fourth column holds the layout, if asked for."""
+    env = make(str(artifact.env))
+    if artifact.kind != "table" or not isinstance(env, BoardGame):
+        raise ArenaError("Only a table for a board game can be written as CSV. Export it to a .npz file.")
+    states, values = artifact.arrays["states"], artifact.arrays["values"]
+    marks = np.array([[0, "X", "O"], [0, "O", "X"]], object)[env.seat(states)[:, None], env.observe(states)]
+    boards = list(map(str, marks.reshape(-1, *env.shape).tolist()))
+    rows: list[list[Any]] = [["state", "action", "q_value"]]
+    rows += [
+        [boards[row], action + 1, values[row, action].item()] for row, action in np.argwhere(~np.isnan(values)).tolist()
+    ]
+    if with_layout:
+        fixed = {"marks": "empty=0,own=X,other=O", "actions": "from-1", "symmetry": "none"}
+        notes = ["layout", json.dumps({**fixed, **_layout(artifact.settings).options()}), *[""] * (len(rows) - 2)]
+        rows = [[*row, note] for row, note in zip(rows, notes, strict=True)]
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue().encode()
+
+
+def _layout(settings: Any) -> Layout:
+    seats = SEATS[settings["seats"][0]] if len(settings["seats"]) == 1 else "both"
+    return Layout.of({**asdict(Rule(**settings["rule"])), "seats": seats})
+
+
+def read_back(tree: Any, told: Layout, spec: str | None) -> Artifact | None:
+    """The artifact in an .npz that arena wrote, rebuilt so that it is checked. `told` may change its rule and seats."""
+    if not (isinstance(tree, dict) and isinstance(tree.get(_MANIFEST), np.ndarray)):
+        return None
+    try:
+        manifest, arrays = json.loads(str(tree[_MANIFEST])), {n: np.array(a) for n, a in tree.items() if n != _MANIFEST}
+        env, settings = make(manifest["env"]), manifest["settings"]
+        if spec and make(spec).spec != env.spec:
+            raise PolicyFileError(f"it was exported for {env.spec}. Leave out --env.")
+        layout = told.over(_layout(settings))
+        rule, seats = layout.rule(), layout.seat_numbers(env.seats)
+        if manifest["kind"] == "table":
+            artifact = table_artifact(env, arrays["states"], arrays["values"], rule, seats)
+        else:
+            artifact = network_artifact(env, settings["layers"], arrays, Encoding(**settings["encoding"]), rule, seats)
+        Valued(env, artifact).probabilities(env.position(""))
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
+        raise PolicyFileError(
+            "it is an export of arena's that has been changed or damaged. Export it again."
+        ) from error
+    return artifact

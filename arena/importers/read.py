@@ -1,54 +1,141 @@
-"""Reading the `state,action,q_value` CSV, a torch state_dict of dense layers, and arena's own exports."""
+"""The steps in order: container -> records -> keys and actions -> meaning -> artifact."""
 
-import csv
-import re
-import zipfile
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
+from itertools import permutations, product
+from typing import Any
 
 import numpy as np
 
-from arena.core.errors import PolicyFileError, require
-from arena.envs.base import Environment
+from arena.core.errors import PolicyFileError
+from arena.envs.base import SEATS
 from arena.envs.board import BoardGame
-from arena.importers import export
+from arena.envs.compiled import compiled
+from arena.envs.registry import DEFAULT, make
+from arena.importers import containers, export, networks, tables
+from arena.importers.boards import BoardTable
+from arena.importers.choice import settle
 from arena.importers.layout import Layout
+from arena.importers.request import Imported, Request
+from arena.importers.search import Part, Search
+from arena.importers.weights import Stack
 from arena.policy.artifact import Artifact
-from arena.policy.network import ACTIVATIONS, Encoding, dense_stack
-from arena.policy.valued import network_artifact, table_artifact
+from arena.policy.valued import Valued, table_artifact
 
 
-def read(path: Path, env: Environment, layout: Layout) -> Artifact:
+def from_files(contents: Sequence[bytes], request: Request) -> Imported:
+    """One file, or one for each seat."""
+    formats, trees = zip(*map(containers.unpack, contents), strict=True)
+    if len(trees) == 1 and (own := export.read_back(trees[0], request.told, request.env)):
+        return Imported(own, "a file exported by arena")
+    return from_trees(trees, formats[0], request)
+
+
+def from_trees(trees: Sequence[Any], form: str, request: Request) -> Imported:
+    env = make(request.env or DEFAULT)
     assert isinstance(env, BoardGame)
+    search = Search(env)
+    parts = _parts(search, trees, request.told.key)
+    shape = "; ".join(dict.fromkeys(map(_shape, parts.values())))
+    told, reused = request.told, Layout()
+    if (
+        shape in str(request.earlier.get("shape", "")).split(" | ")
+        and (earlier := Layout.of(request.earlier["told"])).options()
+    ):
+        reused = Layout.of({name: value for name, value in earlier.options().items() if name not in told.options()})
+        told = told.over(reused)
+        parts = _parts(search, trees, told.key) if reused.key else parts
+    sample = next(iter(parts.values()))
+    given = (
+        told.over(sample.records.stated).over(Layout(ties=sample.records.customary.ties))
+        if isinstance(sample, BoardTable)
+        else told
+    )
+    reading = settle(
+        _readings(parts, given, env, seated=len(trees) > 1 or "," in (told.key or ""), turns=search.turns), given, env
+    )
+    chosen = parts.get((reading.layout.key or "").split(",")[0], sample)
+    whole = shape if not request.told.key else _whole_shape(search, trees, shape)
+    return Imported(reading.artifact, f"{form}, {_described(chosen)}", whole, reading.layout, told, reused)
+
+
+def _whole_shape(search: Search, trees: Sequence[Any], keyed: str) -> str:
+    """The next version may come with or without its --key."""
     try:
-        if not zipfile.is_zipfile(path):
-            return _table(path, env, layout)
-        return export.read_back(path.read_bytes()) or _network(path, env, layout)
-    except (OSError, ValueError, KeyError) as error:
-        raise PolicyFileError(f"{path} cannot be read: {error}.") from error
+        return f"{keyed} | " + "; ".join(dict.fromkeys(map(_shape, _parts(search, trees, None).values())))
+    except PolicyFileError:
+        return keyed
 
 
-def _table(path: Path, env: BoardGame, layout: Layout) -> Artifact:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        rows = [(re.findall(r"\w+", r["state"]), int(r["action"]), float(r["q_value"])) for r in csv.DictReader(file)]
-    symbols = np.array([row[0] for row in rows])
-    actions, values = np.array([row[1] for row in rows]) - 1, np.array([row[2] for row in rows])
-    lead = (symbols == "X").sum(axis=1) - (symbols == "O").sum(axis=1)
-    if layout.marks is None:
-        layout = replace(layout, marks="empty=0,own=X,other=O" if lead.max() <= 0 else "empty=0,first=X,second=O")
-    marks = np.array(layout.symbols())[np.abs(lead)]
-    states, index = np.unique(env.from_cells((symbols[..., None] == marks[:, None]).argmax(-1)), return_inverse=True)
-    table = np.full((len(states), env.actions), np.nan)
-    table[index, actions] = values
-    return table_artifact(env, states, table, layout.rule(), layout.seat_numbers())
+def _parts(search: Search, trees: Sequence[Any], key: str | None) -> dict[str, Part]:
+    if len(trees) == 1:
+        return search.parts(trees[0], key)
+    each = [search.parts(tree, key) for tree in trees]
+    for parts in each:
+        if len(parts) > 1:
+            raise PolicyFileError(f"it holds {', '.join(parts)}. Choose one with --key.")
+    return {seat: next(iter(parts.values())) for seat, parts in zip(SEATS, each, strict=True)}
 
 
-def _network(path: Path, env: BoardGame, layout: Layout) -> Artifact:
-    import torch
+def _readings(
+    parts: Mapping[str, Part], told: Layout, env: BoardGame, seated: bool, turns: bool
+) -> Iterator[tuple[Layout, Artifact]]:
+    """Two parts are one for each seat if the user, the keys or their names say so. Otherwise each is a policy."""
+    names = list(parts)
+    ends = {name.rpartition("/")[2] for name in names}
+    paired = len(names) == 2 and (
+        turns or set(map(tables.seat_of, names)) == {0, 1} or ends in ({"1", "-1"}, {"1", "2"}, {"0", "1"})
+    )
+    boards = {name: part for name, part in parts.items() if isinstance(part, BoardTable)}
+    if (seated or paired) and len(boards) == len(parts):
+        lineups = [(names[0], names[-1])] if seated else product(names, repeat=2) if turns else permutations(names)
+        yield from tables.readings(boards, list(lineups), told, env)
+        return
+    if seated:
+        yield from _network_pair(list(parts.values()), told, env)
+        return
+    for name, part in parts.items():
+        own = replace(told, key=name) if len(parts) > 1 else told
+        if isinstance(part, Stack):
+            yield from networks.readings(part, own, env)
+        else:
+            yield from tables.readings({name: part}, [(name, name)], own, env)
 
-    require(layout.activation in ACTIVATIONS, f"Give --activation, one of {', '.join(ACTIVATIONS)}.")
-    tensors = [tensor.numpy() for tensor in torch.load(path, map_location="cpu", weights_only=True).values()]
-    weights = list(zip(tensors[::2], tensors[1::2], strict=True))
-    layers, arrays = dense_stack(weights, [str(layout.activation)] * (len(weights) - 1) + ["linear"])
-    encoding = Encoding([[[float(symbol)] for symbol in symbols] for symbols in layout.symbols()])
-    return network_artifact(env, layers, arrays, encoding, layout.rule(), layout.seat_numbers())
+
+def _network_pair(parts: Sequence[Part], told: Layout, env: BoardGame) -> Iterator[tuple[Layout, Artifact]]:
+    """A network for each seat becomes one table."""
+    stacks = [part for part in parts if isinstance(part, Stack)]
+    if len(stacks) < len(parts) or _shape(stacks[0]) != _shape(stacks[-1]) or not (listed := compiled(env)):
+        raise PolicyFileError("these two cannot be joined into one policy. Register each alone, with --seats.")
+    for (layout, first), (_, second) in zip(
+        *(networks.readings(stack, told, env) for stack in (stacks[0], stacks[-1])), strict=True
+    ):
+        one, two = (Valued(env, artifact).values(listed.states) for artifact in (first, second))
+        values = np.where((listed.movers == 0)[:, None], one, two)
+        yield layout, table_artifact(env, listed.states, values, layout.rule("first"), layout.seat_numbers(env.seats))
+
+
+def _described(part: Part) -> str:
+    if isinstance(part, BoardTable):
+        what = "a value for each board after a move" if part.after_move else "values for the actions of each board"
+        return f"{len(part.boards):,} {'base-3 numbers' if part.coded else 'boards'} with {what}"
+    if part.layers == [{"op": "onnx"}]:
+        return f"a network with input {'x'.join(map(str, part.shape))}"
+    widths = [len(bias) for _, bias in part.bare] or [
+        len(array) for name, array in part.arrays.items() if name.endswith("bias")
+    ]
+    return f"a {'-'.join(map(str, [math.prod(part.shape), *widths]))} network"
+
+
+def _shape(part: Part) -> str:
+    """What must stay the same for a layout to carry over to the next version."""
+    if isinstance(part, Stack):
+        return _described(part)
+    counts = np.column_stack([(part.boards == code).sum(axis=1) for code in range(3)])
+    leads = [
+        sorted(set(np.sign(counts[:, a] - counts[:, a - 1]).tolist()))
+        for a in range(3)
+        if np.ptp(counts[:, a] - counts[:, a - 1]) <= 2
+    ]
+    return f"{part.symbols} {leads} coded={part.coded} after={part.after_move}"

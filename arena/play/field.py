@@ -1,5 +1,6 @@
 """The policies of a tournament, ready to play any stretch of any lineup's games."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from arena.core.arrays import Floats, Ints
 from arena.core.luck import Luck, pick, thresholds
 from arena.envs.base import Environment, States
 from arena.envs.compiled import compiled
-from arena.exact.forward import Figures, evaluate
+from arena.exact.forward import evaluate
 from arena.play.engine import Chooser, play
 from arena.play.games import Games
 from arena.play.lookup import Lookup
@@ -20,6 +21,7 @@ from arena.policy.loading import tabulate
 BLOCK = 1000  # games in a stored block; batches break only between blocks
 _BATCH_GAMES = 64 * BLOCK
 _BATCH_CELLS = 1 << 24
+_EXACT = ("exact_first_wins", "exact_draws", "exact_second_wins", "exact_return")
 
 
 class Span(NamedTuple):
@@ -48,8 +50,13 @@ class Field:
         self._tables = tabulate(policies, self._compiled) if self._compiled else []
         self._lookup = Lookup(self._compiled, self._tables) if self._compiled else None
 
-    def exact(self, lineups: Sequence[tuple[int, ...]]) -> Figures | None:
-        return evaluate(self._compiled, self._tables, np.array(lineups)) if self._compiled else None
+    def exact(self, lineups: Sequence[Sequence[int]]) -> list[dict[str, float | None]]:
+        """The exact figures that each lineup's match keeps, if there can be any."""
+        if not self._compiled:
+            return [{} for _ in lineups]
+        figures = evaluate(self._compiled, self._tables, np.array(lineups))
+        rows = np.column_stack([figures.outcomes, figures.returns[:, 0]]).tolist()
+        return [{name: None if math.isnan(x) else x for name, x in zip(_EXACT, row, strict=True)} for row in rows]
 
     def batches(self, spans: Iterable[Span]) -> Iterator[list[Span]]:
         """Cut long spans and join short ones, into the batches that play fastest."""

@@ -9,7 +9,7 @@ from arena.core.arrays import Array, Floats, normalised
 from arena.core.errors import ArenaError
 from arena.core.luck import Luck
 from arena.envs.base import Environment, States
-from arena.envs.compiled import compiled
+from arena.envs.compiled import Compiled, compiled
 from arena.exact.backward import best, perfect_values
 from arena.policy.artifact import Artifact
 from arena.policy.base import Policy
@@ -42,6 +42,12 @@ BASELINES: dict[str, tuple[str, Callable[[Environment], Policy]]] = {
 
 def baseline(name: str) -> Artifact:
     return Artifact("baseline", None, {"name": name})
+
+
+@cache
+def baseline_table(name: str, env: Compiled) -> Floats:
+    """A baseline's probabilities [positions, choices]."""
+    return BASELINES[name][1](env.rules).probabilities(env.states)
 
 
 def label(name: str, version: int) -> str:

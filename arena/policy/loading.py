@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from arena.core.arrays import Floats
+from arena.core.parallel import in_order
 from arena.envs.base import Environment
 from arena.envs.compiled import Compiled
 from arena.policy.artifact import Artifact
@@ -20,4 +21,4 @@ def load(artifact: Artifact, env: Environment) -> Policy:
 
 def tabulate(policies: Sequence[Policy], env: Compiled) -> list[Floats]:
     """Each positional policy's probabilities [positions, choices]."""
-    return [policy.probabilities(env.states) for policy in policies]
+    return list(in_order(lambda policy: policy.probabilities(env.states), policies, 1 if len(policies) < 8 else None))

@@ -1,10 +1,13 @@
 """Running a plain stack of layers, and feeding boards to it."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from arena.core.arrays import Array, Floats, Ints, normalised
 from arena.envs.base import States
@@ -18,18 +21,83 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "tanh": np.tanh,
     "sigmoid": lambda x: np.exp(-np.logaddexp(0, -x)),
     "silu": lambda x: x * ACTIVATIONS["sigmoid"](x),
+    "gelu": lambda x: x * (1 + np.vectorize(math.erf, otypes=[x.dtype])(x * 0.5**0.5)) / 2,
+    "softplus": lambda x: np.logaddexp(0, x),
     "softmax": lambda x: normalised(np.exp(x - x.max(axis=-1, keepdims=True))),
 }
 
 
+_ROWS_AT_ONCE = 1024
+
+
 def forward(layers: Sequence[Mapping[str, Any]], arrays: Mapping[str, Array], inputs: Array) -> Array:
-    """Layer `i` finds its weights in `arrays` as `i.weight` [inputs, outputs] and `i.bias`."""
-    for index, layer in enumerate(layers):
-        if layer["op"] == "dense":
-            inputs = inputs @ arrays[f"{index}.weight"] + arrays[f"{index}.bias"]
-        else:
-            inputs = ACTIVATIONS[layer["op"]](inputs)
-    return inputs
+    """[batch, outputs] from [batch, inputs]. Layer `i` finds its arrays under names that start with `i.`."""
+    parts = []
+    for start in range(0, max(1, len(inputs)), _ROWS_AT_ONCE):
+        signal = inputs[start : start + _ROWS_AT_ONCE]
+        with np.errstate(all="ignore"):
+            for index, layer in enumerate(layers):
+                signal = _apply(layer, lambda name, index=index: arrays[f"{index}.{name}"], signal)  # type: ignore[misc]
+        parts.append(signal.reshape(len(signal), -1))
+    return np.concatenate(parts)
+
+
+def _apply(layer: Mapping[str, Any], own: Callable[[str], Array], signal: Array) -> Array:
+    match layer["op"]:
+        case "dense":  # weight [inputs, outputs]
+            signal = signal @ own("weight") + own("bias")
+        case "conv":
+            signal = _convolved(signal, own("weight"), layer["strides"], layer["padding"]) + own("bias")
+        case "scale":
+            signal = signal * own("weight") + own("bias")
+        case "reshape":
+            signal = signal.reshape(len(signal), *layer["shape"])
+        case "leaky":
+            signal = np.where(signal > 0, signal, signal * layer["slope"])
+        case "log":
+            signal = np.log(signal)
+        case "onnx":
+            signal = _run_onnx(onnx_session(own("model").tobytes()), signal)
+        case name:
+            signal = ACTIVATIONS[name](signal)
+    return signal
+
+
+def _convolved(images: Array, kernel: Array, strides: Sequence[int], padding: str) -> Array:
+    """Keras's Conv2D: `images` [batch, rows, columns, inputs] and `kernel` [rows, columns, inputs, outputs]."""
+    if padding == "same":  # any odd cell of padding goes at the bottom and right
+        sides = zip(images.shape[1:3], kernel.shape, strides, strict=False)
+        extra = [max(0, size - (length % stride or stride)) for length, size, stride in sides]
+        images = np.pad(images, [(0, 0), *((total // 2, total - total // 2) for total in extra), (0, 0)])
+    windows = sliding_window_view(images, kernel.shape[:2], axis=(1, 2))[:, :: strides[0], :: strides[1]]
+    return np.tensordot(windows, kernel, axes=((4, 5, 3), (0, 1, 2)))
+
+
+@lru_cache(maxsize=16)
+def onnx_session(model: bytes) -> Any:
+    """Given bytes and not a path, the runtime refuses a model that points at other files."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def _run_onnx(session: Any, inputs: Array) -> Array:
+    """The widest output, which is the policy head if there is also a value head."""
+    [wanted] = session.get_inputs()
+    dtype = (
+        wanted.type.removeprefix("tensor(")
+        .removesuffix(")")
+        .replace("float", "float32")
+        .replace("float3216", "float16")
+    )
+    batched = len(wanted.shape) > 1
+    size = 1 if not batched else wanted.shape[0] if isinstance(wanted.shape[0], int) else len(inputs)
+    padded = np.resize(inputs, (math.ceil(len(inputs) / size) * size, inputs.shape[1])).astype(dtype)
+    batches = padded.reshape(-1, size, *wanted.shape[1:]) if batched else padded
+    outputs = [max(session.run(None, {wanted.name: batch}), key=np.size).reshape(size, -1) for batch in batches]
+    return np.concatenate(outputs)[: len(inputs)]
 
 
 def dense_stack(

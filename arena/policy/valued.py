@@ -38,7 +38,7 @@ def table_artifact(env: Environment, states: States, values: Floats, rule: Rule,
     """`values` [states, actions] has NaN for absent entries. The order of the rows makes no difference."""
     kept = np.flatnonzero(~np.isnan(values).all(axis=1) & np.isin(env.seat(states), seats))
     if not len(kept):
-        raise PolicyFileError(f"The table has no value for any position of {env.spec}. Check its layout and --env.")
+        raise PolicyFileError(f"it has no value for any position of {env.spec}. Check its layout and --env.")
     kept = kept[env.key(states[kept]).argsort()]
     canonical = np.where(np.isnan(values[kept]), np.nan, values[kept].astype(np.float64) + 0.0)  # one NaN, one zero
     return Artifact("table", env.spec, _settings(rule, seats), {"states": states[kept], "values": canonical})
@@ -53,13 +53,22 @@ def network_artifact(
     seats: Sequence[int],
 ) -> Artifact:
     settings = {"layers": list(layers), "encoding": asdict(encoding), **_settings(rule, seats)}
-    return with_table(Artifact("network", env.spec, settings, arrays))
+    return _with_table(Artifact("network", env.spec, settings, arrays))
 
 
-def with_table(artifact: Artifact) -> Artifact:
+def revised(artifact: Artifact, rule: Rule, seats: Sequence[int]) -> Artifact:
+    """The same values under another rule, or in fewer seats."""
+    if artifact.kind == "table":
+        return table_artifact(
+            make(str(artifact.env)), artifact.arrays["states"], artifact.arrays["values"], rule, seats
+        )
+    return replace(artifact, settings={**artifact.settings, **_settings(rule, seats)})
+
+
+def _with_table(artifact: Artifact) -> Artifact:
     """Evaluate a network in every position, if they can be listed, so that play never has to run it."""
     env = make(str(artifact.env))
-    if artifact.kind == "table" or (tables := compiled(env)) is None:
+    if (tables := compiled(env)) is None:
         return artifact
     states = tables.states[env.key(tables.states).argsort()]
     return replace(artifact, compiled={"states": states, "values": _computed(env, artifact)(states)})
@@ -83,10 +92,9 @@ def _computed(env: Environment, artifact: Artifact) -> Values:
     encoding = Encoding(**artifact.settings["encoding"])
 
     def run(cells: Ints, movers: Ints) -> Floats:
-        with np.errstate(all="ignore"):
-            outputs = forward(artifact.settings["layers"], artifact.arrays, encoding.encode(cells, movers))
+        outputs = forward(artifact.settings["layers"], artifact.arrays, encoding.encode(cells, movers))
         if np.isnan(outputs).any():
-            raise PolicyFileError("The network gives NaN in some positions. Use a checkpoint from before it diverged.")
+            raise PolicyFileError("it gives NaN in some positions. Use a checkpoint from before it diverged.")
         return outputs
 
     def values(states: States) -> Floats:

@@ -12,10 +12,10 @@ from arena.envs.base import SEATS
 from arena.envs.compiled import Compiled
 from arena.exact import weaknesses
 from arena.exact.backward import TOLERANCE, best, perfect_values
-from arena.exact.forward import evaluate, visits
+from arena.exact.forward import decisions, results
 from arena.policy.base import Policy
-from arena.policy.baselines import BASELINES, baseline
-from arena.policy.loading import load, tabulate
+from arena.policy.baselines import BASELINES, baseline_table
+from arena.policy.loading import tabulate
 from arena.store.policies import Version
 
 RESULTS = ("win", "draw", "loss")
@@ -46,17 +46,8 @@ class Audit:
         rows = [row for seat in self._seats for row in self._blunders(seat)]
         return Table.of(_BLUNDERS, sorted(rows, key=lambda row: -row["frequency"]), env=self.env.spec)
 
-    def against(self, opponent: str, seat: int) -> list[float]:
-        """The chances of a win, a draw and a loss."""
-        lineup = np.array([[seat, 1 - seat]])
-        outcomes: list[float] = evaluate(self.env, [self._table, self._baseline(opponent)], lineup).outcomes[0].tolist()
-        return outcomes[::-1] if seat else outcomes
-
     def decisions(self, seat: int) -> Floats:
-        """How often it has to move in each position."""
-        lineup = [self._table, self._baseline("random")]
-        decisions: Floats = visits(self.env, lineup[::-1] if seat else lineup) * (self.env.movers == seat)
-        return decisions
+        return decisions(self.env, self._table, baseline_table("random", self.env), seat)
 
     def unseen_share(self, seat: int) -> float | None:
         """The share of its decisions for which its table has no entry."""
@@ -71,9 +62,6 @@ class Audit:
     @cached_property
     def _table(self) -> Floats:
         return tabulate([self.policy], self.env)[0]
-
-    def _baseline(self, name: str) -> Floats:
-        return tabulate([load(baseline(name), self.env.rules)], self.env)[0]
 
     def _identity(self, seat: int) -> Record:
         return {"policy": self.version.name, "version": self.version.version, "seat": SEATS[seat]}
@@ -94,7 +82,7 @@ class Audit:
             **{
                 f"{result}_vs_{name}": share
                 for name in BASELINES
-                for result, share in zip(RESULTS, self.against(name, seat), strict=True)
+                for result, share in zip(RESULTS, results(env, table, baseline_table(name, env), seat), strict=True)
             },
             "worst_case_loss": worst,
             "exploitability": weaknesses.exploitability(env, table, seat),

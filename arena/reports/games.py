@@ -59,10 +59,17 @@ def _find(db: Database, wanted: GameFilter) -> Iterator[tuple[Record, Games, Int
     for match in history.find(db, wanted.matches, once=True):
         env = make(match["env"])
         start, stop = (0, match["games"]) if wanted.number is None else (wanted.number, wanted.number + 1)
-        for span, page in blocks.read(db, match["series"], start, min(stop, match["games"]), env.no_move):
-            kept = _passing(page, env, wanted, wanted.matches.seats(match))
-            for first in range(0, len(kept), BLOCK):
-                yield match, page[kept[first : first + BLOCK]], span.start + kept[first : first + BLOCK]
+        try:
+            for span, page in blocks.read(db, match["series"], start, min(stop, match["games"]), env.no_move):
+                kept = _passing(page, env, wanted, wanted.matches.seats(match))
+                for first in range(0, len(kept), BLOCK):
+                    yield match, page[kept[first : first + BLOCK]], span.start + kept[first : first + BLOCK]
+        except blocks.DamagedBlockError:
+            if next(history.find(db, Filter(match=match["match_id"])), None):
+                raise
+            raise NotFoundError(
+                f"Tournament {match['tournament']} was deleted while its games were being read."
+            ) from None
 
 
 def _passing(page: Games, env: Environment, wanted: GameFilter, seats: Sequence[int]) -> Ints:

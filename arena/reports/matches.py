@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
+from arena.core.errors import require
 from arena.core.table import Record, Table
 from arena.stats.intervals import margin
 from arena.store import history
@@ -21,11 +22,13 @@ HISTORY = ("match_id", "tournament", "tournament_id", "env", "seed", "played_at"
 RESULTS = ("win", "loss", "draw", "first", "second")
 
 
-def matrix(db: Database, tournament: Tournament) -> Table:
+def matrix(db: Database, tournament: Tournament, exact: bool = False) -> Table:
     matches = [described(match) for match in history.find(db, Filter(tournament=tournament.id))]
     about = {"tournament": tournament.id, "name": tournament.name, "env": tournament.env, "seed": tournament.seed}
     unfinished = sum(match["games"] < tournament.games for match in matches)
-    return Table.of(MATRIX, matches, **about, games=tournament.games, unfinished=unfinished)
+    known = all(match["exact_return"] is not None for match in matches if match["games"])
+    require(known or not exact, f"Tournament {tournament} has no exact figures. Leave out --exact.")
+    return Table.of(MATRIX, matches, **about, exact=exact, games=tournament.games, unfinished=unfinished)
 
 
 def past(db: Database, wanted: Filter, result: str | None, newest_first: bool) -> Table:
@@ -47,6 +50,10 @@ def winners_meant(result: str, seats: Iterable[int]) -> set[str]:
     if result not in ("win", "loss"):
         return {result}
     return {("first", "second")[seat ^ (result == "loss")] for seat in seats}
+
+
+def outcome_shares(match: Record, exact: bool) -> list[float]:
+    return [match[f"exact_{name}"] if exact else match[name] / match["games"] for name in OUTCOMES]
 
 
 def repeats(match: Record) -> bool:

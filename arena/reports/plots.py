@@ -1,5 +1,6 @@
 """Pictures of tables, in colours that people with colour blindness can tell apart."""
 
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from arena.core.table import Record, Table
 from arena.envs.registry import make
 from arena.policy.baselines import label
-from arena.reports.matches import OUTCOMES, repeats
+from arena.reports.matches import outcome_shares, repeats
 
 _OKABE_ITO = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00"]
 _LONGEST = 28
@@ -20,7 +21,11 @@ _LONGEST = 28
 
 def save(kind: str, table: Table, path: Path) -> None:
     lines = cycler(marker=list("os^Dv<>p")) * cycler(color=_OKABE_ITO)
-    with mpl.rc_context({"text.parse_math": False, "axes.prop_cycle": lines, "axes.axisbelow": True}):
+    with (
+        mpl.rc_context({"text.parse_math": False, "axes.prop_cycle": lines, "axes.axisbelow": True}),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "Glyph")  # a letter that the font lacks is drawn as a box
         _PLOTS[kind](table).savefig(path, dpi=130)
 
 
@@ -41,7 +46,7 @@ def _matrix(table: Table) -> Figure:
     across, down = ({entrant: place for place, entrant in enumerate(side)} for side in (columns, rows))
     for match in filter(lambda match: match["games"], matches):
         x, y = across[match["second"], match["second_version"]], down[match["first"], match["first_version"]]
-        win, draw, loss = (100 * match[outcome] / match["games"] for outcome in OUTCOMES)
+        win, draw, loss = (100 * share for share in outcome_shares(match, table.about["exact"]))
         scores[y, x] = score = win + draw / 2
         text = f"{win:.1f} won\n{draw:.1f} drawn\n{loss:.1f} lost" + "\n(one game)" * repeats(match)
         if most <= 50:
@@ -62,7 +67,8 @@ def _matrix(table: Table) -> Figure:
     axes.set_yticks(range(len(rows)), [_name(*one) for one in rows], fontsize=size)
     first, second = make(table.about["env"]).seat_labels
     axes.set(xlabel=f"moves second ({second})", ylabel=f"moves first ({first})")
-    axes.set_title(f"{table.about['env']}: how the row does in {table.about['games']:,} games, %", fontsize=11)
+    basis = "exactly" if table.about["exact"] else f"in {table.about['games']:,} games"
+    axes.set_title(f"{table.about['env']}: how the row does {basis}, %", fontsize=11)
     figure.colorbar(image, label="the row's score, % (a draw is half)", shrink=min(1, 8 / (cell * most)) * 0.8)
     return figure
 

@@ -7,10 +7,11 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse import csr_array, diags_array
 from scipy.sparse.csgraph import connected_components
 
-from arena.core.arrays import Floats, Ints
+from arena.core.arrays import Floats, Ints, normalised
 from arena.stats.scores import ELO_PER_LOGIT
 
 _RIDGE = 1e-13
+_SURE_GAMES = 1000  # what a sweep that is certain counts as, for its bound
 
 
 @dataclass(frozen=True)
@@ -40,25 +41,25 @@ class Fit:
 
 
 def fit(seatings: Seatings, players: int, anchor: int | None) -> Fit:
-    """`anchor` is rated 0. A group without it has a mean of 0. Every seating weighs the same."""
+    """`anchor` is rated 0. In a group without it, the bounded ratings have a mean of 0."""
     rows = np.arange(len(seatings.first))
     places = np.tile(rows, 3), np.concatenate([seatings.first, seatings.second, np.full(len(rows), players)])
     design = csr_array((np.repeat([1.0, -1.0, 1.0], len(rows)), places), shape=(len(rows), players + 1))
     met = csr_array((np.ones(len(rows)), (seatings.first, seatings.second)), shape=(players, players))
     groups = connected_components(met, directed=False)[1]
-    centring = _centring(groups, anchor)
     # Shifting a group's ratings together changes no score, so the first of each is held at zero during the fit.
     free = np.setdiff1d(np.arange(players + 1), np.unique(groups, return_index=True)[1])
     seat_shows = np.linalg.matrix_rank((design.T @ design).toarray(), hermitian=True) == len(free)
     free = free if seat_shows else free[:-1]
-    design, centring = design[:, free], centring[:, free]
+    design, everyone = design[:, free], np.eye(players + 1)[:, free]
 
     # A rating is unbounded if it keeps moving as the clean sweeps are taken more and more literally.
     swept = np.minimum(seatings.scores, 1 - seatings.scores) < 1e-12
     fits: list[Floats] = [np.zeros(len(free))]
-    for doubt in (0.5 / (seatings.games + 1), 1e-7, 1e-9):
+    for doubt in (0.5 / (np.where(seatings.variances > 0, seatings.games, _SURE_GAMES) + 1), 1e-7, 1e-9):
         scores = np.where(swept, seatings.scores.clip(doubt, 1 - doubt), seatings.scores)
         fits.append(_maximise(design, scores, fits[-1]))
+    centring = _centring(groups, anchor, (everyone @ (fits[3] - fits[2]))[:-1]) @ everyone
     drift = centring @ (fits[3] - fits[2])
     unbounded = (np.sign(drift) * (np.abs(drift) > 0.01)).astype(np.intp)
     logits = fits[1] if unbounded.any() else fits[3]
@@ -67,15 +68,19 @@ def fit(seatings: Seatings, players: int, anchor: int | None) -> Fit:
     sensitivity = cho_solve(_curvature(design, logits), centring.T).T
     noise = (design.T @ diags_array(seatings.variances) @ design).toarray()
     errors = np.sqrt(((sensitivity @ noise) * sensitivity).sum(axis=1).clip(0))
-    elo = (ELO_PER_LOGIT * centring @ logits).round(6) + 0.0
+    elo = (ELO_PER_LOGIT * np.where(unbounded, centring @ fits[1], centring @ fits[3])).round(
+        3 if unbounded.any() else 6
+    ) + 0.0
     first_move = float(elo[-1]) if seat_shows and not unbounded[-1] else None
     return Fit(elo[:-1], ELO_PER_LOGIT * errors[:-1], unbounded[:-1], groups, first_move)
 
 
-def _centring(groups: Ints, anchor: int | None) -> Floats:
+def _centring(groups: Ints, anchor: int | None, drift: Floats) -> Floats:
     """The matrix that takes the zero of each group from its ratings, and leaves the first-move term alone."""
-    together = (groups[:, None] == groups).astype(float)
-    zero = together / together.sum(axis=1, keepdims=True)
+    together = groups[:, None] == groups
+    company = (together & (np.abs(drift[:, None] - drift) < 0.01)).sum(axis=1)
+    core = np.where(together, company, 0).argmax(axis=1)  # one of the largest set whose gaps are all finite
+    zero = normalised(together & (np.abs(drift[core, None] - drift) < 0.01))
     if anchor is not None:
         zero[groups == groups[anchor]] = np.arange(len(groups)) == anchor
     centring: Floats = np.eye(len(groups) + 1) - np.pad(zero, (0, 1))

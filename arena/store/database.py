@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from json import JSONDecodeError
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, ColumnElement, Connection, Select, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from arena.core.errors import DatabaseError
+from arena.core.errors import ArenaError, DatabaseError
 from arena.store import schema
 
 _WAIT_SECONDS = 60
@@ -88,9 +89,17 @@ class Database:
                 yield connection
         except DBAPIError as error:
             code = "_".join(getattr(error.orig, "sqlite_errorname", "").split("_")[:2])
+            if str(error.orig).startswith(("Could not decode", "no such table", "no such column")):
+                code = "SQLITE_CORRUPT"
             if code not in _FAULTS:
                 raise
             raise DatabaseError(f"{blaming or self.path} {_FAULTS[code]}") from error
+        except UnicodeEncodeError as error:
+            raise ArenaError(f"{error.object!r} is not valid text. Type it again.") from error
+        except ValueError as error:
+            if not (isinstance(error, JSONDecodeError) or "isoformat" in str(error)):
+                raise
+            raise DatabaseError(f"{self.path} {_FAULTS['SQLITE_CORRUPT']}") from error
 
 
 def default_location() -> str:

@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
 from arena.core.errors import DatabaseError
+from arena.core.parallel import in_order
 from arena.policy.artifact import Artifact
 from arena.policy.baselines import baseline, label
 from arena.store.database import among
@@ -52,10 +53,6 @@ def versions(connection: Connection, *conditions: ColumnElement[bool]) -> list[V
     ]
 
 
-def newest(connection: Connection, name: str) -> int:
-    return connection.scalar(select(func.max(policies.c.version)).where(policies.c.name == name)) or 0
-
-
 def add(
     connection: Connection,
     name: str,
@@ -69,14 +66,15 @@ def add(
     same = (policies.c.name == name) & (policies.c.hash == artifact.hash)
     if known := versions(connection, same):
         notes = {"description": description or known[0].description, "tags": sorted({*known[0].tags, *tags})}
-        connection.execute(update(policies).where(same).values(retired=False, **notes))
+        connection.execute(update(policies).where(same).values(notes))
     else:
         if not connection.scalar(select(artifacts.c.hash).where(artifacts.c.hash == artifact.hash)):
             content = {"kind": artifact.kind, "env": artifact.env, "settings": artifact.settings}
             connection.execute(insert(artifacts).values(hash=artifact.hash, data=artifact.pack(), **content))
+        newest = connection.scalar(select(func.max(policies.c.version)).where(policies.c.name == name)) or 0
         row = {
             "name": name,
-            "version": newest(connection, name) + 1,
+            "version": newest + 1,
             "hash": artifact.hash,
             "registered_at": datetime.now(UTC),
         }
@@ -93,7 +91,7 @@ def contents(connection: Connection, wanted: Sequence[Version]) -> list[Artifact
     """The artifact of each version, checked against its hash."""
     hashes = list({version.hash for version in wanted})
     data = dict(among(connection, select(artifacts.c.hash, artifacts.c.data), artifacts.c.hash, hashes))
-    return [baseline(one.name) if one.id is None else _checked(one, data.get(one.hash, b"")) for one in wanted]
+    return list(in_order(lambda one: _checked(one, data.get(one.hash, b"")) if one.id else baseline(one.name), wanted))
 
 
 def _checked(version: Version, data: bytes) -> Artifact:

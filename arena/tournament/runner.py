@@ -1,6 +1,5 @@
 """Playing whatever a tournament still lacks. Starting and resuming are the same job."""
 
-import math
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -20,7 +19,6 @@ from arena.store.database import Database
 from arena.store.tournaments import Tournament
 
 _COMMIT_SECONDS = 0.25
-_EXACT = ("exact_first_wins", "exact_draws", "exact_second_wins", "exact_return")
 
 
 class Work(NamedTuple):
@@ -67,7 +65,7 @@ class _Pass:
         places = {version.id: place for place, version in enumerate(entrants)}
         self.lineups = {key: tuple(places[one] for one in lineup[: env.seats]) for key, lineup in lineups.items()}
         self.field = Field(env, [load(artifact, env) for artifact in artifacts])
-        self.exact = self._exact()
+        self.exact = dict(zip(self.lineups, self.field.exact(list(self.lineups.values())), strict=True))
         self.counted: dict[str, Tally] = {}
         self.unsaved: dict[str, list[Block]] = {}
 
@@ -89,15 +87,6 @@ class _Pass:
                 saved_at = time.monotonic()
             progress("Playing", done, total)
         self._save()
-
-    def _exact(self) -> dict[str, dict[str, float | None]]:
-        if (figures := self.field.exact(list(self.lineups.values()))) is None:
-            return {key: {} for key in self.lineups}
-        rows = zip(self.lineups, figures.outcomes.tolist(), figures.returns[:, 0].tolist(), strict=True)
-        return {
-            key: {name: None if math.isnan(x) else x for name, x in zip(_EXACT, [*outcomes, earned], strict=True)}
-            for key, outcomes, earned in rows
-        }
 
     def _play(self, spans: Sequence[Span]) -> list[tuple[Span, Tally, list[Block]]]:
         games = self.field.play(spans)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from arena.core import VERSION
-from arena.core.errors import ArenaError, require
+from arena.core.errors import ArenaError, require, whole
 from arena.core.luck import check_seed, digest
 from arena.envs.base import Environment
 from arena.policy.baselines import baseline
@@ -39,19 +39,20 @@ def gauntlet(candidates: Sequence[Version], panel: Sequence[Version], env: Envir
     return [lineup for lineup in dict.fromkeys(seatings) if lineup[0].plays(0) and lineup[1].plays(1)]
 
 
-def series_key(env: Environment, lineup: Lineup, seed: int) -> str:
+def series_key(env: Environment, hashes: Sequence[str], seed: int) -> str:
     """Everything that decides a series of games. It also seeds them, so names and other entrants play no part."""
-    return digest(env.spec, env.version, env.step_limit, [version.hash for version in lineup], seed)[:32]
+    return digest(env.spec, env.version, env.step_limit, hashes, seed)[:32]
 
 
 def open_tournament(
     db: Database, env: Environment, lineups: Sequence[Lineup], games: int, seed: int, name: str | None
 ) -> Tournament:
     """Store a new tournament. If `name` is taken by one with the very same matches, give that one."""
+    games, seed = whole(games, "The number of games"), whole(seed, "The seed")
     require(1 <= games <= MAX_GAMES, f"A match takes from 1 to {MAX_GAMES:,} games, not {games:,}. Change --games.")
     require(lineups, "No entrant was trained for one of the seats. Add one that was, such as `random`.")
     check_seed(seed)
-    keys = [series_key(env, lineup, seed) for lineup in lineups]
+    keys = [series_key(env, [version.hash for version in lineup], seed) for lineup in lineups]
     with db.write() as connection:
         ids = {
             version.name: policies.add(connection, version.name, baseline(version.name), version.origin, {})[0].id

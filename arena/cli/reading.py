@@ -1,0 +1,41 @@
+"""Saying how a file was read."""
+
+import click
+
+from arena.cli.terminal import grid, percent, shares
+from arena.envs.base import SEATS
+from arena.envs.registry import make
+from arena.importers.layout import command_line
+from arena.policy.rule import Rule
+from arena.store.policies import Version
+
+_TIES = {"random": "any of equals at random", "first": "the first of equals", "last": "the last of equals"}
+_ILLEGAL = {
+    "mask": "among legal moves",
+    "random": "and a random move if that is illegal",
+    "forfeit": "and forfeits if that is illegal",
+}
+
+
+def draw(version: Version) -> None:
+    details, rule, env = version.details, Rule(**version.settings["rule"]), make(str(version.env))
+    click.echo(f"Read as  {details['source']}")
+    if details["layout"]:
+        click.echo(f"Layout   {command_line(details['layout'])}")
+    choice = f"samples at temperature {rule.softmax:g}" if rule.softmax else "takes the highest value"
+    clauses = [f"{choice} {_ILLEGAL[rule.illegal]}", *([] if rule.softmax else [_TIES[rule.ties]])]
+    if version.kind == "table":
+        clauses.append("absent entries are " + ("passed over" if rule.missing == "skip" else f"worth {rule.missing:g}"))
+    clauses += ["the second seat minimises"] * (rule.values_for == "first")
+    click.echo(f"Rule     {'; '.join(clauses)}\n")
+    rows = [
+        [
+            env.seat_labels[SEATS.index(row["seat"])],
+            shares((row[f"{result}_vs_random"] for result in ("win", "draw", "loss")), 2),
+            *(percent(row[name]) for name in ("coverage", "unseen_share", "illegal_share")),
+        ]
+        for row in details["first_look"]
+    ]
+    headers = ["as", "% won/drawn/lost\nv random, exact", "% of positions\nwith a value", "% of its moves\nwithout one"]
+    if rows:
+        grid([*headers, "% top choice\nis illegal"], rows, "lrrrr")

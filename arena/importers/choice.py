@@ -1,0 +1,144 @@
+"""Settling on one reading of a file, or saying exactly what must be asked."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from arena.core.arrays import Floats
+from arena.core.errors import AmbiguousFileError, PolicyFileError
+from arena.envs.base import SEATS, Environment
+from arena.envs.compiled import Compiled, compiled
+from arena.exact.forward import decisions, results
+from arena.importers.layout import Layout, command_line
+from arena.policy.artifact import Artifact
+from arena.policy.baselines import baseline_table
+from arena.policy.valued import Valued, revised
+
+_POINT = 0.01
+_LISTED = 24
+
+
+@dataclass(frozen=True)
+class Reading:
+    layout: Layout
+    artifact: Artifact
+    env: Environment
+
+    def but(self, change: Layout) -> "Reading":
+        layout = change.over(self.layout)
+        rule = layout.rule(self.artifact.settings["rule"]["ties"])
+        return Reading(layout, revised(self.artifact, rule, layout.seat_numbers(self.env.seats)), self.env)
+
+    @property
+    def seats(self) -> list[int]:
+        return list(self.artifact.settings["seats"])
+
+    @cached_property
+    def table(self) -> Floats:
+        return Valued(self.env, self.artifact).probabilities(self._tables.states)
+
+    @cached_property
+    def figures(self) -> Floats:
+        """Its chances of a win, a draw and a loss against random [seats, 3]."""
+        return np.array(
+            [results(self._tables, self.table, baseline_table("random", self._tables), s) for s in self.seats]
+        )
+
+    def plays_like(self, other: "Reading") -> bool:
+        if self.seats != other.seats or not np.allclose(self.figures, other.figures):
+            return False
+        reached = sum(
+            decisions(self._tables, self.table, baseline_table("random", self._tables), s) for s in self.seats
+        )
+        return np.allclose(self.table[np.asarray(reached) > 0], other.table[np.asarray(reached) > 0])
+
+    def values_boards(self) -> bool:
+        """Whether it values the board after a move, and so has nothing for an illegal one."""
+        return bool(np.isnan(Valued(self.env, self.artifact).values(self._tables.states)).any())
+
+    def upside_down(self, seat: int) -> bool:
+        """Whether, where some moves win at once and others do not, a win is far more often lowest than highest."""
+        env = self._tables
+        wins = (env.rewards[: env.positions, :-1, 0, seat] > 0) & (env.movers == seat)[:, None]
+        values = np.where(env.allowed, Valued(self.env, self.artifact).values(env.states), np.nan)
+        lowest, highest = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+        known = ~np.isnan(values)
+        telling = (wins & known).any(axis=1) & (~wins & known).any(axis=1) & (lowest < highest)
+        low, high = ((wins & (values == end[:, None]))[telling].sum(axis=1) > 0 for end in (lowest, highest))
+        return bool(telling.sum() >= 20 and low.mean() > high.mean() + 0.4)
+
+    @property
+    def _tables(self) -> Compiled:
+        tables = compiled(self.env)
+        assert tables
+        return tables
+
+
+def settle(found: Iterable[tuple[Layout, Artifact]], told: Layout, env: Environment) -> Reading:
+    readings = [Reading(layout, artifact, env) for layout, artifact in found]
+    if not readings:
+        raise PolicyFileError(f"it has no entries for the {told.seats} seat. Leave out --seats.")
+    if compiled(env):
+        readings = [variant for reading in readings for variant in _by_sign(reading, told)]
+        distinct: list[list[Reading]] = []
+        for variants in (_by_ties(reading, told) for reading in readings):
+            if not any(
+                len(seen) == len(variants) and all(map(Reading.plays_like, variants, seen)) for seen in distinct
+            ):
+                distinct.append(variants)
+        readings = [reading for variants in distinct for reading in variants]
+    if len(readings) > 1:
+        raise _question(readings, told, env)
+    return readings[0]
+
+
+def _by_sign(reading: Reading, told: Layout) -> Iterator[Reading]:
+    """Values that look like the opponent's in one seat may be meant to be minimised there, or not used at all."""
+    flipped = [seat for seat in reading.seats if reading.env.seats == 2 and reading.upside_down(seat)]
+    by_seat = not (reading.layout.marks.relative if reading.layout.marks else "own" in str(reading.layout.planes))
+    # Weights that value a board under fixed marks are as often the first seat's as the mover's.
+    either = reading.artifact.kind == "network" and not (told.marks or told.planes) and reading.values_boards()
+    minimises = (flipped == [1] or (either and 1 in reading.seats)) and by_seat and told.values_for is None
+    yield reading.but(Layout(values_for="mover")) if minimises else reading
+    if minimises:
+        yield reading.but(Layout(values_for="first"))
+    if len(flipped) == 1 and len(reading.seats) == 2 and told.seats is None and told.values_for is None:
+        yield reading.but(Layout(seats=SEATS[1 - flipped[0]]))
+
+
+def _by_ties(reading: Reading, told: Layout) -> list[Reading]:
+    if told.ties or told.softmax:
+        return [reading]
+    variants = [reading.but(Layout(ties=ties)) for ties in ("random", "first", "last")]
+    return variants if np.ptp([variant.figures for variant in variants], axis=0).max() > _POINT else [reading]
+
+
+def _question(readings: Sequence[Reading], told: Layout, env: Environment) -> AmbiguousFileError:
+    stated = [reading.layout.over(Layout(seats="both")).options() for reading in readings]
+    open_ = [
+        name for name in dict.fromkeys(n for own in stated for n in own) if len({own.get(name) for own in stated}) > 1
+    ]
+    candidates = [{name: own[name] for name in open_ if name in own} for own in stated]
+    lines = []
+    for number, (reading, options) in enumerate(zip(readings[:_LISTED], candidates, strict=False), 1):
+        wins = dict(zip(reading.seats, reading.figures[:, 0], strict=True)) if compiled(env) else {}
+        scores = "".join(f"{100 * wins[seat]:6.1f}" if seat in wins else "     -" for seat in range(env.seats) if wins)
+        lines.append(f"{number:3} {scores}  {command_line(options)}")
+    more = [f"    and {len(readings) - _LISTED} less usual readings"] * (len(readings) > _LISTED)
+    heading = (
+        "    " + "".join(f"{'as ' + mark:>6}" for mark in env.seat_labels) + "  % won against random, and the options"
+    )
+    return AmbiguousFileError(
+        "\n".join(
+            [
+                "it can be read in ways that play differently, and does not say which is meant.\n",
+                *([heading] if compiled(env) else []),
+                *lines,
+                *more,
+                "\nGive the options that match how it was trained. The best score need not be the right one.",
+            ]
+        ),
+        candidates[:_LISTED],
+    )

@@ -1,0 +1,153 @@
+"""Policies from Python objects. Code is run once for every position and kept as a table, so none is stored."""
+
+import copy
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from arena.core.arrays import Array, Floats, Ints
+from arena.core.errors import ArenaError, PolicyFileError, require
+from arena.envs.board import BoardGame
+from arena.envs.compiled import Compiled, compiled
+from arena.envs.registry import DEFAULT, make
+from arena.importers.layout import Layout, Marks
+from arena.importers.networks import encoding_of
+from arena.importers.read import from_trees
+from arena.importers.request import Imported, Request
+from arena.policy.network import after_move_values
+from arena.policy.valued import table_artifact
+
+_OWN_OTHER = Marks("0", "1", "-1", relative=True)
+_BATCH = 512
+
+
+def from_object(source: Any, encoder: Callable[[Any], Any] | None, request: Request) -> Imported:
+    torch = sys.modules.get("torch")
+    if not callable(source):
+        try:
+            return from_trees([_plain(source, torch)], f"a Python {type(source).__name__}", request)
+        except PolicyFileError as error:
+            error.args = (f"Cannot register this {type(source).__name__}: {error}",)
+            raise
+    env, told = make(request.env or DEFAULT), request.told
+    if (tables := compiled(env)) is None:
+        raise ArenaError(f"{env.spec} has too many positions to list. Export the network to ONNX, and register that.")
+    seats = told.seat_numbers(env.seats)
+    rows = np.flatnonzero(np.isin(tables.movers, seats))
+    if torch and isinstance(source, torch.nn.Module):
+        require(encoder or told.marks or told.planes, "Say what the module takes: give an encoder, marks or planes.")
+        values, kind, ties = _module_values(source, encoder, tables, rows, told), "a torch module", "first"
+    else:
+        values, kind, ties = _function_values(source, tables, rows, told), "a Python function", "random"
+    if told.softmax and np.nanmin(values) >= 0 and np.allclose(np.nansum(values, axis=1), 1):
+        with np.errstate(divide="ignore"):  # these are probabilities already
+            values, told = np.log(values), replace(told, missing="skip")
+    artifact = table_artifact(env, tables.states[rows], values, told.rule(ties), seats)
+    return Imported(artifact, f"{kind}, run in {len(rows):,} positions", layout=told)
+
+
+def _plain(source: Any, torch: Any) -> Any:
+    if torch and isinstance(source, torch.Tensor):
+        return source.detach().cpu().numpy()
+    if isinstance(source, Mapping) and torch and any(isinstance(value, torch.Tensor) for value in source.values()):
+        return {name: _plain(value, torch) for name, value in source.items()}
+    if hasattr(source, "to_dict"):  # a DataFrame with a row for each state
+        return source.to_dict("records" if "state" in source else "index")
+    return source if isinstance(source, Mapping | list | tuple | np.ndarray) else getattr(source, "__dict__", source)
+
+
+def _observations(cells: Ints, movers: Ints, told: Layout) -> Array:
+    """Each board in the user's marks."""
+    marks = [(told.marks or _OWN_OTHER).seen_by(seat) for seat in (0, 1)]
+    try:
+        numbers = np.array(marks, float)
+        symbols = numbers if (numbers % 1).any() else numbers.astype(int)
+    except ValueError:
+        symbols = np.array(
+            [[int(m) if m.lstrip("-").isdigit() else None if m == "None" else m for m in own] for own in marks], object
+        )
+    observations: Array = symbols[movers[:, None], cells]
+    return observations
+
+
+def _module_values(
+    module: Any, encoder: Callable[[Any], Any] | None, tables: Compiled, rows: Ints, told: Layout
+) -> Floats:
+    import torch
+
+    env, network = tables.rules, copy.deepcopy(module).cpu().eval()
+    dtype = next((weight.dtype for weight in network.parameters()), torch.float32)
+
+    def run(cells: Ints, movers: Ints) -> Floats:
+        if encoder:
+            inputs = torch.stack(
+                [torch.as_tensor(encoder(board)).cpu() for board in _observations(cells, movers, told)]
+            )
+        else:
+            inputs = torch.from_numpy(encoding_of(told).encode(cells, movers))
+        with torch.no_grad():
+            outputs = [
+                _head(network(batch.to(dtype)), len(batch), env.actions) for batch in torch.split(inputs, _BATCH)
+            ]
+        values: Floats = torch.cat(outputs).double().numpy()
+        require(not np.isnan(values).any(), "The module gives NaN. Use a checkpoint from before training diverged.")
+        return values
+
+    states = tables.states[rows]
+    values = run(env.observe(states), env.seat(states))
+    if values.shape[1] == 1 and isinstance(env, BoardGame):
+        return after_move_values(env, states, lambda cells, movers: run(cells, movers)[:, 0])
+    return values
+
+
+def _head(outputs: Any, batch: int, actions: int) -> Any:
+    """Of a module's outputs, the one with a value for each action, or else the one with a single value."""
+    heads = (
+        list(outputs.values())
+        if isinstance(outputs, Mapping)
+        else outputs
+        if isinstance(outputs, tuple | list)
+        else [outputs]
+    )
+    heads = [getattr(head, "logits", head) for head in heads]
+    for width in (actions, 1):
+        for head in heads:
+            if head.numel() == batch * width:
+                return head.reshape(batch, width)
+    raise ArenaError(
+        f"The module gives shape {tuple(heads[0].shape)} for {batch} boards. Give {actions} values each, or one."
+    )
+
+
+def _function_values(function: Callable[..., Any], tables: Compiled, rows: Ints, told: Layout) -> Floats:
+    env = tables.rules
+    boards = _observations(env.observe(tables.states[rows]), tables.movers[rows], told)
+
+    def ask(place: int) -> Floats:
+        legal = np.flatnonzero(tables.allowed[rows[place]]).tolist()
+        return _answer(function(boards[place].copy(), list(legal)), legal, env.actions, told, boards[place])
+
+    values = np.stack([ask(place) for place in range(len(rows))])
+    steady = all(np.array_equal(ask(place), values[place], equal_nan=True) for place in range(len(rows)))
+    require(steady, "The function answers differently when asked again. Have it return probabilities, with softmax=1.")
+    return values
+
+
+def _answer(answer: Any, legal: list[int], actions: int, told: Layout, board: Array) -> Floats:
+    values = np.full(actions, np.nan)
+    if isinstance(answer, Mapping):
+        require(
+            set(answer) <= set(range(actions)), f"On {board} the function names actions outside 0 to {actions - 1}."
+        )
+        values[list(answer)] = list(answer.values())
+        return values
+    answer = np.asarray(answer)
+    if answer.size == actions and answer.dtype.kind in "fiub":
+        return np.asarray(answer, np.float64).ravel()
+    allowed = legal if told.illegal in (None, "mask") else range(actions)
+    if answer.size != 1 or answer.item() not in allowed:
+        raise ArenaError(f"On {board} the function gives {answer}. It must give one of {legal}, or {actions} values.")
+    return np.eye(actions)[int(answer.item())]  # type: ignore[no-any-return]

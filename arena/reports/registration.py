@@ -1,0 +1,38 @@
+"""What a newly read policy does, so that a misreading shows at once."""
+
+import numpy as np
+
+from arena.core.table import Record
+from arena.envs.base import SEATS, Environment
+from arena.envs.compiled import compiled
+from arena.exact.forward import decisions, results
+from arena.policy.artifact import Artifact
+from arena.policy.baselines import baseline_table
+from arena.policy.valued import Valued
+
+FIELDS = ("seat", "win_vs_random", "draw_vs_random", "loss_vs_random", "coverage", "unseen_share", "illegal_share")
+
+
+def first_look(artifact: Artifact, env: Environment) -> list[Record]:
+    """A row for each seat. `coverage` is the share of the seat's positions for which it has a value. The other two
+    are shares of its moves against random: those made with no value, and those whose top choice is illegal."""
+    if (tables := compiled(env)) is None:
+        return []
+    policy, opponent = Valued(env, artifact), baseline_table("random", tables)
+    table, values = policy.probabilities(tables.states), policy.values(tables.states)
+    known = (~np.isnan(values) & tables.allowed).sum(axis=1) > 0
+    # An absent entry for an occupied cell is no choice of the policy's, unless its rule makes it one.
+    candidates = tables.allowed | ~np.isnan(values) | (policy.rule.illegal != "mask")
+    illegal = (policy.rule.preferences(values, candidates, tables.movers) * ~tables.allowed).sum(axis=1)
+    rows = []
+    for seat in artifact.settings["seats"]:
+        weights = decisions(tables, table, opponent, seat)
+        shares = (
+            known[tables.movers == seat].mean(),
+            np.average(~known, weights=weights),
+            np.average(illegal, weights=weights),
+        )
+        rows.append(
+            dict(zip(FIELDS, [SEATS[seat], *results(tables, table, opponent, seat), *map(float, shares)], strict=True))
+        )
+    return rows
