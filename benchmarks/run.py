@@ -9,10 +9,18 @@ from pathlib import Path
 
 import exact
 import tournaments
+import training
 
 JOBS = {
     job.__name__: job
-    for job in (tournaments.cold, tournaments.warm, tournaments.large, tournaments.crowd, exact.solving)
+    for job in (
+        tournaments.cold,
+        tournaments.warm,
+        tournaments.large,
+        tournaments.crowd,
+        exact.solving,
+        training.learning,
+    )
 }
 
 

@@ -1,17 +1,32 @@
 """Training policies straight into the registry."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from arena.api import names
-from arena.api.base import T
+from arena.api.base import PathLike, T
 from arena.api.registry import Registry
-from arena.core.errors import require
+from arena.api.tournaments import Tournaments, check_workers
+from arena.core.errors import require, whole
+from arena.core.files import replacing
+from arena.core.parallel import cores
+from arena.core.table import Record
+from arena.envs.registry import make
+from arena.policy.artifact import Artifact
+from arena.policy.loading import load
+from arena.reports import training
+from arena.store import policies
 from arena.store.policies import Version
+from arena.training.learner import Curves, Job
+from arena.training.settings import resolve
+
+MAX_CHECKPOINTS = 1000
 
 
-class Lab(Registry[T]):
+class Lab(Registry[T], Tournaments[T]):
     def train(
         self,
         kind: str,
@@ -20,19 +35,105 @@ class Lab(Registry[T]):
         env: str | None = None,
         description: str = "",
         tags: Sequence[str] = (),
+        checkpoint_every: int | None = None,
         **settings: Any,
     ) -> Version:
-        """Train a `q-table` or a `network`, and register it."""
-        from arena.training.settings import Settings
-        from arena.training.tabular import train_table
+        """Train a `q-table` or a `network`, and register it. `settings` are the options of `arena train`."""
+        from arena.training.jobs import learner_for
 
-        require(kind in ("q-table", "network"), f"arena trains a q-table or a network, not {kind!r}.")
         tags = names.check_policy(name, description, tags)
-        chosen = Settings(**{"episodes": 50_000 if kind == "q-table" else 500, **settings})
-        if kind == "q-table":
-            artifact = train_table(names.environment(env), chosen)
-        else:
-            from arena.training.fitting import train_network
+        job = self._job(kind, env, settings)
+        total = job.settings.episodes
+        every = total if checkpoint_every is None else whole(checkpoint_every, "--checkpoint-every")
+        require(
+            every * MAX_CHECKPOINTS >= total,
+            f"Training keeps up to {MAX_CHECKPOINTS:,} checkpoints. Raise --checkpoint-every.",
+        )
+        with self._db.write():
+            pass  # a database that cannot take the result should say so before the wait
+        learner = learner_for(job)
+        for stop in sorted({*range(0, total, every), *range(0, total, total // 50 + 1)} - {0}):
+            learner.train_to(stop)
+            self._progress("Training", stop, total)
+            if stop % every == 0:
+                self._keep(name, job, stop, learner.artifact(self._progress), None, description, tags)
+        learner.train_to(total)
+        return self._keep(name, job, total, learner.artifact(self._progress), learner.curves(), description, tags)
 
-            artifact = train_network(names.environment(env), chosen, self._progress)
-        return self._add(name, artifact, f"train {kind}", {"training": asdict(chosen)}, description, tags)
+    def training(self, policy: str | Version, *, losses: bool = False, plot: PathLike | None = None) -> T:
+        """A row for each episode of a policy's training, or with `losses` for each update of a network."""
+        self._check_plot(plot)
+        version, curves = self._curves(policy)
+        table = training.episodes(version, curves, make(str(version.env)).seats)
+        self._plotted("training", replace(table, rows=[]), plot)
+        del table.about["curves"]
+        return self._table(training.losses(version, curves) if losses else table)
+
+    def export_training(self, policy: str | Version, file: PathLike, *, overwrite: bool = False) -> Version:
+        """Write a policy's training as `Episode,Reward,Result` rows."""
+        version, curves = self._curves(policy)
+        rows = training.episodes(version, curves, make(str(version.env)).seats).rows
+        with replacing(Path(file), overwrite, spare=self._db.path) as scratch, scratch.open("w") as out:
+            out.write("Episode,Reward,Result\n")
+            out.writelines(f"{episode},{reward},{result}\n" for episode, reward, result, _ in rows)
+        return version
+
+    def sweep(self, file: PathLike, *, workers: int | None = None) -> T:
+        """Train each configuration and seed of a TOML file in parallel, register them all, and compare them."""
+        from joblib import Parallel, delayed
+
+        from arena.training import jobs, sweep
+
+        check_workers(workers)
+        runs, rivals = sweep.read(Path(file))
+        for run in runs:
+            names.check_policy(run.name, "", [run.group])
+        queue, entrants = [self._job(run.kind, run.env, run.settings) for run in runs], self._roster().entrants(rivals)
+        with self._db.write():
+            pass
+        done = Parallel(min(workers or cores(), len(queue)), return_as="generator")(map(delayed(jobs.run), queue))
+        groups: dict[str, list[Record]] = defaultdict(list)
+        for number, (run, job, (artifact, curves)) in enumerate(zip(runs, queue, done, strict=True), 1):
+            version = self._keep(run.name, job, job.settings.episodes, artifact, curves, "", [run.group], quiet=True)
+            entrants += [] if run.group in groups else [version]
+            groups[run.group].append(training.outcome(make(job.env), version, load(artifact, make(job.env)), curves))
+            self._progress("Training", number, len(runs))
+        self._note(f"Registered {len(runs)} policies as NAME-SEED, each with its configuration's name as a tag.")
+        if rivals is not None:
+            self.run(entrants)
+            self._note("`arena matrix` shows that round robin, which has the first seed of each configuration.")
+        return self._table(training.sweep(groups))
+
+    def _job(self, kind: str, env: str | None, given: Mapping[str, Any]) -> Job:
+        roster, given = self._roster(), {name.replace("-", "_"): value for name, value in given.items()}
+        named = {
+            key: roster.one(given[key]) for key in ("opponent", "start_from") if given.get(key) not in (None, "self")
+        }
+        if start := named.get("start_from"):
+            require(start.kind == "table", f"{start} is not a table, so training cannot continue from it.")
+        rules = names.environment(env, list(named.values()))
+        settings = resolve(kind, rules, {**given, **named})
+        artifacts = dict(zip(named, self._artifacts(list(named.values())), strict=True))
+        return Job(rules.spec, settings, artifacts.get("opponent"), artifacts.get("start_from"))
+
+    def _keep(
+        self,
+        name: str,
+        job: Job,
+        episodes: int,
+        artifact: Artifact,
+        curves: Curves | None,
+        description: str,
+        tags: Sequence[str],
+        quiet: bool = False,
+    ) -> Version:
+        details = {"training": {**job.settings.stated(), "episodes": episodes}}
+        origin = f"trained on {episodes:,} episodes"
+        return self._add(name, artifact, origin, details, description, tags, curves.pack() if curves else None, quiet)
+
+    def _curves(self, policy: str | Version) -> tuple[Version, Curves]:
+        version = self._roster().one(policy)
+        with self._db.read() as connection:
+            data = policies.curves_of(connection, version)
+        require(data, f"{version} has no training history. Only the last version of a run of `arena train` has one.")
+        return version, Curves.unpack(data or b"")

@@ -114,9 +114,15 @@ class Registry(Base[T]):
         details: Mapping[str, Any],
         description: str,
         tags: Sequence[str],
+        curves: bytes | None = None,
+        quiet: bool = False,
     ) -> Version:
         with self._db.write() as connection:
             version, new = policies.add(connection, name, artifact, origin, details, description, tags)
+            if curves:
+                policies.add_curves(connection, version, curves)
+        if quiet:
+            return version
         remark = f"Registered {version}." if new else f"{version} already holds this policy."
         if (newest := self._roster().one(name)) != version:
             remark += f" Name it so: {name} alone means {newest}."

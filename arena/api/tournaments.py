@@ -28,7 +28,7 @@ class Tournaments(Base[T]):
         plot: PathLike | None = None,
     ) -> T:
         """Play `games` in every seating, or only `against` a panel, and give the matrix. Stored games are reused."""
-        _check_workers(workers)
+        check_workers(workers)
         self._check_plot(plot)
         if name is not None:
             names.check_tournament(name)
@@ -43,7 +43,7 @@ class Tournaments(Base[T]):
 
     def resume(self, tournament: str | int | None = None, *, workers: int | None = None) -> T:
         """Play what a tournament (by default the latest) still lacks, and give its matrix."""
-        _check_workers(workers)
+        check_workers(workers)
         return self._table(self._finish(self._tournament(tournament), workers, new=False))
 
     def matrix(self, tournament: str | int | None = None, *, exact: bool = False, plot: PathLike | None = None) -> T:
@@ -75,5 +75,5 @@ class Tournaments(Base[T]):
         return table
 
 
-def _check_workers(workers: int | None) -> None:
+def check_workers(workers: int | None) -> None:
     require(workers is None or 1 <= workers <= MAX_WORKERS, f"Use from 1 to {MAX_WORKERS} workers, not {workers}.")

@@ -14,7 +14,8 @@ from arena.core.errors import Interrupted, unknown
 _GROUPS = {
     "tournaments": ("demo", "run", "resume", "matrix", "tournaments"),
     "policies": ("register", "policies", "export"),
-    "training": ("train",),
+    "training": ("train", "training", "sweep"),
+    "play": ("play",),
     "history": ("history", "games", "replay"),
     "audit": ("audit", "inspect"),
     "analysis": ("ratings", "compare", "progress", "groups"),

@@ -103,8 +103,9 @@ def _draw_policies(table: Table) -> None:
 @click.command()
 @click.argument("policy")
 @click.argument("file", type=click.Path())
+@click.option("--training", is_flag=True, help="Write its training history instead, as Episode,Reward,Result rows.")
 @overwrite_option
-def export(policy: str, file: str, overwrite: bool) -> None:
+def export(policy: str, file: str, training: bool, overwrite: bool) -> None:
     """Write a policy to a file.
 
     The file registers again to the same hash, with no options. A name that ends in .csv gives a table as
@@ -112,4 +113,5 @@ def export(policy: str, file: str, overwrite: bool) -> None:
 
     Example: arena export demo-network network.npz
     """
-    note(f"Wrote {connect().export(policy, file, overwrite=overwrite)} to {file}.")
+    api = connect()
+    note(f"Wrote {(api.export_training if training else api.export)(policy, file, overwrite=overwrite)} to {file}.")

@@ -92,6 +92,10 @@ def percent(share: float | None, decimals: int = 1) -> str:
     return f"<{least:g}" if rounded == 0 else f">{100 - least:g}" if rounded == 100 else f"{rounded:.{decimals}f}"
 
 
+def number(value: float | None) -> str:
+    return "-" if value is None else f"{value + 0.0:,.0f}" if abs(value) >= 10_000 else f"{value + 0.0:.5g}"
+
+
 def shares(values: Iterable[float | None], decimals: int = 1) -> str:
     parts = [percent(value, decimals) for value in values]
     return "-" if "-" in parts else "/".join(parts)

@@ -58,6 +58,9 @@ class Environment(ABC):
     settings: Mapping[str, object] = {}
     seat_labels: tuple[str, ...] = SEATS
     action_noun = "action"
+    numbered_states = 0  # if an observation is just a state's number, how many there are
+    discount = 1.0  # what trainers use unless told otherwise
+    episodes = 50_000  # and how long they train a table
     idle_steps = 0  # how many steps a game that has ended may stay in the batch, making no move
 
     @property
@@ -103,6 +106,10 @@ class Environment(ABC):
     def naive(self, states: States) -> Array:
         """Weights [batch, actions] of the `naive` baseline's moves."""
         return self.legal(states)
+
+    def succeeded(self, finished: Mask, returns: Floats) -> Mask:
+        """Which games of a solo task reached their goal, given whether each came to an end of itself."""
+        return finished
 
     def picture(self, states: States) -> list[str]:
         """The first of `states`, as lines of text."""

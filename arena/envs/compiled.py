@@ -50,6 +50,7 @@ class Compiled(Listable):
         self.endings = np.array([Ending.TRUNCATED, Ending.FORFEIT, Ending.FINISHED], np.int8).repeat(
             [self.positions, self.seats, len(finishes)]
         )
+        self.successes = self.rules.succeeded(self.endings == Ending.FINISHED, self.payoffs[:, 0])
         reached = np.stack([self.rows(states)[0] for states in after.states.swapaxes(0, 1)], axis=1)
         reached[after.finished] = self.positions + self.seats + finish.ravel()
 

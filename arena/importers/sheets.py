@@ -50,6 +50,8 @@ def from_rows(rows: Rows, cells: int, actions: int) -> Iterator[Records]:
     header, body = _header_and_body(rows, actions)
     fields = [list(column) for column in zip(*(row for _, row in body), strict=True)]
     lines = [line for line, _ in body]
+    kept = [place for place, own in enumerate(fields) if (header and header[place].strip()) or any(own)]
+    header, fields = [header[place] for place in kept] if header else [], [fields[place] for place in kept]
     roles = [role(name) for name in header] if header else [None] * len(fields)
     places = {name: [place for place, found in enumerate(roles) if found == name] for name in _ROLES}
     stated = _stated(fields[places["layout"][0]][0]) if places["layout"] else Layout()
@@ -66,7 +68,10 @@ def from_rows(rows: Rows, cells: int, actions: int) -> Iterator[Records]:
         ][0]
         yield Records(keys, _values(fields[places["value"][0]], lines), stated, CLASSIC if classic else Layout())
         return
-    used = [place for place, own in enumerate(fields) if (header and header[place].strip()) or "".join(own).strip()]
+    used = list(range(len(fields)))
+    numbered = [place for place, name in enumerate(header) if re.search(r"\d", name)]
+    if places["state"] and len(numbered) == actions:  # any other column is a remark
+        used = [*places["state"], *places["seat"], *numbered]
     if places["state"] and used[0] not in places["state"] and fields[used[0]] == [str(n) for n in range(len(body))]:
         used = used[1:]  # the index that pandas adds
     used.sort(key=lambda place: roles[place] != "state")

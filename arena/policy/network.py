@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from arena.core.arrays import Array, Floats, Ints, normalised
-from arena.envs.base import States
+from arena.envs.base import Environment, States
 from arena.envs.board import BoardGame
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
@@ -116,15 +116,26 @@ def dense_stack(
 
 @dataclass(frozen=True)
 class Encoding:
-    """`numbers` [mover's seat, cell's content, planes] is what a cell feeds to the network."""
+    """How an observation is fed to a network. For a board, `numbers` [mover's seat, cell's content, planes] is what
+    each cell feeds. Otherwise a state's number is made one-hot over `states`, or the observation goes in as it is."""
 
-    numbers: Sequence[Sequence[Sequence[float]]]
+    numbers: Sequence[Sequence[Sequence[float]]] = ()
     channels: Literal["first", "last"] = "first"
+    states: int = 0
 
-    def encode(self, cells: Ints, movers: Ints) -> Floats:
-        """[batch, inputs] from `cells` [batch, cells]."""
-        planes = np.array(self.numbers, np.float32)[movers[:, None], cells]
-        return (planes.swapaxes(1, 2) if self.channels == "first" else planes).reshape(len(cells), -1)
+    def encode(self, observations: Array, movers: Ints) -> Floats:
+        """[batch, inputs] from `observations` [batch, features]."""
+        if not self.numbers:
+            return (observations == np.arange(self.states) if self.states else observations).astype(np.float32)
+        planes = np.array(self.numbers, np.float32)[movers[:, None], observations]
+        return (planes.swapaxes(1, 2) if self.channels == "first" else planes).reshape(len(observations), -1)
+
+
+OWN_OTHER = Encoding([[[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]], [[0.0, 0.0], [0.0, 1.0], [1.0, 0.0]]])
+
+
+def usual_encoding(env: Environment) -> Encoding:
+    return OWN_OTHER if isinstance(env, BoardGame) else Encoding(states=env.numbered_states)
 
 
 def after_move_values(env: BoardGame, states: States, value: Callable[[Ints, Ints], Floats]) -> Floats:

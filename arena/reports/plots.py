@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import MaxNLocator
 
+from arena.core.arrays import Array
 from arena.core.table import Record, Table
 from arena.envs.registry import make
 from arena.policy.baselines import label
@@ -133,4 +134,38 @@ def _progress(table: Table) -> Figure:
     return figure
 
 
-_PLOTS: dict[str, Callable[[Table], Figure]] = {"matrix": _matrix, "ratings": _ratings, "progress": _progress}
+def _training(table: Table) -> Figure:
+    curves, results = table.about["curves"], table.about["results"]
+    figure = Figure((9, 8.5 if len(curves.losses) else 6), layout="constrained")
+    reward, share, *loss = figure.subplots(3 if len(curves.losses) else 2)
+    size = 100 if len(curves.rewards) >= 200 else 1
+    reward.plot(*_means(curves.rewards, size), marker="", linewidth=1)
+    reward.set(
+        title=f"Training of {table.about['policy']}", xlabel="episode", ylabel=f"mean reward per {size} episodes"
+    )
+    size = max(size, len(curves.rewards) // 100)
+    for code, (result, dashes) in enumerate(zip(results, ("--", "-", ":"), strict=False)):
+        along, shares = _means(curves.results % 3 == code, size)
+        share.plot(along, 100 * shares, dashes, marker="", label=result)
+    share.plot(*_means(100 * curves.epsilons, size), color="0.5", marker="", linewidth=0.8, label="epsilon")
+    share.set(xlabel="episode", ylabel="% of episodes", ylim=(-2, 102))
+    share.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    for axes in loss:
+        axes.semilogy(*_means(curves.losses, len(curves.losses) // 500 + 1), marker="", linewidth=1)
+        axes.set(xlabel="update", ylabel="loss")
+    return figure
+
+
+def _means(values: Array, size: int) -> tuple[Array, Array]:
+    """Where each run of `size` values ends, and its mean."""
+    starts = np.arange(0, len(values), size)
+    ends = np.minimum(starts + size, len(values))
+    return ends, np.add.reduceat(values.astype(float), starts) / (ends - starts)
+
+
+_PLOTS: dict[str, Callable[[Table], Figure]] = {
+    "matrix": _matrix,
+    "ratings": _ratings,
+    "progress": _progress,
+    "training": _training,
+}

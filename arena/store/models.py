@@ -21,7 +21,7 @@ from sqlalchemy import (
     false,
 )
 
-REVISIONS = ("0001", "0002")
+REVISIONS = ("0001", "0002", "0003")
 APPLICATION_ID = int.from_bytes(b"ARNA")
 
 
@@ -71,6 +71,14 @@ policies = Table(
     Column("registered_at", Moment, nullable=False),
     Column("retired", Boolean, nullable=False, server_default=false()),
     UniqueConstraint("name", "version"),
+)
+
+# How a version's training went, as an .npz of arrays with an entry for each episode.
+curves = Table(
+    "curves",
+    metadata,
+    Column("policy_id", Integer, ForeignKey("policies.id"), primary_key=True),
+    Column("data", LargeBinary, nullable=False),
 )
 
 tournaments = Table(

@@ -14,7 +14,7 @@ from arena.core.parallel import in_order
 from arena.policy.artifact import Artifact
 from arena.policy.baselines import baseline, label
 from arena.store.database import among
-from arena.store.models import artifacts, policies
+from arena.store.models import artifacts, curves, policies
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,17 @@ def add(
         notes = {"description": description, "tags": sorted(set(tags))}
         connection.execute(insert(policies).values(origin=origin, details=details, **row, **notes))
     return versions(connection, same)[0], not known
+
+
+def curves_of(connection: Connection, version: Version) -> bytes | None:
+    data: bytes | None = connection.scalar(select(curves.c.data).where(curves.c.policy_id == version.id))
+    return data
+
+
+def add_curves(connection: Connection, version: Version, data: bytes) -> None:
+    """A version keeps the history of the first run that ended in it."""
+    if curves_of(connection, version) is None:
+        connection.execute(insert(curves).values(policy_id=version.id, data=data))
 
 
 def retire(connection: Connection, chosen: Sequence[Version], retired: bool) -> None:

@@ -5,8 +5,8 @@ import numpy as np
 from arena.core.arrays import Floats, Ints, Mask, sums
 from arena.envs.compiled import Compiled
 
-_SWEEPS = 1000
-_SETTLED = 1e-7
+_SWEEPS, _FINAL_SWEEPS = 100, 5000  # a plan starts from the last one, so it need not settle
+_SETTLED = 1e-9
 
 
 class Planner:
@@ -23,14 +23,22 @@ class Planner:
         self._entry_of_edge = padded.repeat(env.targets.shape[2])
         self._size = int(entries.max()) + 1
         # Positions whose moves have the same entries have the same value, so only one of each is worked out.
-        options, firsts, groups = np.unique(np.sort(entries), axis=0, return_index=True, return_inverse=True)
+        ordered = np.sort(entries)
+        _, firsts, groups = np.unique(ordered.view(f"V{ordered[0].nbytes}"), return_index=True, return_inverse=True)
+        options = ordered[firsts]
         self._options, self._movers = options.T.copy(), env.movers[firsts]
         self._group_of_row = np.pad(groups.ravel(), (0, len(padded) - env.positions), constant_values=len(firsts))
         self._owner = np.zeros(self._size + 1, np.intp)
         self._owner[self._options] = self._movers
         self._values = np.zeros((env.seats, 2, len(firsts) + 1))
 
-    def plan(self, counts: Ints) -> Floats:
+    def final(self, counts: Ints) -> Floats:
+        """`plan` to full precision, and with no effect on later plans."""
+        kept = self._values.copy()
+        planned, self._values = self.plan(counts, _FINAL_SWEEPS), kept
+        return planned
+
+    def plan(self, counts: Ints, sweeps: int = _SWEEPS) -> Floats:
         """Each entry's value to its mover, or NaN if it has not been tried, from how often each edge was taken."""
         edges = np.flatnonzero((counts > 0) & (self._entry_of_edge >= 0))
         entry, groups = self._entry_of_edge[edges], self._group_of_row[self._env.targets.take(edges)]
@@ -42,16 +50,18 @@ class Planner:
         for seat in range(self._env.seats):
             immediate = sums(entry, shares * self._rewards[edges, seat], self._size + 1)
             mine = (self._owner == seat) & (tries > 0)
-            planned[mine] = self._settle(seat, immediate, model, tries > 0)[mine]
-        return planned[:-1]
+            planned[mine] = self._settle(seat, immediate, model, tries > 0, sweeps)[mine]
+        return planned[:-1].round(10)  # so that equal values tie
 
-    def _settle(self, seat: int, immediate: Floats, model: tuple[Ints, Ints, Floats], tried: Mask) -> Floats:
+    def _settle(
+        self, seat: int, immediate: Floats, model: tuple[Ints, Ints, Floats], tried: Mask, sweeps: int
+    ) -> Floats:
         entry, group, share = model
         values, known = self._values[seat], tried[self._options]
         share = share * np.where(self._owner[entry] == seat, self._discount, 1)
         mine, some, evenly = self._movers == seat, known.any(axis=0), known / known.sum(axis=0).clip(1)
         barred, columns = np.where(known, 0, np.inf), np.arange(len(mine))
-        for _ in range(_SWEEPS):
+        for _ in range(sweeps):
             worth = np.stack([immediate + sums(entry, share * head[group], len(tried)) for head in values])
             blended: Floats = self._blend @ worth
             backed_up = worth[:, self._options[(blended[self._options] - barred).argmax(axis=0), columns]]

@@ -1,0 +1,42 @@
+"""One game, a move at a time, in which a person may hold a seat."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from arena.core.errors import require
+from arena.core.luck import Luck, pick, thresholds
+from arena.envs.base import Ending, Environment
+from arena.policy.base import Policy
+
+
+class SingleGame:
+    """A person's seat has no policy."""
+
+    def __init__(self, env: Environment, policies: Sequence[Policy | None], seed: int) -> None:
+        self.env, self.policies = env, policies
+        self._luck = Luck.of(np.array([seed], np.uint64), np.arange(1))
+        self.states, self.returns = env.start(self._luck), np.zeros(env.seats)
+        self.actions: list[int] = []
+        self.ending = Ending.RUNNING
+
+    @property
+    def seat(self) -> int:
+        return int(self.env.seat(self.states)[0])
+
+    def move(self, label: str | None = None) -> int:
+        """Make the move called `label`, or else the one that the seat's policy chooses."""
+        env, luck = self.env, self._luck.at(len(self.actions))
+        require(self.ending == Ending.RUNNING, "The game is over. Start another.")
+        if label is None and (policy := self.policies[self.seat]):
+            action = int(pick(thresholds(policy.probabilities(self.states, luck)), luck.for_choice())[0])
+        else:
+            action, legal = env.action(str(label)), env.legal(self.states)[0]
+            open_ = ", ".join(env.labels[other] for other in np.flatnonzero(legal))
+            require(legal[action], f"{env.action_noun.capitalize()} {label} is not open. Choose from {open_}.")
+        self.states, rewards, ended = env.advance(self.states, np.array([action]), luck)
+        self.returns += 0 if rewards is None else rewards[0]
+        self.actions.append(action)
+        cut_off = len(self.actions) == env.step_limit and not ended[0]
+        self.ending = Ending.TRUNCATED if cut_off else Ending(int(ended[0]))
+        return action

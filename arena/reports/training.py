@@ -1,0 +1,69 @@
+"""Tables of how training went."""
+
+from collections.abc import Mapping, Sequence
+from itertools import count
+from statistics import fmean
+
+import numpy as np
+
+from arena.core.table import Record, Table
+from arena.envs.base import SEATS, Environment
+from arena.envs.compiled import compiled
+from arena.exact.forward import results
+from arena.exact.weaknesses import worst_case_loss
+from arena.policy.base import Policy
+from arena.policy.baselines import baseline_table
+from arena.store.policies import Version
+from arena.training.learner import Curves
+
+
+def episodes(version: Version, curves: Curves, seats: int) -> Table:
+    names = np.array(["tie", "win", "loss"] if seats == 2 else ["failure", "success"], object)
+    rows = zip(
+        count(1),
+        curves.rewards.tolist(),
+        names[curves.results],
+        curves.epsilons.astype(float).round(6).tolist(),
+        strict=False,
+    )
+    about = {
+        "policy": str(version),
+        "results": names.tolist(),
+        "curves": curves,
+        "settings": version.details.get("training"),
+    }
+    return Table(("episode", "reward", "result", "epsilon"), rows, about)
+
+
+def losses(version: Version, curves: Curves) -> Table:
+    return Table(("update", "loss"), list(enumerate(curves.losses.tolist(), 1)), {"policy": str(version)})
+
+
+def outcome(env: Environment, version: Version, policy: Policy, curves: Curves) -> Record:
+    """The figures of one trained run. All but those of training are exact."""
+    row: Record = {"env": env.spec, "episodes": len(curves.rewards), "training_reward": float(curves.rewards.mean())}
+    row["training_wins"] = float((curves.results == 1).mean())
+    if (tables := compiled(env)) is None:
+        return row
+    table = policy.probabilities(tables.states)
+    seats = list(filter(version.plays, range(env.seats)))
+    for seat in seats:
+        win, _, loss = results(tables, table, baseline_table("random", tables), seat)
+        row |= {f"{SEATS[seat]}_win_vs_random": win, f"{SEATS[seat]}_loss_vs_random": loss}
+    return row | {"cannot_lose": float(all(worst_case_loss(tables, table, seat) == 0 for seat in seats))}
+
+
+def sweep(groups: Mapping[str, Sequence[Record]]) -> Table:
+    """A row for each configuration, with the mean of each figure over its seeds."""
+    figures = dict.fromkeys(name for runs in groups.values() for name in runs[0] if name not in ("env", "episodes"))
+    rows = [
+        [
+            group,
+            runs[0]["env"],
+            len(runs),
+            runs[0]["episodes"],
+            *(fmean(run[name] for run in runs) if name in runs[0] else None for name in figures),
+        ]
+        for group, runs in groups.items()
+    ]
+    return Table(("configuration", "env", "seeds", "episodes", *figures), rows)

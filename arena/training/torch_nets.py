@@ -1,0 +1,54 @@
+"""Dense networks in torch, and their artifacts."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import pairwise
+
+import torch
+from torch import nn
+
+from arena.core.errors import ArenaError
+from arena.envs.base import Environment
+from arena.policy.artifact import Artifact
+from arena.policy.network import Encoding, dense_stack
+from arena.policy.rule import Rule
+from arena.policy.valued import network_artifact
+from arena.training.settings import Settings
+
+
+def device_of(settings: Settings) -> torch.device:
+    try:
+        device = torch.device(str(settings.device))
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ArenaError(f"torch cannot use the device {settings.device!r} here. Use --device cpu.") from error
+    return device
+
+
+def dense(inputs: int, outputs: int, settings: Settings) -> nn.Sequential:
+    network, sizes = nn.Sequential(), [inputs, *(settings.layers or ())]
+    for shape in pairwise(sizes):
+        network.extend([nn.Linear(*shape), nn.ReLU(), *([nn.Dropout(settings.dropout)] if settings.dropout else [])])
+    return network.append(nn.Linear(sizes[-1], outputs)).to(device_of(settings))
+
+
+def to_artifact(network: nn.Sequential, env: Environment, encoding: Encoding, seats: Sequence[int]) -> Artifact:
+    if not all(weight.isfinite().all() for weight in network.parameters()):
+        raise ArenaError("Training diverged: the network's weights are no longer finite. Lower --learning-rate.")
+    linear = [layer for layer in network if isinstance(layer, nn.Linear)]
+    weights = [(layer.weight.numpy(force=True).copy(), layer.bias.numpy(force=True).copy()) for layer in linear]
+    layers, arrays = dense_stack(weights, ["relu"] * (len(linear) - 1) + ["linear"])
+    return network_artifact(env, layers, arrays, encoding, Rule(ties="first"), seats)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed torch and keep it to one thread, so that results repeat. The caller's settings come back afterwards."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.random.fork_rng(devices=[]), torch.enable_grad():  # type: ignore[no-untyped-call]
+            torch.default_generator.manual_seed(seed)
+            yield
+    finally:
+        torch.set_num_threads(threads)

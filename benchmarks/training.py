@@ -1,0 +1,57 @@
+"""Tabular training, beside the Q-learner that people write with a dict."""
+
+import random
+from collections import defaultdict
+
+from harness import TTT, Row, seconds
+
+from arena.policy.baselines import baseline
+from arena.training import jobs
+from arena.training.learner import Job
+from arena.training.settings import resolve
+
+EPISODES = 50_000
+LINES = [(0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6)]
+
+
+def plain(self_play, rate=0.1, discount=0.9, epsilon=0.1):
+    q, rng = defaultdict(float), random.Random(0)
+    for _ in range(EPISODES):
+        board, last, own, winner = [0] * 9, {}, rng.choice((1, 2)), 0
+        for turn in range(9):
+            mark, free = turn % 2 + 1, [cell for cell in range(9) if not board[cell]]
+            if self_play or mark == own:
+                state = tuple(board)
+                values = [q[state, cell] for cell in free]
+                best = max(values)
+                if mark in last:
+                    q[last[mark]] += rate * (discount * best - q[last[mark]])
+                if rng.random() >= epsilon:
+                    free = [cell for cell, value in zip(free, values, strict=True) if value == best]
+                last[mark] = state, (cell := rng.choice(free))
+            else:
+                cell = rng.choice(free)
+            board[cell] = mark
+            if any(board[a] == board[b] == board[c] == mark for a, b, c in LINES):
+                winner = mark
+                break
+        for mark, key in last.items():
+            q[key] += rate * ((winner and (1 if winner == mark else -1)) - q[key])
+    return q
+
+
+def learning(folder):
+    def ours(opponent=None, **settings):
+        job = Job(TTT.spec, resolve("q-table", TTT, {"episodes": EPISODES, **settings}), opponent)
+        return seconds(lambda: jobs.run(job))
+
+    against, alone = seconds(lambda: plain(False), 3), seconds(lambda: plain(True), 3)
+    yield Row(
+        "50,000 episodes of Q-learning against random",
+        ours(baseline("random"), learning_rate=0.1),
+        "a dict",
+        against,
+        4,
+    )
+    yield Row("50,000 episodes of Q-learning in self-play", ours(learning_rate=0.1), "a dict", alone, 4)
+    yield Row("50,000 episodes of self-play with planning", ours(), "a dict, Q-learning", alone, 4)
