@@ -32,8 +32,10 @@ def plain(self_play, rate=0.1, discount=0.9, epsilon=0.1):
             else:
                 cell = rng.choice(free)
             board[cell] = mark
-            if any(board[a] == board[b] == board[c] == mark for a, b, c in LINES):
-                winner = mark
+            for a, b, c in LINES:
+                if board[a] == board[b] == board[c] == mark:
+                    winner = mark
+            if winner:
                 break
         for mark, key in last.items():
             q[key] += rate * ((winner and (1 if winner == mark else -1)) - q[key])

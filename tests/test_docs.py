@@ -22,7 +22,7 @@ def test_examples_run_and_links_resolve(page, cli, db, tmp_path):
     for language, text in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):
         if language == "console":
             for line in re.findall(r"^\$ arena (.*?)(?: > .*)?$", text.replace("\\\n", ""), re.MULTILINE):
-                cli(*shlex.split(line, comments=True))
+                cli(*shlex.split(line, comments=True), typed="")
         elif language == "python":
             exec(text, names)
         elif language == "sql":

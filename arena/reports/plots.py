@@ -8,7 +8,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogFormatter, MaxNLocator
 
 from arena.core.arrays import Array
 from arena.core.table import Record, Table
@@ -152,6 +152,8 @@ def _training(table: Table) -> Figure:
     share.legend(loc="upper left", bbox_to_anchor=(1, 1))
     for axes in loss:
         axes.semilogy(*_means(curves.losses, len(curves.losses) // 500 + 1), marker="", linewidth=1)
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter(LogFormatter(minor_thresholds=(1, 0.4)))
         axes.set(xlabel="update", ylabel="loss")
     return figure
 

@@ -48,7 +48,8 @@ class Settings:
 
     def epsilons(self, start: int, stop: int) -> Floats:
         floor = min(self.epsilon, self.epsilon_floor)
-        return floor + (self.epsilon - floor) * np.exp(-self.epsilon_decay * np.arange(start, stop))
+        epsilons: Floats = floor + (self.epsilon - floor) * np.exp(-self.epsilon_decay * np.arange(start, stop))
+        return epsilons
 
     def stated(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value is not None}
@@ -106,7 +107,7 @@ def _defaults(kind: str, env: Environment, given: Mapping[str, Any]) -> dict[str
     if isinstance(env, BoardGame):
         defaults |= {"symmetry": plans, "after_move": plans or method == "fit"}
     if plans:
-        return defaults | {"planning": 1000, "explore": "least-tried"}
+        return defaults | {"planning": 1000 if env.seats == 1 else 10_000, "explore": "least-tried"}
     defaults |= {"planning": 0, "explore": "random", "learning_rate": 0.1, "backward": False, "start_from": None}
     exploring = {} if given.keys() & {"epsilon", "epsilon_decay"} else {"epsilon": 0.1, "epsilon_decay": 0.0}
     return defaults | {"discount": 0.9 if env.seats == 2 else env.discount} | exploring

@@ -3,6 +3,7 @@
 import random
 from bisect import bisect
 from collections.abc import Sequence
+from math import floor
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from arena.training.entries import entries
 from arena.training.learner import Job, Learner
 from arena.training.planning import Planner
 from arena.training.settings import Settings
-from arena.training.simulator import Simulator
+from arena.training.simulator import Option, Simulator
 
 
 class Tabular(Learner):
@@ -30,7 +31,7 @@ class Tabular(Learner):
         self.tables, self._draw = tables, random.Random(settings.seed).random
         self._entries = entries(tables, bool(settings.after_move), bool(settings.symmetry))
         rewards = _shaped(tables, settings)
-        self._lists = Simulator(
+        self._game = Simulator(
             tables, self._entries, rewards, self.opponent.probabilities(tables.states) if self.opponent else None
         )
         size = int(self._entries.max()) + 1
@@ -44,19 +45,27 @@ class Tabular(Learner):
             else None
         )
         self._next_plan = 1
+        self._best = tables.allowed.T
+        self._greedy: list[list[Option]] = [[] for _ in range(tables.positions)]  # the best moves under the plan
         if job.start:
             self._q = self._starting_values(Valued(env, job.start), size).tolist()
 
     def train_to(self, episodes: int) -> None:
         while self.episodes < episodes:
             self._play(min(episodes, self._next_plan if self._planner else self.episodes + 10_000))
-            self._counts += np.bincount(
-                np.fromiter(self._trail, np.intp, len(self._trail)), minlength=len(self._counts)
-            )
+            np.add.at(self._counts, np.fromiter(self._trail, np.intp, len(self._trail)), 1)
             self._trail.clear()
             if self._planner and self.episodes == self._next_plan:
-                self._q = np.nan_to_num(self._planner.plan(self._counts), nan=np.inf).tolist()
+                self._follow(np.nan_to_num(self._planner.plan(self._counts), nan=np.inf))
                 self._next_plan += min(self.episodes // 2 + 1, self.settings.planning or 1)
+
+    def _follow(self, plan: Floats) -> None:
+        self._q = plan.tolist()
+        scores = np.append(plan, -np.inf).take(self._entries.T)
+        best = scores == scores.max(axis=0)
+        for row in np.flatnonzero((best != self._best).any(axis=0)).tolist():
+            self._greedy[row] = []
+        self._best = best
 
     def values(self) -> Floats:
         """[positions, actions], NaN where nothing has been learned."""
@@ -84,48 +93,60 @@ class Tabular(Learner):
         return np.where(shared, means, 0 if start.rule.missing == "skip" else start.rule.missing)
 
     def _play(self, stop: int) -> None:
-        """Q(s, a) += rate * (reward + discount * max Q(s', .) - Q(s, a)), where s' is the same seat's next turn."""
-        settings, lists, draw, q, untried = self.settings, self._lists, self._draw, self._q, self._untried
-        turns, replies, outcomes, targets = lists.turns, lists.replies, lists.outcomes, lists.targets
-        live, steps, midway, record = (
-            self.tables.positions,
-            range(self.env.step_limit),
-            lists.midway,
-            self._trail.append,
-        )
+        """Q(s, a) += rate * (reward + discount * max Q(s', .) - Q(s, a)), where s' is the same seat's next turn.
+
+        All of training's time is spent in this loop, so it calls as little as it can. Sorting a few floats is faster
+        than `max`, and shows a tie as well.
+        """
+        settings, game, draw, q, untried = self.settings, self._game, self._draw, self._q, self._untried
+        turns, replies, outcomes, targets, midway = game.turns, game.replies, game.outcomes, game.targets, game.midway
+        live, steps, record = self.tables.positions, range(self.env.step_limit), self._trail.append
         rate, discount = 0.0 if settings.backward else settings.learning_rate or 0.0, settings.discount
-        by_count, alone = settings.explore == "least-tried", self.opponent is None
+        by_count, alone, own, greedy = settings.explore == "least-tried", self.opponent is None, 0, self._greedy
+        starts, start_bounds, ends, seats, backward = (
+            game.starts,
+            game.start_bounds,
+            game.ends,
+            self.seats,
+            settings.backward,
+        )
+        add_reward, add_result, sides, owed = self.rewards.append, self.results.append, len(seats), [0.0, 0.0]
         for epsilon in settings.epsilons(self.episodes, stop).tolist():
-            row = lists.starts[bisect(lists.start_bounds, draw())]
-            own = 0 if alone else self.seats[int(draw() * len(self.seats))]
-            last, owed, earned, began = [-1, -1], [0.0, 0.0], 0.0, len(self._trail)
+            row = starts[bisect(start_bounds, draw()) if start_bounds else 0]
+            if not alone:
+                own = seats[floor(draw() * sides)]
+            last, earned = [-1, -1], 0.0
             for _ in steps:
-                seat, values_of, options, moves = turns[row]
+                seat, values_of, options, count = turns[row]
                 if alone or seat == own:
-                    scores = None
-                    if rate and (entry := last[seat]) >= 0:
-                        q[entry] += rate * (owed[seat] + discount * max(scores := values_of(q)) - q[entry])
-                    if draw() >= epsilon:
-                        scores = scores or values_of(q)
+                    if rate:
+                        ranked = sorted(scores := values_of(q))
+                        if (entry := last[seat]) >= 0:
+                            q[entry] += rate * (owed[seat] + discount * ranked[-1] - q[entry])
+                    if draw() < epsilon:
+                        if by_count:
+                            entry, edge, row = options[_highest(values_of(untried), draw())]
+                        else:
+                            entry, edge, row = options[floor(draw() * count)]
+                    elif rate and (count == 1 or ranked[-2] != ranked[-1]):
+                        entry, edge, row = options[scores.index(ranked[-1])]
+                    elif rate or backward:
+                        entry, edge, row = options[_highest(values_of(q), draw())]
                     else:
-                        scores = values_of(untried) if by_count else None
-                    if scores is None:
-                        option = int(draw() * len(options))
-                    else:
-                        option = scores.index(best := max(scores))
-                        if (ties := scores.count(best)) > 1:
-                            for _ in range(int(draw() * ties)):
-                                option = scores.index(best, option + 1)
-                    last[seat] = entry = options[option]
+                        if not (best := greedy[row]):
+                            best = greedy[row] = _all_highest(options, values_of(q))
+                        entry, edge, row = best[floor(draw() * len(best))]
+                    last[seat] = entry
                     untried[entry] -= 1
-                    edge = moves[option]
                 else:
-                    edge = moves[bisect(replies[row], draw())]
+                    _, edge, row = options[bisect(replies[row], draw())]
                 if outcomes:
-                    edge = edge * lists.width + bisect(outcomes[edge], draw())
-                record(edge)
-                row = targets[edge]
+                    edge = edge * game.width + bisect(outcomes[edge], draw())
+                    row = targets[edge]
+                if not rate:
+                    record(edge)
                 if row >= live:
+                    owed[seat] = 0.0
                     break
                 if midway:
                     gains = midway[edge]
@@ -134,31 +155,48 @@ class Tabular(Learner):
                         owed[1 - seat] + gains[1 - seat],
                         earned + gains[own],
                     )
-            final = lists.finals[row - live] if row >= live else (0.0, 0.0)
+            if row >= live:
+                final, results = ends[row - live]
+            else:  # a game that was only cut off would have gone on, so its future counts
+                final, results = (0.0, 0.0), (0, 0)
+                owed[turns[row][0]] += discount * max(turns[row][1](q))
             if rate:
-                if row >= live:
-                    owed[seat] = 0.0
-                for seat, entry in enumerate(last):
-                    if entry >= 0:  # a game that was only cut off would have gone on, so its future counts
-                        future = discount * max(turns[row][1](q)) if row < live and turns[row][0] == seat else 0.0
-                        q[entry] += rate * (owed[seat] + final[seat] + future - q[entry])
-            if settings.backward:
-                self._learn_backward(self._trail[began:], own)
-            self.rewards.append(earned + final[own])
-            self.results.append(lists.results[row - live][own] if row >= live else 0)
+                if (entry := last[0]) >= 0:
+                    q[entry] += rate * (owed[0] + final[0] - q[entry])
+                if (entry := last[1]) >= 0:
+                    q[entry] += rate * (owed[1] + final[1] - q[entry])
+            elif backward:
+                self._learn_backward(own)
+            owed[0] = owed[1] = 0.0
+            add_reward(earned + final[own])
+            add_result(results[own])
 
-    def _learn_backward(self, edges: Sequence[int], own: int) -> None:
+    def _learn_backward(self, own: int) -> None:
         """The same update from the last move to the first, so that one episode carries its result to the start."""
-        lists, q, rate, targets = self._lists, self._q, self.settings.learning_rate or 0.0, [0.0, 0.0]
-        for edge in reversed(edges):
-            move = edge // lists.width
-            seat, values_of, options, moves = lists.turns[move // (self.env.actions + 1)]
-            gains = lists.gains(edge)
+        game, q, rate, targets = self._game, self._q, self.settings.learning_rate or 0.0, [0.0, 0.0]
+        while self._trail:
+            move = (edge := self._trail.pop()) // game.width
+            seat, values_of, options, _ = game.turns[move // (self.env.actions + 1)]
+            gains = game.gains(edge)
             targets = [targets[0] + gains[0], targets[1] + gains[1]]
             if self.opponent is None or seat == own:
-                entry = options[moves.index(move)]
+                entry = next(entry for entry, other, _ in options if other == move)
                 q[entry] += rate * (targets[seat] - q[entry])
                 targets[seat] = self.settings.discount * max(values_of(q))
+
+
+def _highest(scores: Sequence[float], draw: float) -> int:
+    """The place of the highest score. `draw`, from 0 to 1, chooses among equals."""
+    place = scores.index(best := max(scores))
+    skipped = floor(draw * scores.count(best))
+    while skipped:
+        place, skipped = scores.index(best, place + 1), skipped - 1
+    return place
+
+
+def _all_highest(options: Sequence[Option], scores: Sequence[float]) -> list[Option]:
+    best = max(scores)
+    return [option for option, score in zip(options, scores, strict=False) if score == best]
 
 
 def _shaped(env: Compiled, settings: Settings) -> Floats:
