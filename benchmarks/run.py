@@ -8,6 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import exact
+import solo
 import tournaments
 import training
 
@@ -20,6 +21,7 @@ JOBS = {
         tournaments.crowd,
         exact.solving,
         training.learning,
+        solo.tasks,
     )
 }
 

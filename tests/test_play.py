@@ -111,9 +111,9 @@ def test_blocks_hold_any_games(actions, steps, count, start, real):
     [packed] = blocks.pack(games, [Span(SERIES, (0, 0), start, start + count)])
     assert same(blocks.unpack(packed, actions), games)
     played = {(tuple(moves), *returns) for moves, returns in zip(games.actions(), games.returns, strict=True)}
-    halves = tallies(games[: count // 2 + 1], [count // 2 + 1])[0]
+    halves = tallies(TTT, games[: count // 2 + 1], [count // 2 + 1])[0]
     if count > 2:
-        halves += tallies(games[count // 2 + 1 :], [count - count // 2 - 1])[0]
+        halves += tallies(TTT, games[count // 2 + 1 :], [count - count // 2 - 1])[0]
     assert halves.figures()["distinct_games"] == len(played)
     assert halves.figures()["first_return"] == pytest.approx(games.returns[:, 0].sum())
 

@@ -10,6 +10,7 @@ from arena.api.tournaments import Tournaments
 from arena.core.errors import ArenaError, require
 from arena.envs.base import Environment, split_moves
 from arena.envs.compiled import compiled
+from arena.envs.registry import make
 from arena.exact.forward import evaluate
 from arena.policy.baselines import BASELINES
 from arena.policy.loading import tabulate
@@ -18,7 +19,7 @@ from arena.reports.audit import Audit
 from arena.reports.position import inspect
 from arena.reports.seatings import Seating, Seatings, pooled
 from arena.stats.scores import Score
-from arena.store import history
+from arena.store import history, tournaments
 from arena.store.policies import Version
 from arena.tournament import schedule
 
@@ -40,16 +41,27 @@ class Analysis(Tournaments[T]):
         """Each move that gives away a win or a draw, the most frequent against `random` first."""
         return self._table(self._audit(policy, env).blunders())
 
-    def inspect(self, policy: str | Version, position: str | Sequence[int | str] = "", *, env: str | None = None) -> T:
-        """Its value and probability for each legal move. `position` is the moves so far ("5,1"), or a board."""
-        version = self._roster().one(policy)
+    def inspect(
+        self,
+        policy: str | Version,
+        position: str | Sequence[int | str] = "",
+        *,
+        env: str | None = None,
+        plot: PathLike | None = None,
+    ) -> T:
+        """Its value and probability for each legal move. `position` is the moves so far ("5,1"), a board, or the cups
+        that stand. Without one, a task that has a map gives a row for each cell."""
+        self._check_plot(plot)
+        version, text = self._roster().one(policy), " ".join(split_moves(position))
         rules = names.environment(env, [version])
-        states = rules.position(" ".join(split_moves(position)))
+        states = rules.position(text)
         seat = int(rules.seat(states)[0])
         require(
             version.plays(seat), f"{version} does not play {rules.seat_labels[seat]}. Give a position where it moves."
         )
-        return self._table(inspect(rules, version, self._load([version], rules)[0], states))
+        return self._plotted(
+            "position", inspect(rules, version, self._load([version], rules)[0], states if text else None), plot
+        )
 
     def ratings(
         self,
@@ -60,12 +72,20 @@ class Analysis(Tournaments[T]):
         alpha: float = 100.0,
         plot: PathLike | None = None,
     ) -> T:
-        """Rate one tournament, or all history in `env` (by default that of the latest tournament)."""
+        """Rate one tournament, or all history in `env` (by default the latest with two seats)."""
         from arena.reports.ratings import ratings
 
         self._check_plot(plot)
         chosen = self._tournament(tournament)
-        spec = names.environment(env or chosen.env).spec
+        with self._db.read() as connection:
+            played = (
+                [one.env for one in tournaments.every(connection) if make(one.env).seats == 2]
+                if tournament is None
+                else []
+            )
+        rules = names.environment(env or [chosen.env, *played][-1])
+        names.require_two_seats(rules, "A rating")
+        spec = rules.spec
         wanted = history.Filter(env=spec, tournament=None if tournament is None else chosen.id)
         matches = list(history.find(self._db, wanted))
         require(matches, f"No such matches of {spec} are stored. `arena tournaments` lists what there is.")
@@ -86,6 +106,7 @@ class Analysis(Tournaments[T]):
     ) -> T:
         """The seat-balanced score of `policy`. It is exact if it can be; else, or with `sample`, games are played."""
         one, other = (self._roster().one(spec) for spec in (policy, opponent))
+        names.require_two_seats(names.environment(env, [one, other]), "A head-to-head score")
         for version in (one, other):
             both = version.plays(0) and version.plays(1)
             require(both, f"{version} plays one seat only, so no score is seat-balanced. Compare their audits instead.")
@@ -131,14 +152,15 @@ class Analysis(Tournaments[T]):
         version = self._roster().one(policy)
         rules = names.environment(env, [version])
         if (tables := compiled(rules)) is None:
-            raise ArenaError(f"{rules.spec} is too large for exact figures. Use `arena compare` instead.")
+            raise ArenaError(f"{rules.spec} is too large for exact figures. `arena run` gives sampled ones.")
         return Audit(tables, version, self._load([version], rules)[0])
 
     def _panel(
         self, candidates: Sequence[Version], against: names.Specs, env: str | None
     ) -> tuple[Environment, list[Version]]:
         panel = self._roster().entrants(against) or self._roster().entrants(BASELINES)
-        return names.environment(env, [*candidates, *panel]), panel
+        names.require_two_seats(rules := names.environment(env, [*candidates, *panel]), "A score against a panel")
+        return rules, panel
 
     def _seatings(
         self,

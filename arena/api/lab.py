@@ -1,7 +1,8 @@
 """Training policies straight into the registry."""
 
+import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,17 +14,20 @@ from arena.api.tournaments import Tournaments, check_workers
 from arena.core.errors import require, whole
 from arena.core.files import replacing
 from arena.core.parallel import cores
+from arena.core.progress import silent
 from arena.core.table import Record
 from arena.envs.registry import make
 from arena.policy.artifact import Artifact
 from arena.policy.loading import load
 from arena.reports import training
+from arena.reports.position import inspect
 from arena.store import policies
 from arena.store.policies import Version
 from arena.training.learner import Curves, Job
 from arena.training.settings import resolve
 
 MAX_CHECKPOINTS = 1000
+_FRAMES = 40
 
 
 class Lab(Registry[T], Tournaments[T]):
@@ -36,9 +40,13 @@ class Lab(Registry[T], Tournaments[T]):
         description: str = "",
         tags: Sequence[str] = (),
         checkpoint_every: int | None = None,
+        watch: Callable[[int, T], None] | None = None,
         **settings: Any,
     ) -> Version:
-        """Train a `q-table` or a `network`, and register it. `settings` are the options of `arena train`."""
+        """Train a `q-table` or a `network`, and register it. `settings` are the options of `arena train`.
+
+        `watch` is called along the way with the episodes so far and the `inspect` table of what has been learned.
+        """
         from arena.training.jobs import learner_for
 
         tags = names.check_policy(name, description, tags)
@@ -52,12 +60,19 @@ class Lab(Registry[T], Tournaments[T]):
         with self._db.write():
             pass  # a database that cannot take the result should say so before the wait
         learner = learner_for(job)
-        for stop in sorted({*range(0, total, every), *range(0, total, total // 50 + 1)} - {0}):
+        frames = {math.ceil(total ** (frame / _FRAMES)) for frame in range(_FRAMES)} if watch else set()
+        require(
+            not watch or job.settings.method != "fit", "A fitted network exists only at the end. Leave out --watch."
+        )
+        for stop in sorted({*range(every, total, every), *range(1, total, total // 50 + 1), *frames, total}):
             learner.train_to(stop)
-            self._progress("Training", stop, total)
-            if stop % every == 0:
+            if not watch:
+                self._progress("Training", stop, total)
+            elif stop in frames or stop == total:
+                draft = Version(name, 0, "", kind, job.env, {})
+                watch(stop, self._table(inspect(learner.env, draft, load(learner.artifact(silent), learner.env), None)))
+            if stop % every == 0 and stop < total:
                 self._keep(name, job, stop, learner.artifact(self._progress), None, description, tags)
-        learner.train_to(total)
         return self._keep(name, job, total, learner.artifact(self._progress), learner.curves(), description, tags)
 
     def training(self, policy: str | Version, *, losses: bool = False, plot: PathLike | None = None) -> T:

@@ -1,14 +1,16 @@
 """What policies may be called, and which versions a name means."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from pathlib import Path
 
-from arena.core.errors import NotFoundError, require, unknown
+from arena.core.errors import ArenaError, NotFoundError, require, unknown
 from arena.envs.base import Environment
-from arena.envs.registry import DEFAULT, make
+from arena.envs.registry import DEFAULT, MAX_SPEC, make
 from arena.policy.baselines import BASELINES, baseline
 from arena.store.policies import Version
 
@@ -109,14 +111,41 @@ def _newest(versions: Sequence[Version]) -> Version:
 
 
 def fits(version: Version, env: Environment) -> bool:
-    return version.env is None or version.env == env.spec
+    return version.env is None or (version.env.partition(":")[0] == env.name and make(version.env).space == env.space)
 
 
 def environment(spec: str | None, versions: Sequence[Version] = ()) -> Environment:
     """The environment named, else the policies' own, else the default. They must all be able to play it."""
-    env = make(spec or next((version.env for version in versions if version.env), DEFAULT))
+    own = list(dict.fromkeys(version.env for version in versions if version.env))
+    env = make(_with_map(spec) if spec else own[0] if own else DEFAULT)
     for version in versions:
         require(
             fits(version, env), f"{version} was made for {version.env}, so it cannot play {env.spec}. Leave it out."
         )
+    require(spec or len(own) < 2, f"These policies were made for {' and '.join(own[:2])}. Choose one with --env.")
     return env
+
+
+def _with_map(spec: str) -> str:
+    """Put a map file's rows in place of its name, so that nothing stored depends on the file."""
+    head, found, value = spec.partition("map=")
+    if (
+        not found
+        or not head.startswith("grid-world:")
+        or re.fullmatch(r"(?=.*S)(?=.*G)[SGHF./\s]*", value, re.IGNORECASE | re.DOTALL)
+    ):
+        return spec
+    try:
+        with Path(value).expanduser().open(encoding="utf-8-sig") as file:
+            return head + found + file.read(MAX_SPEC + 1)
+    except (OSError, ValueError) as error:
+        raise ArenaError(
+            f"{value[:60]!r} is neither a map of S, G, H and . nor a readable UTF-8 file of one."
+        ) from error
+
+
+def require_two_seats(env: Environment, what: str) -> None:
+    require(
+        env.seats == 2,
+        f"{what} needs two seats, and {env.spec} has one. Rank solo policies with `arena run 'NAME@*'`.",
+    )

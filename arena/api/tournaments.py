@@ -4,7 +4,7 @@ from arena.api import names
 from arena.api.base import Base, PathLike, T
 from arena.core.errors import require
 from arena.core.table import Table
-from arena.reports.listings import tournament_list
+from arena.reports.listings import environment_list, tournament_list
 from arena.reports.matches import matrix
 from arena.reports.standings import standings
 from arena.store.tournaments import Tournament
@@ -37,6 +37,8 @@ class Tournaments(Base[T]):
         require(entrants, "Name at least one policy.")
         rules = names.environment(env, entrants + panel)
         self._load([one for one in entrants + panel if one.kind == "baseline"], rules)  # the environment may lack one
+        if panel:
+            names.require_two_seats(rules, "A gauntlet")
         lineups = schedule.gauntlet(entrants, panel, rules) if panel else schedule.round_robin(entrants, rules)
         tournament = schedule.open_tournament(self._db, rules, lineups, games, seed, name)
         return self._plotted("matrix", self._finish(tournament, workers, new=True), plot)
@@ -53,11 +55,16 @@ class Tournaments(Base[T]):
 
     def standings(self, tournament: str | int | None = None, *, exact: bool = False) -> T:
         """Each entrant's shares of wins, draws and losses in each seat, best first."""
-        return self._table(standings(matrix(self._db, self._tournament(tournament), exact).records(), exact))
+        names.require_two_seats(names.environment((chosen := self._tournament(tournament)).env), "A table of standings")
+        return self._table(standings(matrix(self._db, chosen, exact).records(), exact))
 
     def tournaments(self) -> T:
         """Every tournament, and how far it has got."""
         return self._table(tournament_list(self._db))
+
+    def envs(self) -> T:
+        """The environments, with their settings and baselines."""
+        return self._table(environment_list())
 
     def verify(self) -> T:
         """Replay every stored game against the rules, and check counts and hashes. Gives a row for each fault."""

@@ -2,7 +2,7 @@
 
 import click
 
-from arena.cli.common import connect, env_option, format_option
+from arena.cli.common import connect, env_option, format_option, plot_option
 from arena.cli.formats import show
 
 
@@ -19,27 +19,31 @@ def audit(policy: str, env: str | None, blunders: bool, form: str) -> None:
 
     Example: arena audit demo-network
     """
-    from arena.cli import findings
+    from arena.cli import findings, leaderboard
 
     api = connect()
     if blunders:
         show(api.blunders(policy, env=env), form, findings.draw_blunders)
+    elif "regret" in (table := api.audit(policy, env=env)).fields:
+        show(table, form, leaderboard.draw_audit)
     else:
-        show(api.audit(policy, env=env), form, lambda table: findings.draw_audit(table, api.blunders(policy, env=env)))
+        show(table, form, lambda _: findings.draw_audit(table, api.blunders(policy, env=env)))
 
 
 @click.command()
 @click.argument("policy")
 @click.argument("position", nargs=-1)
 @env_option
+@plot_option
 @format_option
-def inspect(policy: str, position: tuple[str, ...], env: str | None, form: str) -> None:
+def inspect(policy: str, position: tuple[str, ...], env: str | None, plot: str | None, form: str) -> None:
     """Show a policy's values and moves in one position.
 
-    POSITION is the moves so far, or a board by rows such as X.O/.X./... The default is the start.
+    POSITION is the moves so far, or a board by rows such as X.O/.X./... The default is the start. For
+    cup pong it is the cups that stand. A task with a map is shown whole.
 
     Example: arena inspect demo-table 5,1
     """
     from arena.cli.findings import draw_position
 
-    show(connect().inspect(policy, " ".join(position), env=env), form, draw_position)
+    show(connect().inspect(policy, " ".join(position), env=env, plot=plot), form, draw_position)

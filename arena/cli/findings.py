@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 
 from rich.text import Text
 
-from arena.cli.terminal import entrant, grid, percent, say, shares, side_by_side
+from arena.cli.terminal import entrant, grid, percent, say, shares, side_by_side, width
 from arena.core.table import Record, Table
 from arena.envs.base import SEATS, Environment
 from arena.envs.registry import make
 from arena.policy.baselines import BASELINES
 from arena.reports.audit import RESULTS
+from arena.reports.position import tiles
 
 _SHOWN = 4
 _WORTH = {1: "win", 0: "draw", -1: "loss"}
@@ -52,7 +53,7 @@ def draw_blunders(table: Table) -> None:
 
 
 def _blunder(row: Record, env: Environment) -> str:
-    mark = env.seat_labels[SEATS.index(row["seat"])]
+    mark = env.seat_labels[SEATS.index(row["seat"])] if env.seats > 1 else "it"
     move = "forfeits" if row["action"] is None else f"plays {env.labels[row['action']]}"
     better = " ".join(env.labels[action] for action in row["better_actions"][:4])
     cost = f"{_worth(row['best_value'], env)} becomes {_worth(row['value'], env)}"
@@ -63,7 +64,34 @@ def _worth(value: float, env: Environment) -> str:
     return _WORTH[int(value)] if env.seats == 2 and value in _WORTH else f"{value:.4g}"
 
 
+def spatial(table: Table) -> Text:
+    """A solo task's map or rack, coloured by value."""
+    placed = tiles(table, make(table.about["env"]))
+    figures = [value for *_, value in placed if value is not None] or [0.0]
+    columns = 1 + max(x for _, x, *_ in placed)
+    lines = [[caption, "" if value is None else f"{value:.4g}"] for *_, caption, value in placed]
+    if columns * (max(len(text) for both in lines for text in both) + 1) > width():
+        lines = [both[:1] for both in lines]
+    size, height = min(max(len(text) for both in lines for text in both) + 2, max(2, width() // columns)), len(lines[0])
+    cells = [[Text(" " * size)] * columns for _ in range(height * (1 + placed[-1][0]))]
+    for (y, x, _, value), texts in zip(placed, lines, strict=True):
+        style = "bold" if value is None else _shade(value, min(figures), max(figures))
+        for offset, text in enumerate(texts):
+            cells[height * y + offset][x] = Text(text.center(size), style)
+    return Text("\n").join(Text().join(row) for row in cells)
+
+
+def _shade(value: float, low: float, high: float) -> str:
+    """Blue is high and orange is low."""
+    return _SHADES[round(4 * (high - value) / (high - low)) if high > low else 2]
+
+
 def draw_position(table: Table) -> None:
+    if make(table.about["env"]).seats == 1:
+        marks = "arrows are its moves" if "tile" in table.fields else "* marks its choice"
+        say(f"{table.about['policy']} in {table.about['env']}: {marks}\n", "bold")
+        side_by_side([spatial(table)])
+        return
     env, moves, diagram = make(table.about["env"]), list(table.records()), table.about["diagram"]
     say(f"{entrant(moves[0])} to move as {env.seat_labels[SEATS.index(table.about['seat'])]}\n", "bold")
     boards = []
@@ -84,7 +112,6 @@ def draw_position(table: Table) -> None:
 def _board(
     title: str, diagram: Sequence[Sequence[str | int]], figures: Mapping[int, float], texts: Mapping[int, str]
 ) -> Text:
-    """Blue is high and orange is low."""
     low, high, size = min(figures.values()), max(figures.values()), max(3, *map(len, texts.values())) + 2
     board = Text(title)
     for row in diagram:
@@ -93,6 +120,5 @@ def _board(
             if isinstance(cell, str) or cell not in figures:
                 board.append((cell if isinstance(cell, str) else "-").center(size), "bold")
             else:
-                shade = round(4 * (high - figures[cell]) / (high - low)) if high > low else 2
-                board.append(texts[cell].center(size), _SHADES[shade])
+                board.append(texts[cell].center(size), _shade(figures[cell], low, high))
     return board

@@ -54,8 +54,14 @@ def _draw_history(table: Table, cut: bool) -> None:
     from arena.reports.matches import OUTCOMES
 
     def cells(match: Record) -> list[str]:
-        outcomes = shares(match[outcome] / match["games"] for outcome in OUTCOMES)
-        lineup = entrant(match, "first"), entrant(match, "second")
+        alone = match["second"] is None
+        outcomes = (
+            f"return {match['mean_return']:.4g}" if alone else shares(match[name] / match["games"] for name in OUTCOMES)
+        )
+        lineup = (
+            entrant(match, "first"),
+            f"({match['env'].partition(',')[0][:30]})" if alone else entrant(match, "second"),
+        )
         return [str(match["match_id"]), match["played_at"][:10], *lineup, f"{match['games']:,}", outcomes]
 
     matches = list(table.records())
@@ -88,8 +94,11 @@ def _draw_games(table: Table, cut: bool) -> None:
 
     def cells(game: Record) -> list[str]:
         labels = make(game["env"]).labels
-        moves = " ".join(labels[action] for action in game["actions"])
-        winner = game["winner"] + ("" if game["ending"] == "finished" else f" ({game['ending']})")
+        moves = " ".join(
+            labels[action][:1] if labels[action].isalpha() else labels[action] for action in game["actions"][:12]
+        ) + " ..." * (len(game["actions"]) > 12)
+        winner = game["winner"] or f"return {game['first_return']:g} in {len(game['actions'])} steps"
+        winner = winner + ("" if game["ending"] == "finished" else f" ({game['ending']})")
         return [
             str(game["match_id"]),
             str(game["number"]),
@@ -101,7 +110,7 @@ def _draw_games(table: Table, cut: bool) -> None:
 
     records = table.records()
     grid(
-        ["match", "number", "first", "second", "moves", "winner"],
+        ["match", "number", "first", "second", "moves", "result"],
         map(cells, islice(records, _SHOWN if cut else None)),
         "rr",
     )
@@ -128,10 +137,24 @@ def _draw_replay(table: Table) -> None:
     from arena.envs.registry import make
 
     game = table.about
-    marks = dict(zip(SEATS, make(game["env"]).seat_labels, strict=False))
-    players = {seat: f"{entrant(game, seat)} ({mark}, {seat})" for seat, mark in marks.items()}
+    env = make(game["env"])
+    marks = dict(zip(SEATS, env.seat_labels, strict=True))
+    players = (
+        {seat: f"{entrant(game, seat)} ({marks[seat]}, {seat})" for seat in SEATS}
+        if env.seats > 1
+        else {"": entrant(game, "first")}
+    )
     say(f"Match {game['match_id']}, game {game['number']}: {' v '.join(players.values())}\n", "bold")
-    moves = [f"{marks[move['seat']]}: {move['label']}\n{move['position']}" for move in table.records()]
+    moves = [
+        f"{marks[move['seat']] if env.seats > 1 else move['step']}: {move['label']}\n{move['position']}"
+        for move in table.records()
+    ]
     side_by_side(moves or [f"start\n{game['start']}"])
-    result = "A draw" if game["winner"] == "draw" else f"{players[game['winner']]} wins"
+    result = (
+        f"{players[game['winner']]} wins"
+        if game["winner"] in SEATS
+        else "A draw"
+        if game["winner"]
+        else f"Return {game['first_return']:g}"
+    )
     say(result + ("." if game["ending"] == "finished" else f" ({game['ending']})."))

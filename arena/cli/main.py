@@ -12,7 +12,7 @@ import arena
 from arena.core.errors import Interrupted, unknown
 
 _GROUPS = {
-    "tournaments": ("demo", "run", "resume", "matrix", "tournaments"),
+    "tournaments": ("demo", "run", "resume", "matrix", "tournaments", "envs"),
     "policies": ("register", "policies", "export"),
     "training": ("train", "training", "sweep"),
     "play": ("play",),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
+from arena.cli import leaderboard
 from arena.cli.terminal import Cell, entrant, grid, percent, say, shares, width
 from arena.core.table import Record, Table
 from arena.envs.registry import make
@@ -17,9 +18,13 @@ _NAME_WIDTH = 24
 
 def draw(table: Table) -> None:
     about, matches, exact = table.about, list(table.records()), table.about["exact"]
-    first, second = make(about["env"]).seat_labels
     title = f"Tournament {about['tournament']}" + (f" ({about['name']})" if about["name"] else "")
-    say(f"{title}: {about['env']}, {about['games']:,} games a seating, seed {about['seed']}", "bold")
+    each = "policy" if "policy" in table.fields else "seating"
+    say(f"{title}: {about['env']}, {about['games']:,} games a {each}, seed {about['seed']}", "bold")
+    if each == "policy":
+        leaderboard.draw(table)
+        return
+    first, second = make(about["env"]).seat_labels
     names = list(dict.fromkeys(entrant(match, seat) for seat in ("first", "second") for match in matches))
     if len(matches) > _MOST_DRAWN**2:
         say(f"{len(names)} entrants are too many to draw. `arena history --policy NAME` shows one's matches.")

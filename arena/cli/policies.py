@@ -47,7 +47,6 @@ def register(form: str, **settings: Any) -> None:
     Example: arena register mine q_table.pkl --marks empty=0,own=1,other=-1
     """
     from arena.cli.reading import draw
-    from arena.reports.registration import FIELDS
 
     api = connect()
     try:
@@ -59,7 +58,8 @@ def register(form: str, **settings: Any) -> None:
         number = click.prompt("Which is how it was trained?", type=click.IntRange(1, len(error.candidates)), err=True)
         version = api.register(**given(settings | dict(error.candidates[number - 1])))
     identity = {"name": version.name, "version": version.version or None, "hash": version.hash}
-    table = Table.of([*identity, *FIELDS], ({**identity, **row} for row in version.details["first_look"]))
+    rows = [identity | row for row in version.details["first_look"] or [{}]]
+    table = Table.of(list(rows[0]), rows)
     show(table, form, lambda _: draw(version))
     if settings["dry_run"]:
         note("Nothing was stored.")

@@ -2,7 +2,7 @@
 
 import click
 
-from arena.cli.terminal import grid, percent, shares
+from arena.cli.terminal import grid, number, percent, shares
 from arena.envs.base import SEATS
 from arena.envs.registry import make
 from arena.importers.layout import command_line
@@ -31,11 +31,18 @@ def draw(version: Version) -> None:
     rows = [
         [
             env.seat_labels[SEATS.index(row["seat"])],
-            shares((row[f"{result}_vs_random"] for result in ("win", "draw", "loss")), 2),
+            shares((row[f"{result}_vs_random"] for result in ("win", "draw", "loss")), 2)
+            if env.seats > 1
+            else number(row["exact_return"]),
             *(percent(row[name]) for name in ("coverage", "unseen_share", "illegal_share")),
         ]
         for row in details["first_look"]
     ]
-    headers = ["as", "% won/drawn/lost\nv random, exact", "% of positions\nwith a value", "% of its moves\nwithout one"]
+    headers = [
+        "as",
+        "% won/drawn/lost\nv random, exact" if env.seats > 1 else "exact\nreturn",
+        "% of positions\nwith a value",
+        "% of its moves\nwithout one",
+    ]
     if rows:
         grid([*headers, "% top choice\nis illegal"], rows, "lrrrr")

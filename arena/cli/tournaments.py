@@ -114,3 +114,21 @@ def _draw_tournaments(table: Table) -> None:
         return [str(row["tournament_id"]), row["name"] or "", row["env"], str(row["seed"]), games, started]
 
     grid(["#", "name", "environment", "seed", "games", "started (UTC)"], map(cells, table.records()), "rllrr")
+
+
+@click.command()
+@format_option
+def envs(form: str) -> None:
+    """List the environments, their settings and their baselines.
+
+    Settings follow the name in --env, as in cup-pong:radius=1.5.
+
+    Example: arena envs
+    """
+    show(connect().envs(), form, _draw_envs)
+
+
+def _draw_envs(table: Table) -> None:
+    for name, seats, settings, baselines in table.rows:
+        click.echo(f"{name} ({('one seat', 'two seats')[seats - 1]})")
+        click.echo(f"  settings   {settings or 'none'}\n  baselines  {baselines}")

@@ -1,5 +1,6 @@
 """Commands that train policies and show how training went."""
 
+import time
 from collections import Counter
 from statistics import fmean
 from typing import Any
@@ -42,15 +43,30 @@ _settings = options(
 @env_option
 @_settings
 @click.option("--checkpoint-every", type=int, metavar="N", help="Also register a version every N episodes.")
+@click.option("--watch", is_flag=True, help="Show its values as it learns.")
 @label_options
-def train(**settings: Any) -> None:
+def train(watch: bool, **settings: Any) -> None:
     """Train a policy and register it.
 
     By default a table counts what it sees and plans from the counts. --learning-rate gives textbook Q-learning.
 
     Example: arena train q-table mine --learning-rate 0.1 --epsilon 0.1 --opponent random
     """
-    connect().train(**given(settings))
+    if not watch:
+        connect().train(**given(settings))
+        return
+    from rich.live import Live
+
+    from arena.cli.findings import spatial
+    from arena.cli.terminal import console
+
+    with Live(console=console(), auto_refresh=False) as live:
+
+        def frame(episodes: int, table: Table) -> None:
+            live.update(spatial(table).append(f"\nafter {episodes:,} episodes\n"), refresh=True)
+            time.sleep(0.12 * live.console.is_terminal)
+
+        connect().train(**given(settings), watch=frame)
 
 
 @click.command()

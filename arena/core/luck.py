@@ -74,6 +74,11 @@ class Luck:
         """The uint32 draws [batch] that pick what comes of it."""
         return self._draw(2 * self.step + 3)
 
+    def seeds(self) -> list[int]:
+        """A seed for each game, for code that has its own generator."""
+        seeds: list[int] = (self.strides.astype(np.uint64) << np.uint64(32) | self.offsets).tolist()
+        return seeds
+
     def _draw(self, index: int) -> Ints:
         mixed: Ints = self.strides * np.uint32(index)
         mixed += self.offsets

@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from arena.core.arrays import Array, Floats, Ints, Mask
-from arena.core.errors import ArenaError, require
+from arena.core.errors import require
 from arena.core.luck import Luck, pick, thresholds
 
 SEATS = ("first", "second")
@@ -47,6 +47,14 @@ class Outcomes(NamedTuple):
     finished: Mask
 
 
+class Atlas(NamedTuple):
+    """A task whose numbered states are the cells of a map: a letter for each cell, and an arrow for each action."""
+
+    shape: tuple[int, int]
+    tiles: str
+    arrows: str
+
+
 class Environment(ABC):
     """A set of rules, applied to a batch of positions at a time."""
 
@@ -55,12 +63,15 @@ class Environment(ABC):
     seats: int
     actions: int
     step_limit: int
-    settings: Mapping[str, object] = {}
+    settings: Mapping[str, Any] = {}
+    usage = ""  # its settings, for `arena envs`
     seat_labels: tuple[str, ...] = SEATS
     action_noun = "action"
     numbered_states = 0  # if an observation is just a state's number, how many there are
     discount = 1.0  # what trainers use unless told otherwise
     episodes = 50_000  # and how long they train a table
+    round_cells = False  # how a plot draws its diagram
+    batch_games = 64_000
     idle_steps = 0  # how many steps a game that has ended may stay in the batch, making no move
 
     @property
@@ -68,6 +79,11 @@ class Environment(ABC):
         """The name and settings, as `--env` takes them."""
         settings = ",".join(f"{key}={value}" for key, value in self.settings.items())
         return f"{self.name}:{settings}" if settings else self.name
+
+    @property
+    def space(self) -> str:
+        """Equal for environments with the same states and actions, which can play each other's policies."""
+        return self.spec
 
     @property
     def no_move(self) -> int:
@@ -83,9 +99,9 @@ class Environment(ABC):
     def start(self, luck: Luck) -> States:
         """The first position of each game."""
 
-    @abstractmethod
     def seat(self, states: States) -> Ints:
         """Whose turn it is [batch]."""
+        return np.zeros(len(states), np.intp)
 
     @abstractmethod
     def legal(self, states: States) -> Mask:
@@ -111,9 +127,15 @@ class Environment(ABC):
         """Which games of a solo task reached their goal, given whether each came to an end of itself."""
         return finished
 
+    def atlas(self) -> Atlas | None:
+        return None
+
     def picture(self, states: States) -> list[str]:
         """The first of `states`, as lines of text."""
-        return [str(self.observe(states)[0])]
+        if (atlas := self.atlas()) is None:
+            return [" ".join(f"{number:.4g}" for number in self.observe(states)[0])]
+        tiles = np.where(np.arange(len(atlas.tiles)) == states[0], "@", list(atlas.tiles))
+        return [" ".join(row) for row in tiles.reshape(atlas.shape)]
 
     def diagram(self, states: States) -> list[list[str | int]]:
         """The first of `states` as a grid, in which a number stands where that action's figures belong."""
@@ -136,10 +158,13 @@ class Environment(ABC):
         return [str(action) for action in range(self.actions)]
 
     def action(self, label: str) -> int:
-        """The id of the action that a person calls `label`."""
-        if (wanted := label.strip().lower()) not in self.labels:
-            raise ArenaError(f"{self.name} has no {self.action_noun} {label!r}. Use one of {', '.join(self.labels)}.")
-        return self.labels.index(wanted)
+        """The id of the action that a person calls `label`. The start of a word will do."""
+        wanted = label.strip().lower()
+        meant = [full for full in self.labels if full == wanted or (wanted.isalpha() and full.startswith(wanted))]
+        require(
+            len(meant) == 1, f"{self.name} has no {self.action_noun} {label!r}. Use one of {', '.join(self.labels)}."
+        )
+        return self.labels.index(meant[0])
 
     def advance(self, states: States, choices: Ints, luck: Luck) -> Step:
         """`step`, for choices that may be `no_move`."""

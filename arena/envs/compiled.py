@@ -68,6 +68,9 @@ class Compiled(Listable):
     def _bounds(self) -> Ints:
         return thresholds(self.chances.reshape(-1, self.chances.shape[2]))
 
+    def succeeded(self, finished: Mask, returns: Floats) -> Mask:
+        return self.rules.succeeded(finished, returns)
+
     def starts(self) -> tuple[States, Floats]:
         states, chances = self.rules.starts()
         return self.rows(states)[0].astype(np.int32), chances

@@ -1,43 +1,104 @@
 """Best play, by backing values up through the transition table."""
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-from arena.core.arrays import Floats, Mask
+from arena.core.arrays import Floats, Ints, Mask, sums
 from arena.envs.compiled import Compiled
 
 TOLERANCE = 1e-9
+_UNLIMITED = 50_000  # sweeps, which stop as soon as the values settle
 
 
-def backed_up(env: Compiled, rewards: Floats, seat: int, opponent: Floats | None = None) -> tuple[Floats, Floats]:
+class _Edges(NamedTuple):
+    """Transitions that can happen. Their `moves` index [choices, positions]: numpy reduces a long last axis fastest."""
+
+    moves: Ints
+    edges: Ints
+    targets: Ints
+    chances: Floats
+
+
+@cache
+def _edges(env: Compiled) -> _Edges:
+    possible = np.pad(env.allowed, [(0, 0), (0, 1)], constant_values=True)
+    rows, choices, outcomes = np.nonzero(env.chances[: env.positions] * possible[..., None])
+    edges = np.ravel_multi_index((rows, choices, outcomes), env.chances.shape)
+    return _Edges(
+        choices * env.positions + rows, edges, env.targets.take(edges).astype(np.intp), env.chances.take(edges)
+    )
+
+
+def backed_up(
+    env: Compiled,
+    rewards: Floats,
+    seat: int,
+    opponent: Floats | None = None,
+    allowed: Mask | None = None,
+    steps: int | None = None,
+) -> tuple[Floats, Floats]:
     """What each row [rows] and each choice [positions, choices] is worth to `seat` if it plays its best.
 
-    `rewards` [rows, choices, outcomes] are what it seeks. The other seat plays by the probabilities `opponent`
-    [positions, choices], or else does all it can to deny them.
+    `rewards` [rows, choices, outcomes] are what it seeks within `steps`, by default the step limit, using the
+    `allowed` actions. The other seat plays by the probabilities `opponent`, or else does all it can to deny them.
     """
-    live = slice(env.positions)
-    # Choices come first in these arrays: numpy reduces a long last axis far faster than a short one.
-    targets, chances = env.targets[live].T.astype(np.intp, order="C"), env.chances[live].T.copy()
-    immediate = (chances * rewards[live].T).sum(axis=0)
-    barred = np.where(np.vstack([env.allowed.T, np.zeros(env.positions, bool)]), 0, np.inf)
+    moves, edges, targets, chances = _edges(env)
+    shape, size = (env.actions + 1, env.positions), (env.actions + 1) * env.positions
+    immediate = sums(moves, chances * rewards.reshape(-1).take(edges), size).reshape(shape)
+    barred = np.where(
+        np.vstack([(env.allowed if allowed is None else allowed).T, np.zeros(env.positions, bool)]), 0, np.inf
+    )
     mine, replies = env.movers == seat, None if opponent is None else opponent.T.copy()
     values = np.zeros(len(env.payoffs))
-    for _ in range(env.step_limit):
-        worth: Floats = immediate + (chances * values.take(targets)).sum(axis=0)
-        theirs = (worth + barred).min(axis=0) if replies is None else (worth * replies).sum(axis=0)
-        update = np.where(mine, (worth - barred).max(axis=0), theirs)
-        if np.array_equal(update, values[live]):
+    for _ in range(steps or env.step_limit):
+        worth = immediate + sums(moves, chances * values.take(targets), size).reshape(shape)
+        update = (worth - barred).max(axis=0)
+        if env.seats > 1:
+            update = np.where(
+                mine, update, (worth + barred).min(axis=0) if replies is None else (worth * replies).sum(axis=0)
+            )
+        settled = np.abs(update - values[: env.positions]).max() < 1e-13
+        values[: env.positions] = update
+        if settled:
             break
-        values[live] = update
     return values, worth.T
+
+
+def from_start(env: Compiled, values: Floats) -> float:
+    rows, chances = env.starts()
+    return round(float(chances @ values[rows]), 12)
+
+
+@cache
+def optimal_return(env: Compiled) -> float:
+    """The most that the first seat can expect within the step limit, if it may go by the steps that are left."""
+    return from_start(env, backed_up(env, env.rewards[..., 0], seat=0)[0])
 
 
 @cache
 def perfect_values(env: Compiled) -> Floats:
-    """What each action [positions, actions] is worth to the mover under best play; minus infinity if illegal."""
-    worth = backed_up(env, env.rewards[..., 0], seat=0)[1][:, :-1]
+    """What each action [positions, actions] is worth to the mover under best play with no step limit.
+
+    An illegal one is worth minus infinity.
+    """
+    worth = backed_up(env, env.rewards[..., 0], seat=0, steps=_UNLIMITED)[1][:, :-1]
     return np.where(env.allowed, worth * (1 - 2 * env.movers[:, None]) + 0.0, -np.inf)
+
+
+@cache
+def perfect_moves(env: Compiled) -> Mask:
+    """The moves that keep the value. Alone, only the quickest of those, since the others may go round for ever."""
+    keeping = best(perfect_values(env))
+    if env.seats > 1:
+        return keeping
+    delays = np.where(np.arange(len(env.payoffs)) < env.positions, -1.0, 0.0)[:, None, None] * np.ones(
+        env.chances.shape
+    )
+    return best(
+        np.where(keeping, backed_up(env, delays, seat=0, allowed=keeping, steps=_UNLIMITED)[1][:, :-1], -np.inf)
+    )
 
 
 def best(values: Floats) -> Mask:

@@ -12,12 +12,13 @@ from arena.core.parallel import in_order
 from arena.envs.compiled import Compiled
 
 _CELLS_AT_ONCE = 1 << 19
-_NEGLIGIBLE = 1e-20
+_NEGLIGIBLE = 1e-18
 
 
 @dataclass(frozen=True)
 class Figures:
-    """For each lineup: expected `returns` [lineups, seats] and `steps`, and `outcomes` [lineups, 3].
+    """For each lineup: expected `returns` [lineups, seats] and `steps`, the chance of `success` in a solo
+    task, and `outcomes` [lineups, 3].
 
     The outcomes are the chances that the first seat wins, of a draw, and that the second seat wins. They are NaN
     where rewards come before the last move, since the winner then depends on the path.
@@ -25,6 +26,7 @@ class Figures:
 
     returns: Floats
     steps: Floats
+    success: Floats
     outcomes: Floats
 
 
@@ -38,7 +40,7 @@ def evaluate(env: Compiled, tables: Sequence[Floats], lineups: Ints) -> Figures:
     groups = np.split(lineups, np.flatnonzero(np.diff(lineups[:, 0])) + 1) if len(lineups) > size else [lineups]
     batches = [group[start : start + size] for group in groups for start in range(0, len(group), size)]
     parts = in_order(lambda batch: _figures(env, *_sweep(env, stack, batch)), batches, 1 if len(batches) < 4 else None)
-    return Figures(*(np.concatenate(column).round(14) for column in zip(*parts, strict=True)))
+    return Figures(*(np.concatenate(column).round(12 if env.seats == 1 else 14) for column in zip(*parts, strict=True)))
 
 
 def results(env: Compiled, table: Floats, opponent: Floats, seat: int) -> list[float]:
@@ -54,14 +56,19 @@ def decisions(env: Compiled, table: Floats, opponent: Floats, seat: int) -> Floa
     return moves
 
 
-def _figures(env: Compiled, reached: Floats, earned: Floats) -> tuple[Floats, Floats, Floats]:
+def _figures(env: Compiled, reached: Floats, earned: Floats) -> tuple[Floats, ...]:
     ends, payoffs = reached[:, env.positions :], env.payoffs[env.positions :]
     lead = payoffs[:, 0] - payoffs[:, -1]
     first, second = ends @ (lead > 0), ends @ (lead < 0)
     outcomes = np.stack([first, 1 - first - second, second], axis=1).clip(0, 1)
-    if env.midway is not None:
+    if env.midway is not None or env.seats == 1:
         outcomes[:] = np.nan
-    return earned + ends @ payoffs, reached[:, : env.positions].sum(axis=1), outcomes
+    return (
+        earned + ends @ payoffs,
+        reached[:, : env.positions].sum(axis=1),
+        (reached @ env.successes).clip(0, 1),
+        outcomes,
+    )
 
 
 def _stacked(tables: Sequence[Floats]) -> Floats:

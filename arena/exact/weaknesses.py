@@ -4,7 +4,7 @@ import numpy as np
 
 from arena.core.arrays import Floats, Ints, Mask
 from arena.envs.compiled import Compiled
-from arena.exact.backward import backed_up
+from arena.exact.backward import backed_up, from_start
 
 
 def losses(env: Compiled, seat: int) -> Mask:
@@ -29,8 +29,7 @@ def exploitability(env: Compiled, table: Floats, seat: int) -> float:
 
 
 def _value(env: Compiled, rewards: Floats, seat: int, opponent: Floats | None) -> float:
-    rows, chances = env.starts()
-    return round(float(chances @ backed_up(env, rewards, seat, opponent)[0][rows]), 14)
+    return from_start(env, backed_up(env, rewards, seat, opponent)[0])
 
 
 def shortest_loss(env: Compiled, table: Floats, seat: int) -> tuple[list[int], list[int], float] | None:

@@ -57,11 +57,11 @@ def board_tables(records: Records, env: BoardGame) -> dict[str, BoardTable]:
     tables = {}
     for tag, rows in tags.items():
         distinct, index = _distinct(boards[rows])
-        spread = {
-            name: _spread(index, actions[rows], values[rows], env.actions) for name, actions in numberings.items()
+        numbered = {
+            name: spread(index, actions[rows], values[rows], env.actions) for name, actions in numberings.items()
         }
         tables[tag] = BoardTable(
-            symbols, distinct, spread or {None: _spread(index, None, values[rows], 0)}, coded, records
+            symbols, distinct, numbered or {None: spread(index, None, values[rows], 0)}, coded, records
         )
     return tables
 
@@ -187,8 +187,8 @@ def _distinct(boards: Ints) -> tuple[Ints, Ints]:
     return rows[firsts], index
 
 
-def _spread(index: Ints, actions: Ints | None, values: Floats, width: int) -> Floats:
-    table = np.full((index.max() + 1, width or values.shape[1]), np.nan)
+def spread(index: Ints, actions: Ints | None, values: Floats, width: int) -> Floats:
+    table = np.full((index.max() + 1, values.shape[1] if actions is None else width), np.nan)
     places = index if actions is None else (index[:, None], actions[:, None])
     table[places] = values
     if not np.array_equal(table[places], values, equal_nan=True):

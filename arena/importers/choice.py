@@ -10,10 +10,10 @@ from arena.core.arrays import Floats
 from arena.core.errors import AmbiguousFileError, PolicyFileError
 from arena.envs.base import SEATS, Environment
 from arena.envs.compiled import Compiled, compiled
-from arena.exact.forward import decisions, results
+from arena.exact.forward import decisions
 from arena.importers.layout import Layout, command_line
 from arena.policy.artifact import Artifact
-from arena.policy.baselines import baseline_table
+from arena.policy.baselines import against_random, baseline_table
 from arena.policy.valued import Valued, revised
 
 _POINT = 0.01
@@ -41,10 +41,8 @@ class Reading:
 
     @cached_property
     def figures(self) -> Floats:
-        """Its chances of a win, a draw and a loss against random [seats, 3]."""
-        return np.array(
-            [results(self._tables, self.table, baseline_table("random", self._tables), s) for s in self.seats]
-        )
+        """Its chances of a win, a draw and a loss against random [seats, 3], or its return in a solo task [1, 1]."""
+        return np.array([list(against_random(self._tables, self.table, seat).values()) for seat in self.seats])
 
     def plays_like(self, other: "Reading") -> bool:
         if self.seats != other.seats or not np.allclose(self.figures, other.figures):
@@ -80,6 +78,7 @@ def settle(found: Iterable[tuple[Layout, Artifact]], told: Layout, env: Environm
     readings = [Reading(layout, artifact, env) for layout, artifact in found]
     if not readings:
         raise PolicyFileError(f"it has no entries for the {told.seats} seat. Leave out --seats.")
+    readings = list({reading.artifact.hash: reading for reading in reversed(readings)}.values())[::-1]
     if compiled(env):
         readings = [variant for reading in readings for variant in _by_sign(reading, told)]
         distinct: list[list[Reading]] = []
@@ -99,7 +98,12 @@ def _by_sign(reading: Reading, told: Layout) -> Iterator[Reading]:
     flipped = [seat for seat in reading.seats if reading.env.seats == 2 and reading.upside_down(seat)]
     by_seat = not (reading.layout.marks.relative if reading.layout.marks else "own" in str(reading.layout.planes))
     # Weights that value a board under fixed marks are as often the first seat's as the mover's.
-    either = reading.artifact.kind == "network" and not (told.marks or told.planes) and reading.values_boards()
+    either = (
+        reading.env.seats == 2
+        and reading.artifact.kind == "network"
+        and not (told.marks or told.planes)
+        and reading.values_boards()
+    )
     minimises = (flipped == [1] or (either and 1 in reading.seats)) and by_seat and told.values_for is None
     yield reading.but(Layout(values_for="mover")) if minimises else reading
     if minimises:
@@ -112,7 +116,8 @@ def _by_ties(reading: Reading, told: Layout) -> list[Reading]:
     if told.ties or told.softmax:
         return [reading]
     variants = [reading.but(Layout(ties=ties)) for ties in ("random", "first", "last")]
-    return variants if np.ptp([variant.figures for variant in variants], axis=0).max() > _POINT else [reading]
+    figures = np.array([variant.figures for variant in variants])
+    return variants if np.ptp(figures, axis=0).max() > _POINT * max(1, np.abs(figures).max()) else [reading]
 
 
 def _question(readings: Sequence[Reading], told: Layout, env: Environment) -> AmbiguousFileError:
@@ -124,12 +129,17 @@ def _question(readings: Sequence[Reading], told: Layout, env: Environment) -> Am
     lines = []
     for number, (reading, options) in enumerate(zip(readings[:_LISTED], candidates, strict=False), 1):
         wins = dict(zip(reading.seats, reading.figures[:, 0], strict=True)) if compiled(env) else {}
-        scores = "".join(f"{100 * wins[seat]:6.1f}" if seat in wins else "     -" for seat in range(env.seats) if wins)
+        scores = "".join(
+            (f"{100 * wins[seat]:6.1f}" if env.seats > 1 else f"{wins[seat]:6.4g}") if seat in wins else "     -"
+            for seat in range(env.seats)
+            if wins
+        )
         lines.append(f"{number:3} {scores}  {command_line(options)}")
     more = [f"    and {len(readings) - _LISTED} less usual readings"] * (len(readings) > _LISTED)
     heading = (
         "    " + "".join(f"{'as ' + mark:>6}" for mark in env.seat_labels) + "  % won against random, and the options"
     )
+    heading = heading if env.seats > 1 else "    exact return, and the options"
     return AmbiguousFileError(
         "\n".join(
             [

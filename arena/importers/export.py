@@ -27,19 +27,24 @@ def as_npz(artifact: Artifact) -> bytes:
 
 
 def as_csv(artifact: Artifact, with_layout: bool) -> bytes:
-    """`state,action,q_value` rows in which the mover is X. A fourth column holds the layout, if asked for."""
+    """`state,action,q_value` rows. On a board the mover is X, and actions count from 1.
+
+    A fourth column holds the layout, if asked for."""
     env = make(str(artifact.env))
-    if artifact.kind != "table" or not isinstance(env, BoardGame):
-        raise ArenaError("Only a table for a board game can be written as CSV. Export it to a .npz file.")
+    if artifact.kind != "table":
+        raise ArenaError("Only a table can be written as CSV. Export a network to a .npz file.")
     states, values = artifact.arrays["states"], artifact.arrays["values"]
-    marks = np.array([[0, "X", "O"], [0, "O", "X"]], object)[env.seat(states)[:, None], env.observe(states)]
-    boards = list(map(str, marks.reshape(-1, *env.shape).tolist()))
+    boards, first = states.tolist(), int(isinstance(env, BoardGame))
+    if isinstance(env, BoardGame):
+        marks = np.array([[0, "X", "O"], [0, "O", "X"]], object)[env.seat(states)[:, None], env.observe(states)]
+        boards = list(map(str, marks.reshape(-1, *env.shape).tolist()))
     rows: list[list[Any]] = [["state", "action", "q_value"]]
     rows += [
-        [boards[row], action + 1, values[row, action].item()] for row, action in np.argwhere(~np.isnan(values)).tolist()
+        [boards[row], action + first, values[row, action].item()]
+        for row, action in np.argwhere(~np.isnan(values)).tolist()
     ]
     if with_layout:
-        fixed = {"marks": "empty=0,own=X,other=O", "actions": "from-1", "symmetry": "none"}
+        fixed = {"marks": "empty=0,own=X,other=O", "actions": "from-1", "symmetry": "none"} if first else {}
         notes = ["layout", json.dumps({**fixed, **_layout(artifact.settings).options()}), *[""] * (len(rows) - 2)]
         rows = [[*row, note] for row, note in zip(rows, notes, strict=True)]
     text = io.StringIO()
@@ -59,7 +64,7 @@ def read_back(tree: Any, told: Layout, spec: str | None) -> Artifact | None:
     try:
         manifest, arrays = json.loads(str(tree[_MANIFEST])), {n: np.array(a) for n, a in tree.items() if n != _MANIFEST}
         env, settings = make(manifest["env"]), manifest["settings"]
-        if spec and make(spec).spec != env.spec:
+        if spec and make(spec).space != env.space:
             raise PolicyFileError(f"it was exported for {env.spec}. Leave out --env.")
         layout = told.over(_layout(settings))
         rule, seats = layout.rule(), layout.seat_numbers(env.seats)

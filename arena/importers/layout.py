@@ -87,6 +87,7 @@ class Layout:
 
     def seat_numbers(self, seats: int) -> list[int]:
         numbers = list(range(seats)) if self.seats in (None, "both") else [SEATS.index(str(self.seats))]
+        require(seats > 1 or self.illegal != "forfeit", "A solo task has nobody to forfeit to. Use --illegal random.")
         require(numbers[-1] < seats, "This environment has one seat. Leave out --seats.")
         return numbers
 

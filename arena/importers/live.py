@@ -10,6 +10,7 @@ import numpy as np
 
 from arena.core.arrays import Array, Floats, Ints
 from arena.core.errors import ArenaError, PolicyFileError, require
+from arena.envs.base import Environment
 from arena.envs.board import BoardGame
 from arena.envs.compiled import Compiled, compiled
 from arena.envs.registry import DEFAULT, make
@@ -38,7 +39,10 @@ def from_object(source: Any, encoder: Callable[[Any], Any] | None, request: Requ
     seats = told.seat_numbers(env.seats)
     rows = np.flatnonzero(np.isin(tables.movers, seats))
     if torch and isinstance(source, torch.nn.Module):
-        require(encoder or told.marks or told.planes, "Say what the module takes: give an encoder, marks or planes.")
+        require(
+            encoder or told.marks or told.planes or env.seats == 1,
+            "Say what the module takes: give an encoder, marks or planes.",
+        )
         values, kind, ties = _module_values(source, encoder, tables, rows, told), "a torch module", "first"
     else:
         values, kind, ties = _function_values(source, tables, rows, told), "a Python function", "random"
@@ -59,8 +63,10 @@ def _plain(source: Any, torch: Any) -> Any:
     return source if isinstance(source, Mapping | list | tuple | np.ndarray) else getattr(source, "__dict__", source)
 
 
-def _observations(cells: Ints, movers: Ints, told: Layout) -> Array:
-    """Each board in the user's marks."""
+def _observations(cells: Ints, movers: Ints, told: Layout, env: Environment) -> Array:
+    """Each board in the user's marks, or each state's number."""
+    if not isinstance(env, BoardGame):
+        return cells[:, 0] if env.numbered_states else cells
     marks = [(told.marks or _OWN_OTHER).seen_by(seat) for seat in (0, 1)]
     try:
         numbers = np.array(marks, float)
@@ -84,10 +90,10 @@ def _module_values(
     def run(cells: Ints, movers: Ints) -> Floats:
         if encoder:
             inputs = torch.stack(
-                [torch.as_tensor(encoder(board)).cpu() for board in _observations(cells, movers, told)]
+                [torch.as_tensor(encoder(board)).cpu() for board in _observations(cells, movers, told, env)]
             )
         else:
-            inputs = torch.from_numpy(encoding_of(told).encode(cells, movers))
+            inputs = torch.from_numpy(encoding_of(told, env).encode(cells, movers))
         with torch.no_grad():
             outputs = [
                 _head(network(batch.to(dtype)), len(batch), env.actions) for batch in torch.split(inputs, _BATCH)
@@ -100,6 +106,7 @@ def _module_values(
     values = run(env.observe(states), env.seat(states))
     if values.shape[1] == 1 and isinstance(env, BoardGame):
         return after_move_values(env, states, lambda cells, movers: run(cells, movers)[:, 0])
+    require(values.shape[1] == env.actions, f"The module gives one value, but {env.spec} has {env.actions} actions.")
     return values
 
 
@@ -124,7 +131,7 @@ def _head(outputs: Any, batch: int, actions: int) -> Any:
 
 def _function_values(function: Callable[..., Any], tables: Compiled, rows: Ints, told: Layout) -> Floats:
     env = tables.rules
-    boards = _observations(env.observe(tables.states[rows]), tables.movers[rows], told)
+    boards = _observations(env.observe(tables.states[rows]), tables.movers[rows], told, env)
 
     def ask(place: int) -> Floats:
         legal = np.flatnonzero(tables.allowed[rows[place]]).tolist()

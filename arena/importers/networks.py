@@ -8,11 +8,12 @@ from itertools import product
 import numpy as np
 
 from arena.core.errors import PolicyFileError
+from arena.envs.base import Environment
 from arena.envs.board import EMPTY, FIRST, SECOND, BoardGame
 from arena.importers.layout import Layout, Marks
 from arena.importers.weights import Stack
 from arena.policy.artifact import Artifact
-from arena.policy.network import ACTIVATIONS, Encoding, forward
+from arena.policy.network import ACTIVATIONS, Encoding, forward, usual_encoding
 from arena.policy.valued import network_artifact
 
 _USUAL_MARKS = [
@@ -25,7 +26,7 @@ _USUAL_PLANES = {
 _ENCODER = "If its input is built another way, pass the module and an encoder to Arena.register in Python."
 
 
-def readings(stack: Stack, told: Layout, env: BoardGame) -> Iterator[tuple[Layout, Artifact]]:
+def readings(stack: Stack, told: Layout, env: Environment) -> Iterator[tuple[Layout, Artifact]]:
     if not all(
         np.isfinite(array).all() for array in (*stack.arrays.values(), *(a for pair in stack.bare for a in pair))
     ):
@@ -48,10 +49,11 @@ def readings(stack: Stack, told: Layout, env: BoardGame) -> Iterator[tuple[Layou
                 )
             )
         )
-        encoding = encoding_of(layout)
-        sample = encoding.encode(np.arange(4 * env.cells).reshape(4, -1) ** 2 % 7 % 3, np.array([0, 1, 0, 1]))
+        encoding, start = encoding_of(layout, env), env.position("")
+        sample = encoding.encode(env.observe(start), env.seat(start))
+        sample = np.vstack([sample, sample + 1, 1 - 2 * sample])
         outputs = forward(whole.layers, whole.arrays, sample)
-        if outputs.shape[1] not in (1, env.actions):
+        if outputs.shape[1] not in (env.actions, 1 if isinstance(env, BoardGame) else None):
             raise PolicyFileError(
                 f"it scores {outputs.shape[1]} actions, but {env.spec} has {env.actions}. "
                 "If it was trained on another environment, name that with --env."
@@ -82,8 +84,12 @@ def _activations(stack: Stack, told: Layout) -> list[str | None]:
     return [None]
 
 
-def _inputs(stack: Stack, told: Layout, env: BoardGame) -> list[Layout]:
+def _inputs(stack: Stack, told: Layout, env: Environment) -> list[Layout]:
     size = math.prod(stack.shape)
+    if not isinstance(env, BoardGame):
+        if size != (features := env.numbered_states or env.observe(env.position("")).shape[1]):
+            raise PolicyFileError(f"it takes {size} inputs, but {env.spec} gives {features}. Check --env. {_ENCODER}")
+        return [Layout()]
     planes, spare = divmod(size, env.cells)
     stated = len(told.planes.split(",")) if told.planes else planes
     if spare or stated != planes or (planes > 3 and not told.planes):
@@ -103,7 +109,9 @@ def _inputs(stack: Stack, told: Layout, env: BoardGame) -> list[Layout]:
     ]
 
 
-def encoding_of(layout: Layout) -> Encoding:
+def encoding_of(layout: Layout, env: Environment) -> Encoding:
+    if not isinstance(env, BoardGame):
+        return usual_encoding(env)
     if layout.planes:
         seats = [
             {"empty": EMPTY, "first": FIRST, "second": SECOND, "own": own, "other": FIRST + SECOND - own}

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from arena.core.errors import PolicyFileError
-from arena.envs.base import SEATS
+from arena.envs.base import SEATS, Environment
 from arena.envs.board import BoardGame
 from arena.envs.compiled import compiled
 from arena.envs.registry import DEFAULT, make
@@ -19,6 +19,7 @@ from arena.importers.choice import settle
 from arena.importers.layout import Layout
 from arena.importers.request import Imported, Request
 from arena.importers.search import Part, Search
+from arena.importers.solo import StateTable
 from arena.importers.weights import Stack
 from arena.policy.artifact import Artifact
 from arena.policy.valued import Valued, table_artifact
@@ -34,7 +35,6 @@ def from_files(contents: Sequence[bytes], request: Request) -> Imported:
 
 def from_trees(trees: Sequence[Any], form: str, request: Request) -> Imported:
     env = make(request.env or DEFAULT)
-    assert isinstance(env, BoardGame)
     search = Search(env)
     parts = _parts(search, trees, request.told.key)
     shape = "; ".join(dict.fromkeys(map(_shape, parts.values())))
@@ -49,7 +49,7 @@ def from_trees(trees: Sequence[Any], form: str, request: Request) -> Imported:
     sample = next(iter(parts.values()))
     given = (
         told.over(sample.records.stated).over(Layout(ties=sample.records.customary.ties))
-        if isinstance(sample, BoardTable)
+        if not isinstance(sample, Stack)
         else told
     )
     reading = settle(
@@ -79,7 +79,7 @@ def _parts(search: Search, trees: Sequence[Any], key: str | None) -> dict[str, P
 
 
 def _readings(
-    parts: Mapping[str, Part], told: Layout, env: BoardGame, seated: bool, turns: bool
+    parts: Mapping[str, Part], told: Layout, env: Environment, seated: bool, turns: bool
 ) -> Iterator[tuple[Layout, Artifact]]:
     """Two parts are one for each seat if the user, the keys or their names say so. Otherwise each is a policy."""
     names = list(parts)
@@ -88,7 +88,7 @@ def _readings(
         turns or set(map(tables.seat_of, names)) == {0, 1} or ends in ({"1", "-1"}, {"1", "2"}, {"0", "1"})
     )
     boards = {name: part for name, part in parts.items() if isinstance(part, BoardTable)}
-    if (seated or paired) and len(boards) == len(parts):
+    if (seated or paired) and len(boards) == len(parts) and isinstance(env, BoardGame):
         lineups = [(names[0], names[-1])] if seated else product(names, repeat=2) if turns else permutations(names)
         yield from tables.readings(boards, list(lineups), told, env)
         return
@@ -99,14 +99,22 @@ def _readings(
         own = replace(told, key=name) if len(parts) > 1 else told
         if isinstance(part, Stack):
             yield from networks.readings(part, own, env)
-        else:
+        elif isinstance(part, StateTable):
+            own = replace(own, marks=None, planes=None, channels=None, activation=None, digits=None, symmetry=None)
+            yield own, table_artifact(env, part.states, part.values, own.rule(), own.seat_numbers(env.seats))
+        elif isinstance(env, BoardGame):
             yield from tables.readings({name: part}, [(name, name)], own, env)
 
 
-def _network_pair(parts: Sequence[Part], told: Layout, env: BoardGame) -> Iterator[tuple[Layout, Artifact]]:
+def _network_pair(parts: Sequence[Part], told: Layout, env: Environment) -> Iterator[tuple[Layout, Artifact]]:
     """A network for each seat becomes one table."""
     stacks = [part for part in parts if isinstance(part, Stack)]
-    if len(stacks) < len(parts) or _shape(stacks[0]) != _shape(stacks[-1]) or not (listed := compiled(env)):
+    if (
+        len(stacks) < len(parts)
+        or _shape(stacks[0]) != _shape(stacks[-1])
+        or env.seats == 1
+        or not (listed := compiled(env))
+    ):
         raise PolicyFileError("these two cannot be joined into one policy. Register each alone, with --seats.")
     for (layout, first), (_, second) in zip(
         *(networks.readings(stack, told, env) for stack in (stacks[0], stacks[-1])), strict=True
@@ -117,6 +125,8 @@ def _network_pair(parts: Sequence[Part], told: Layout, env: BoardGame) -> Iterat
 
 
 def _described(part: Part) -> str:
+    if isinstance(part, StateTable):
+        return f"{len(part.states):,} states with values for their actions"
     if isinstance(part, BoardTable):
         what = "a value for each board after a move" if part.after_move else "values for the actions of each board"
         return f"{len(part.boards):,} {'base-3 numbers' if part.coded else 'boards'} with {what}"
@@ -130,8 +140,8 @@ def _described(part: Part) -> str:
 
 def _shape(part: Part) -> str:
     """What must stay the same for a layout to carry over to the next version."""
-    if isinstance(part, Stack):
-        return _described(part)
+    if not isinstance(part, BoardTable):
+        return _described(part) if isinstance(part, Stack) else "numbered states"
     counts = np.column_stack([(part.boards == code).sum(axis=1) for code in range(3)])
     leads = [
         sorted(set(np.sign(counts[:, a] - counts[:, a - 1]).tolist()))

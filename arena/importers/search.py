@@ -1,20 +1,22 @@
 """Finding the tables and networks in a file's data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from arena.core.errors import PolicyFileError, unknown
+from arena.envs.base import Environment
 from arena.envs.board import BoardGame
 from arena.importers import records, sheets, weights
 from arena.importers.boards import BoardTable, board_tables
 from arena.importers.keys import NotATableError
+from arena.importers.solo import StateTable, state_table
 from arena.importers.text import Sheet
 from arena.importers.weights import Stack
 
-Part = BoardTable | Stack
+Part = BoardTable | StateTable | Stack
 _WIDEST, _DEEPEST = 200, 4
 
 
@@ -22,7 +24,7 @@ _WIDEST, _DEEPEST = 200, 4
 class Search:
     """Parts are named by their path, such as `agent/q_table`. `turns` are those split off by a column of the keys."""
 
-    env: BoardGame
+    env: Environment
     turns: bool = False
     _fault: tuple[int, PolicyFileError] | None = None
 
@@ -70,7 +72,7 @@ class Search:
             if weights.is_network(node):
                 yield path, weights.from_node(node, self.env.actions)
                 return
-            tables = self._sheet(node) if isinstance(node, Sheet) else board_tables(self._records(node), self.env)
+            tables = self._sheet(node) if isinstance(node, Sheet) else self._tables(self._records(node))
             self.turns |= len(tables) > 1
             yield from ((_join(path, tag), table) for tag, table in tables.items())
         except PolicyFileError as error:
@@ -84,18 +86,26 @@ class Search:
             if self._fault is None or size > self._fault[0]:  # the largest part is most likely the policy
                 self._fault = size, PolicyFileError(f"at {path}, {error}") if path else error
 
+    @property
+    def _cells(self) -> int:
+        """How long a key must be to hold a board. A solo task's keys are numbers, and never do."""
+        return self.env.cells if isinstance(self.env, BoardGame) else 20
+
+    def _tables(self, found: records.Records) -> Mapping[str, Part]:
+        return board_tables(found, self.env) if isinstance(self.env, BoardGame) else {"": state_table(found, self.env)}
+
     def _records(self, node: Any) -> records.Records:
         if isinstance(node, list) and node and isinstance(node[0], dict):
-            return sheets.from_objects(node, self.env.cells)
-        return records.from_tree(node, self.env.cells)
+            return sheets.from_objects(node, self._cells)
+        return records.from_tree(node, self._cells)
 
-    def _sheet(self, sheet: Sheet) -> dict[str, BoardTable]:
+    def _sheet(self, sheet: Sheet) -> Mapping[str, Part]:
         faults = []
         for rows in sheet.splits():
             try:
-                for reading in sheets.from_rows(rows, self.env.cells, self.env.actions):
+                for reading in sheets.from_rows(rows, self._cells, self.env.actions):
                     try:
-                        return board_tables(reading, self.env)
+                        return self._tables(reading)
                     except NotATableError as error:
                         faults.append(error)
             except NotATableError as error:

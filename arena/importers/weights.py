@@ -151,6 +151,8 @@ def from_stable_baselines(data: Mapping[str, Any], tensors: Mapping[str, Array])
     stack = Stack((bare[0][0].shape[1],), bare=bare).activated([activation])
     space = data["observation_space"]
     shape = tuple(space.get("_shape") or space.get("shape") or ())
+    if "Dict" in space[":type:"]:
+        raise PolicyFileError(f"its observations are a dict. {CUSTOM}")
     if "MultiDiscrete" in space[":type:"]:
         return replace(stack, channels="last")
     return replace(stack, shape=shape) if math.prod(shape) == stack.shape[0] else stack

@@ -11,17 +11,17 @@ from arena.core.arrays import Floats, Ints
 from arena.core.luck import Luck, pick, thresholds
 from arena.envs.base import Environment, States
 from arena.envs.compiled import compiled
+from arena.exact.backward import optimal_return
 from arena.exact.forward import evaluate
 from arena.play.engine import Chooser, play
 from arena.play.games import Games
 from arena.play.lookup import Lookup
 from arena.policy.base import Policy
+from arena.policy.baselines import baseline_table
 from arena.policy.loading import tabulate
 
 BLOCK = 1000  # games in a stored block; batches break only between blocks
-_BATCH_GAMES = 64 * BLOCK
 _BATCH_CELLS = 1 << 24
-_EXACT = ("exact_first_wins", "exact_draws", "exact_second_wins", "exact_return")
 
 
 class Span(NamedTuple):
@@ -54,9 +54,16 @@ class Field:
         """The exact figures that each lineup's match keeps, if there can be any."""
         if not self._compiled:
             return [{} for _ in lineups]
-        figures = evaluate(self._compiled, self._tables, np.array(lineups))
-        rows = np.column_stack([figures.outcomes, figures.returns[:, 0]]).tolist()
-        return [{name: None if math.isnan(x) else x for name, x in zip(_EXACT, row, strict=True)} for row in rows]
+        figures = evaluate(env := self._compiled, self._tables, np.array(lineups))
+        columns = dict(zip(("exact_first_wins", "exact_draws", "exact_second_wins"), figures.outcomes.T, strict=True))
+        columns["exact_return"] = figures.returns[:, 0]
+        if env.seats == 1:
+            perfect = evaluate(env, [baseline_table("perfect", env)], np.zeros((1, 1), int))
+            columns |= {"exact_steps": figures.steps, "exact_success": figures.success}
+            columns["optimal_return"] = np.full(len(lineups), optimal_return(env))
+            columns["perfect_steps"] = perfect.steps.repeat(len(lineups))
+        rows = np.column_stack(list(columns.values())).tolist()
+        return [{name: None if math.isnan(x) else x for name, x in zip(columns, row, strict=True)} for row in rows]
 
     def batches(self, spans: Iterable[Span]) -> Iterator[list[Span]]:
         """Cut long spans and join short ones, into the batches that play fastest."""
@@ -84,7 +91,7 @@ class Field:
 
     @cached_property
     def _batch_games(self) -> int:
-        return max(BLOCK, min(_BATCH_GAMES, _BATCH_CELLS // self.env.step_limit // BLOCK * BLOCK))
+        return max(BLOCK, min(self.env.batch_games, _BATCH_CELLS // self.env.step_limit // BLOCK * BLOCK))
 
     @cached_property
     def _batch_spans(self) -> int:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from arena.core.arrays import Floats, Ints, distinct
-from arena.envs.base import Ending
+from arena.envs.base import Ending, Environment
 from arena.play.games import Games, winners
 
 DISTINCT_CAP = 10_000
-COUNTS = ("games", "first_wins", "draws", "second_wins", "forfeits", "truncated", "steps", "steps_squared")
+COUNTS = ("games", "first_wins", "draws", "second_wins", "forfeits", "truncated", "successes", "steps", "steps_squared")
 SUMS = ("first_return", "first_return_squared", "second_return")
 
 
@@ -38,7 +38,7 @@ class Tally:
         return {**counts, **dict(zip(SUMS, totals[len(COUNTS) :], strict=True)), "distinct_games": len(self.seen)}
 
 
-def tallies(games: Games, sizes: Sequence[int]) -> list[Tally]:
+def tallies(env: Environment, games: Games, sizes: Sequence[int]) -> list[Tally]:
     """One tally for each run of `sizes` games."""
     returns, endings, index = games.results
     stops = np.cumsum(sizes)
@@ -46,9 +46,10 @@ def tallies(games: Games, sizes: Sequence[int]) -> list[Tally]:
     per_result = np.column_stack(
         [
             np.ones(len(endings)),
-            np.eye(3)[winners(returns)],
+            np.eye(3)[winners(returns)] * (env.seats > 1),
             endings == Ending.FORFEIT,
             endings == Ending.TRUNCATED,
+            env.succeeded(endings == Ending.FINISHED, returns[:, 0]) * (env.seats == 1),
             np.zeros((len(endings), 2)),
             returns[:, 0],
             returns[:, 0] ** 2,

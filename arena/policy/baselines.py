@@ -10,7 +10,8 @@ from arena.core.errors import ArenaError
 from arena.core.luck import Luck
 from arena.envs.base import Environment, States
 from arena.envs.compiled import Compiled, compiled
-from arena.exact.backward import best, perfect_values
+from arena.exact.backward import perfect_moves
+from arena.exact.forward import evaluate, results
 from arena.policy.artifact import Artifact
 from arena.policy.base import Policy
 
@@ -29,7 +30,7 @@ class Weighted(Policy):
 def _perfect(env: Environment) -> Policy:
     if (tables := compiled(env)) is None:
         raise ArenaError(f"{env.spec} is too large to solve, so it has no perfect player. Choose another opponent.")
-    moves = best(perfect_values(tables))
+    moves = perfect_moves(tables)
     return Weighted(lambda states: moves[tables.rows(states)[0]])
 
 
@@ -48,6 +49,14 @@ def baseline(name: str) -> Artifact:
 def baseline_table(name: str, env: Compiled) -> Floats:
     """A baseline's probabilities [positions, choices]."""
     return BASELINES[name][1](env.rules).probabilities(env.states)
+
+
+def against_random(env: Compiled, table: Floats, seat: int) -> dict[str, float]:
+    """The usual first measure of a policy's probabilities, exactly. In a solo task that is its return."""
+    if env.seats == 1:
+        return {"exact_return": float(evaluate(env, [table], np.zeros((1, 1), int)).returns[0, 0])}
+    chances = results(env, table, baseline_table("random", env), seat)
+    return dict(zip(("win_vs_random", "draw_vs_random", "loss_vs_random"), chances, strict=True))
 
 
 def label(name: str, version: int) -> str:

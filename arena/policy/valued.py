@@ -24,7 +24,8 @@ Values = Callable[[States], Floats]
 class Valued(Policy):
     def __init__(self, env: Environment, artifact: Artifact) -> None:
         self.env, self.rule = env, Rule(**artifact.settings["rule"])
-        table = artifact.arrays if artifact.kind == "table" else artifact.compiled
+        # Other settings may reach positions that a network was never evaluated in.
+        table = artifact.arrays if artifact.kind == "table" else artifact.compiled if artifact.env == env.spec else {}
         self._values = _looked_up(env, table["states"], table["values"]) if table else _computed(env, artifact)
 
     def values(self, states: States) -> Floats:

@@ -11,8 +11,8 @@ from arena.core.table import Record, Table
 from arena.envs.base import SEATS
 from arena.envs.compiled import Compiled
 from arena.exact import weaknesses
-from arena.exact.backward import TOLERANCE, best, perfect_values
-from arena.exact.forward import decisions, results
+from arena.exact.backward import TOLERANCE, best, optimal_return, perfect_values
+from arena.exact.forward import decisions, evaluate, results
 from arena.policy.base import Policy
 from arena.policy.baselines import BASELINES, baseline_table
 from arena.policy.loading import tabulate
@@ -38,6 +38,9 @@ class Audit:
 
     def summary(self, others: Mapping[Version, Floats]) -> Table:
         """A row for each seat. `others` holds the probabilities of the policies that it may be a copy of."""
+        if self.env.seats == 1:
+            row = self._alone(others)
+            return Table.of(list(row), [row], env=self.env.spec)
         rows = [self._seat(seat, others) for seat in self._seats]
         return Table.of(_FIELDS, rows, env=self.env.spec, losing_games={row["seat"]: row["boards"] for row in rows})
 
@@ -67,15 +70,10 @@ class Audit:
         return {"policy": self.version.name, "version": self.version.version, "seat": SEATS[seat]}
 
     def _seat(self, seat: int, others: Mapping[Version, Floats]) -> Record:
-        env, table, reached = self.env, self._table, self.decisions(seat) > 0
+        env, table = self.env, self._table
         worst = weaknesses.worst_case_loss(env, table, seat)
         rows, choices, chance = weaknesses.shortest_loss(env, table, seat) or ([], [], None)
         actions = [choice for choice in choices if choice != env.no_move]
-        twins = [
-            one
-            for one, theirs in others.items()
-            if one.plays(seat) and np.allclose(theirs[reached], table[reached], 0, TOLERANCE)
-        ]
         return {
             **self._identity(seat),
             "verdict": _verdict(env.rules.seat_labels[seat], worst, can_lose=chance is not None),
@@ -91,8 +89,26 @@ class Audit:
             "boards": [self._board(row, choice) for row, choice in zip(rows, choices, strict=True)],
             "blunders": len(self._mistakes(seat)[0]),
             "unseen_share": self.unseen_share(seat),
-            "identical_to": ", ".join(map(str, twins)) or None,
+            "identical_to": self._twins(seat, others),
         }
+
+    def _alone(self, others: Mapping[Version, Floats]) -> Record:
+        figures, optimum = evaluate(self.env, [self._table], np.zeros((1, 1), int)), optimal_return(self.env)
+        regret = max(0.0, round(optimum - float(figures.returns[0, 0]), 9))
+        return {
+            **self._identity(0),
+            "verdict": f"falls {regret:.4g} short of the best possible return"
+            if regret
+            else "earns the best possible return",
+            **{"exact_return": float(figures.returns[0, 0]), "optimal_return": optimum, "regret": regret},
+            **{"exact_steps": float(figures.steps[0]), "exact_success": float(figures.success[0])},
+            **{"unseen_share": self.unseen_share(0), "identical_to": self._twins(0, others)},
+        }
+
+    def _twins(self, seat: int, others: Mapping[Version, Floats]) -> str | None:
+        reached = self.decisions(seat) > 0
+        same = (one for one, table in others.items() if np.allclose(table[reached], self._table[reached], 0, TOLERANCE))
+        return ", ".join(str(one) for one in same if one.plays(seat)) or None
 
     def _board(self, row: int, choice: int) -> str:
         """The move and the position that it most often leads to."""
@@ -106,7 +122,7 @@ class Audit:
     @cached_property
     def _worth(self) -> Floats:
         """[positions, choices]"""
-        forfeits = np.diag(self.env.rules.forfeit_rewards)[self.env.movers]
+        forfeits = np.diag(self.env.rules.forfeit_rewards)[self.env.movers] - (np.inf if self.env.seats == 1 else 0)
         return np.column_stack([perfect_values(self.env), forfeits])
 
     def _mistakes(self, seat: int) -> tuple[list[int], list[int], list[float]]:

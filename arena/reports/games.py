@@ -77,7 +77,10 @@ def _passing(page: Games, env: Environment, wanted: GameFilter, seats: Sequence[
     for moves, action in zip(page.moves, [env.action(label) for label in wanted.opening], strict=False):
         passing &= moves == action
     if wanted.result is not None:
-        passing &= np.isin(WINNERS, list(winners_meant(wanted.result, seats)))[winners(page.returns)]
+        failed = ~env.succeeded(page.endings == Ending.FINISHED, page.returns[:, 0])  # alone, success is a win
+        passing &= np.isin(WINNERS, list(winners_meant(wanted.result, seats)))[
+            winners(page.returns) if env.seats > 1 else 2 * failed
+        ]
     return np.flatnonzero(passing)
 
 

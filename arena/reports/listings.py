@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 from arena.core.table import Table
 from arena.envs.base import SEATS
+from arena.envs.registry import BUILT_IN, GYMNASIUM
+from arena.policy.baselines import BASELINES
 from arena.reports.matches import iso
 from arena.store import tournaments
 from arena.store.database import Database
@@ -45,3 +47,12 @@ def tournament_list(db: Database) -> Table:
             [one.id, one.name, one.env, one.seed, matches, games, planned, games == planned, iso(one.started_at)]
         )
     return Table(_TOURNAMENTS, rows)
+
+
+def environment_list() -> Table:
+    baselines = ", ".join(BASELINES)
+    rows = [[name, rules.seats, rules.usage, baselines] for name, rules in BUILT_IN.items()]
+    rows.append(
+        [f"{GYMNASIUM}:ID", 1, "the task's own, as in gymnasium:FrozenLake-v1,map_name=8x8", f"{baselines} (if listed)"]
+    )
+    return Table(("env", "seats", "settings", "baselines"), rows)

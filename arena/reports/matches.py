@@ -1,11 +1,12 @@
 """Tables with a row for each match, made from the stored counts alone."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 from arena.core.errors import require
 from arena.core.table import Record, Table
-from arena.stats.intervals import margin
+from arena.stats.intervals import margin, mean_interval
 from arena.store import history
 from arena.store.database import Database
 from arena.store.history import Filter
@@ -18,7 +19,13 @@ MATRIX = (
     *("games", *OUTCOMES, "forfeits", "distinct_games", "sampling_error"),
     *(f"exact_{outcome}" for outcome in OUTCOMES),
 )
-HISTORY = ("match_id", "tournament", "tournament_id", "env", "seed", "played_at", *MATRIX)
+_SOLO = (
+    *("mean_return", "return_low", "return_high", "mean_steps", "steps_low", "steps_high"),
+    *("success_rate", "truncation_rate", "exact_return", "exact_steps", "exact_success"),
+    *("optimal_return", "regret", "perfect_steps"),
+)
+LEADERBOARD = ("policy", "version", "games", "distinct_games", *_SOLO)
+HISTORY = ("match_id", "tournament", "tournament_id", "env", "seed", "played_at", *MATRIX, "policy", "version", *_SOLO)
 RESULTS = ("win", "loss", "draw", "first", "second")
 
 
@@ -28,7 +35,14 @@ def matrix(db: Database, tournament: Tournament, exact: bool = False) -> Table:
     unfinished = sum(match["games"] < tournament.games for match in matches)
     known = all(match["exact_return"] is not None for match in matches if match["games"])
     require(known or not exact, f"Tournament {tournament} has no exact figures. Leave out --exact.")
-    return Table.of(MATRIX, matches, **about, exact=exact, games=tournament.games, unfinished=unfinished)
+    return Table.of(
+        MATRIX if matches[0]["second"] else LEADERBOARD,
+        matches,
+        **about,
+        exact=exact,
+        games=tournament.games,
+        unfinished=unfinished,
+    )
 
 
 def past(db: Database, wanted: Filter, result: str | None, newest_first: bool) -> Table:
@@ -38,6 +52,7 @@ def past(db: Database, wanted: Filter, result: str | None, newest_first: bool) -
         for match in history.find(db, wanted, newest_first=newest_first):
             lead = match["first_wins"] - match["second_wins"]
             winner = "first" if lead > 0 else "second" if lead < 0 else "draw"
+            winner = winner if match["second"] else "first" if 2 * match["successes"] > match["games"] else "second"
             if match["games"] and (result is None or winner in winners_meant(result, wanted.seats(match))):
                 described(match)
                 yield [match[name] for name in HISTORY]
@@ -64,10 +79,31 @@ def repeats(match: Record) -> bool:
 
 def described(match: Record) -> Record:
     """Add the figures that are derived from a match's counts."""
-    sampled = match["games"] and not repeats(match)
-    match["sampling_error"] = max(margin(match[name], match["games"]) for name in OUTCOMES) if sampled else None
+    match.update(dict.fromkeys(name for name in (*_SOLO, "policy", "version", "sampling_error") if name not in match))
+    if not match["second"]:
+        match.update(_solo(match) if match["games"] else {}, policy=match["first"], version=match["first_version"])
+        match.update(dict.fromkeys(OUTCOMES))
+    elif match["games"] and not repeats(match):
+        match["sampling_error"] = max(margin(match[name], match["games"]) for name in OUTCOMES)
     match["played_at"] = iso(match["played_at"])
     return match
+
+
+def _solo(match: Record) -> Record:
+    games, exact = match["games"], match["exact_return"]
+    figures = {"success_rate": match["successes"] / games, "truncation_rate": match["truncated"] / games}
+    figures["regret"] = None if exact is None else max(0.0, round(match["optimal_return"] - exact, 10))
+    for name, column in (("return", "first_return"), ("steps", "steps")):
+        mean, known = match[column] / games, match[f"exact_{name}"]
+        figures[f"mean_{name}"] = mean
+        low, high = mean_interval(match[column], match[f"{column}_squared"], games)
+        if high - low > 1e-6 * max(1, abs(mean)):
+            figures |= {f"{name}_low": low, f"{name}_high": high}
+        elif known is None or not math.isclose(known, mean, abs_tol=1e-9):
+            # Equal results need not be certain ones. Allow for a share of games that differ by the figure's own size.
+            half = margin(0, games) * max(1, abs(mean))
+            figures |= {f"{name}_low": mean - half, f"{name}_high": mean + half}
+    return figures
 
 
 def iso(moment: datetime | None) -> str | None:

@@ -6,7 +6,10 @@ from pathlib import Path
 
 import matplotlib as mpl
 import numpy as np
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
+from matplotlib.patches import Circle, Rectangle
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogFormatter, MaxNLocator
 
@@ -15,6 +18,7 @@ from arena.core.table import Record, Table
 from arena.envs.registry import make
 from arena.policy.baselines import label
 from arena.reports.matches import outcome_shares, repeats
+from arena.reports.position import tiles
 
 _OKABE_ITO = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00"]
 _LONGEST = 28
@@ -35,7 +39,55 @@ def _name(name: str, version: int) -> str:
     return text if len(text) <= _LONGEST else f"{text[:12]}…{text[-15:]}"
 
 
+def _leaderboard(table: Table) -> Figure:
+    rows = sorted((row for row in table.records() if row["games"]), key=lambda row: row["mean_return"])
+    figure = Figure((8, 1.8 + min(0.3 * len(rows), 60)), layout="constrained")
+    axes, errors = (
+        figure.subplots(),
+        [0 if row["return_high"] is None else row["return_high"] - row["mean_return"] for row in rows],
+    )
+    axes.errorbar([row["mean_return"] for row in rows], range(len(rows)), xerr=errors, linestyle="", capsize=3)
+    if rows and rows[0]["optimal_return"] is not None:
+        axes.axvline(rows[0]["optimal_return"], color="0.4", linestyle="--", label="best possible")
+        figure.legend(loc="outside lower right")
+    axes.set_yticks(range(len(rows)), [_name(row["policy"], row["version"]) for row in rows])
+    axes.set(xlabel="mean return, with its 95% interval", title=table.about["env"][:70], ylim=(-0.6, len(rows) - 0.4))
+    return figure
+
+
+def _position(table: Table) -> Figure:
+    env = make(table.about["env"])
+    placed = tiles(table, env)
+    rows, columns = 1 + max(tile[0] for tile in placed), 1 + max(tile[1] for tile in placed)
+    side = min(0.95, 13 / max(rows, columns))
+    figure = Figure((2.4 + side * max(columns, 4), 1 + side * max(rows, 3)), layout="constrained")
+    figures = [value for *_, value in placed if value is not None] or [0.0]
+    axes, colours = figure.subplots(), ScalarMappable(Normalize(min(figures), max(figures)), "viridis")
+    for y, x, caption, value in placed:
+        fill = "0.9" if value is None else colours.to_rgba(np.array(value))
+        ink = "white" if value is not None and sum(colours.to_rgba(np.array(value))[:2]) < 0.8 else "black"
+        edge = (
+            {"edgecolor": "#D55E00", "linewidth": 3}
+            if caption.startswith("H")
+            else {"edgecolor": "white", "linewidth": 1}
+        )
+        shape = Circle((x, y), 0.48) if env.round_cells else Rectangle((x - 0.46, y - 0.46), 0.92, 0.92)
+        axes.add_patch(shape).set(facecolor=fill, **edge)
+        text = caption if value is None or side < 0.6 else f"{caption}\n{value:.4g}"
+        axes.text(x, y, text, color=ink, ha="center", va="center", fontsize=min(11, 26 * side))
+    axes.set(xlim=(-0.6, columns - 0.4), ylim=(rows - 0.4, -0.6), aspect="equal")
+    axes.set_title(
+        f"{table.about['policy']} in {table.about['env'][:40]}" + "\n* marks its choice" * ("tile" not in table.fields),
+        fontsize=10,
+    )
+    axes.set_axis_off()
+    figure.colorbar(colours, ax=axes, label="value, or probability if it has no values", shrink=0.9)
+    return figure
+
+
 def _matrix(table: Table) -> Figure:
+    if "policy" in table.fields:
+        return _leaderboard(table)
     matches = list(table.records())
     rows, columns = (
         list(dict.fromkeys((m[seat], m[f"{seat}_version"]) for m in matches)) for seat in ("first", "second")
@@ -170,4 +222,5 @@ _PLOTS: dict[str, Callable[[Table], Figure]] = {
     "ratings": _ratings,
     "progress": _progress,
     "training": _training,
+    "position": _position,
 }

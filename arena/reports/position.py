@@ -1,29 +1,93 @@
-"""What a policy makes of one position."""
+"""What a policy makes of one position, or of every cell of a map."""
 
 import math
 
 import numpy as np
 
-from arena.core.table import Table
-from arena.envs.base import SEATS, Environment, States
+from arena.core.table import Record, Table
+from arena.envs.base import SEATS, Atlas, Environment, States
 from arena.envs.compiled import compiled
-from arena.exact.backward import best, perfect_values
+from arena.exact.backward import perfect_moves, perfect_values
 from arena.policy.base import Policy
 from arena.store.policies import Version
 
-_FIELDS = ("policy", "version", "action", "label", "value", "probability", "perfect_value", "perfect")
+_MOVE = ("action", "label", "value", "probability", "perfect_value", "perfect")
 
 
-def inspect(env: Environment, version: Version, policy: Policy, states: States) -> Table:
-    """A row for each legal action in the one position of `states`."""
-    probabilities, values = policy.probabilities(states)[0], policy.values(states)
-    worth = perfect_values(tables)[tables.rows(states)[0]] if (tables := compiled(env)) else None
-    rows = []
-    for action in np.flatnonzero(env.legal(states)[0]).tolist():
-        value = float(values[0, action]) if values is not None and math.isfinite(values[0, action]) else None
-        perfect = (None, None) if worth is None else (float(worth[0, action]), bool(best(worth)[0, action]))
-        rows.append(
-            [version.name, version.version, action, env.labels[action], value, float(probabilities[action]), *perfect]
+def inspect(env: Environment, version: Version, policy: Policy, states: States | None) -> Table:
+    """A row for each legal action in the one position of `states`. With none, a map is shown whole."""
+    about = {"env": env.spec, "policy": str(version)}
+    identity = {"policy": version.name, "version": version.version}
+    if states is None and (atlas := env.atlas()):
+        rows = [identity | cell for cell in _cells(env, atlas, policy)]
+        return Table.of((*identity, "row", "column", "tile", *_MOVE), rows, **about)
+    states = env.position("") if states is None else states
+    [moves], forfeit = _moves(env, policy, states), float(policy.probabilities(states)[0, -1])
+    rows = [identity | move for move in moves]
+    return Table.of(
+        (*identity, *_MOVE),
+        rows,
+        **about,
+        seat=SEATS[env.seat(states)[0]],
+        forfeit=forfeit,
+        diagram=env.diagram(states),
+    )
+
+
+def _moves(env: Environment, policy: Policy, states: States) -> list[list[Record]]:
+    probabilities, values = policy.probabilities(states), policy.values(states)
+    tables, labels = compiled(env), env.labels
+    moves: list[list[Record]] = [[] for _ in states]
+    rows, listed = tables.rows(states) if tables else (np.zeros(len(states), int), np.zeros(len(states), bool))
+    for place, action in np.argwhere(env.legal(states)).tolist():
+        value = float(values[place, action]) if values is not None and math.isfinite(values[place, action]) else None
+        cell = rows[place], action
+        perfect = (
+            (float(perfect_values(tables)[cell]), bool(perfect_moves(tables)[cell]))
+            if tables and listed[place]
+            else (None, None)
         )
-    about = {"env": env.spec, "seat": SEATS[env.seat(states)[0]], "forfeit": float(probabilities[-1])}
-    return Table(_FIELDS, rows, {**about, "diagram": env.diagram(states)})
+        moves[place].append(
+            dict(
+                zip(_MOVE, (action, labels[action], value, float(probabilities[place, action]), *perfect), strict=True)
+            )
+        )
+    return moves
+
+
+def _cells(env: Environment, atlas: Atlas, policy: Policy) -> list[Record]:
+    """Each cell with its likeliest move, if a move can be due there."""
+    cells = []
+    for state, moves in enumerate(_moves(env, policy, np.arange(len(atlas.tiles)))):
+        move = max(moves, key=lambda move: move["probability"])
+        row, column = divmod(state, atlas.shape[1])
+        shown = dict.fromkeys(_MOVE) if move["perfect"] is None else move
+        cells.append({"row": row, "column": column, "tile": atlas.tiles[state], **shown})
+    return cells
+
+
+def tiles(table: Table, env: Environment) -> list[tuple[int, int, str, float | None]]:
+    """An `inspect` table laid out in the plane: a row, a column, a caption, and a figure to colour by."""
+    rows = list(table.records())
+    figure = (
+        "value"
+        if any(row["value"] is not None for row in rows)
+        else "perfect_value"
+        if table.about["policy"] == "perfect"
+        else "probability"
+    )
+    if "tile" in table.fields and (atlas := env.atlas()):
+        arrows = [" " if row["action"] is None else atlas.arrows[row["action"]] for row in rows]
+        return [
+            (row["row"], row["column"], row["tile"].strip(".") + arrow.strip(), row[figure])
+            for row, arrow in zip(rows, arrows, strict=True)
+        ]
+    moves = {row["action"]: row for row in rows}
+    return [
+        (y, x, cell, None)
+        if isinstance(cell, str)
+        else (y, x, moves[cell]["label"] + "*" * (moves[cell]["probability"] > 0), moves[cell][figure])
+        for y, line in enumerate(table.about["diagram"])
+        for x, cell in enumerate(line)
+        if cell != " "
+    ]

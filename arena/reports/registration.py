@@ -5,12 +5,12 @@ import numpy as np
 from arena.core.table import Record
 from arena.envs.base import SEATS, Environment
 from arena.envs.compiled import compiled
-from arena.exact.forward import decisions, results
+from arena.exact.forward import decisions
 from arena.policy.artifact import Artifact
-from arena.policy.baselines import baseline_table
+from arena.policy.baselines import against_random, baseline_table
 from arena.policy.valued import Valued
 
-FIELDS = ("seat", "win_vs_random", "draw_vs_random", "loss_vs_random", "coverage", "unseen_share", "illegal_share")
+_SHARES = ("coverage", "unseen_share", "illegal_share")
 
 
 def first_look(artifact: Artifact, env: Environment) -> list[Record]:
@@ -32,7 +32,6 @@ def first_look(artifact: Artifact, env: Environment) -> list[Record]:
             np.average(~known, weights=weights),
             np.average(illegal, weights=weights),
         )
-        rows.append(
-            dict(zip(FIELDS, [SEATS[seat], *results(tables, table, opponent, seat), *map(float, shares)], strict=True))
-        )
+        scores = against_random(tables, table, seat)
+        rows.append({"seat": SEATS[seat], **scores, **dict(zip(_SHARES, map(float, shares), strict=True))})
     return rows

@@ -9,7 +9,8 @@ import numpy as np
 from arena.core.table import Record, Table
 from arena.envs.base import SEATS, Environment
 from arena.envs.compiled import compiled
-from arena.exact.forward import results
+from arena.exact.backward import optimal_return
+from arena.exact.forward import evaluate, results
 from arena.exact.weaknesses import worst_case_loss
 from arena.policy.base import Policy
 from arena.policy.baselines import baseline_table
@@ -46,6 +47,10 @@ def outcome(env: Environment, version: Version, policy: Policy, curves: Curves) 
     if (tables := compiled(env)) is None:
         return row
     table = policy.probabilities(tables.states)
+    if env.seats == 1:
+        figures = evaluate(tables, [table], np.zeros((1, 1), int))
+        exact = {"exact_return": float(figures.returns[0, 0]), "exact_steps": float(figures.steps[0])}
+        return row | exact | {"optimal_return": optimal_return(tables)}
     seats = list(filter(version.plays, range(env.seats)))
     for seat in seats:
         win, _, loss = results(tables, table, baseline_table("random", tables), seat)

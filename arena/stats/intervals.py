@@ -18,3 +18,10 @@ def margin(successes: float, trials: float) -> float:
     """How far the farther end of the Wilson interval is from the share itself."""
     low, high = wilson(successes, trials)
     return max(successes / trials - low, high - successes / trials)
+
+
+def mean_interval(total: float, squares: float, count: int) -> tuple[float, float]:
+    """The normal interval for a mean, from the sum of the values and the sum of their squares."""
+    mean = total / count
+    half = Z * math.sqrt(max(0.0, squares - total * mean) / max(1, count - 1) / count)
+    return mean - half, mean + half

@@ -21,7 +21,7 @@ from sqlalchemy import (
     false,
 )
 
-REVISIONS = ("0001", "0002", "0003")
+REVISIONS = ("0001", "0002", "0003", "0004")
 APPLICATION_ID = int.from_bytes(b"ARNA")
 
 
@@ -117,6 +117,8 @@ matches = Table(
     ),
     *(Column(name, Double) for name in ("exact_first_wins", "exact_draws", "exact_second_wins", "exact_return")),
     Column("played_at", Moment),
+    Column("successes", BigInteger, nullable=False, server_default="0"),
+    *(Column(name, Double) for name in ("exact_steps", "exact_success", "optimal_return", "perfect_steps")),
     sqlite_autoincrement=True,
 )
 

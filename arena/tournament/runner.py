@@ -74,7 +74,7 @@ class _Pass:
         spans = [Span(key, self.lineups[key], start, games) for key, start in self.stored.items() if start < games]
         for key, stored in self.stored.items():
             for _, old in blocks.read(self.db, key, 0, min(stored, games), self.field.env.no_move):
-                self._add(key, tallies(old, [len(old)])[0], [])
+                self._add(key, tallies(self.field.env, old, [len(old)])[0], [])
         done, total, saved_at = 0, sum(span.games for span in spans), time.monotonic()
         batches = self.field.batches(spans)
         wanted = (kept for batch in batches if (kept := [span for span in batch if span.series in self.stored]))
@@ -90,7 +90,14 @@ class _Pass:
 
     def _play(self, spans: Sequence[Span]) -> list[tuple[Span, Tally, list[Block]]]:
         games = self.field.play(spans)
-        return list(zip(spans, tallies(games, [span.games for span in spans]), blocks.pack(games, spans), strict=True))
+        return list(
+            zip(
+                spans,
+                tallies(self.field.env, games, [span.games for span in spans]),
+                blocks.pack(games, spans),
+                strict=True,
+            )
+        )
 
     def _add(self, key: str, tally: Tally, new: list[Block]) -> None:
         if key in self.stored:

@@ -78,7 +78,7 @@ def _series_faults(db: Database, matches: list[Record]) -> Iterator[tuple[str, s
             for span, games in blocks.read(db, match["series"], tally.games, match["games"], env.no_move):
                 if (broken := breaks_rules(env, games, luck_of([span]))).any():
                     yield where, f"game {span.start + broken.argmax()} does not follow the rules"
-                tally += tallies(games, [len(games)])[0]
+                tally += tallies(env, games, [len(games)])[0]
         except blocks.DamagedBlockError as error:
             yield where, error.fault
             continue

@@ -11,7 +11,7 @@ import torch
 from arena.core.arrays import Array, Ints
 from arena.core.luck import Luck, pick, thresholds
 from arena.core.progress import Progress
-from arena.envs.base import Environment, States
+from arena.envs.base import Ending, Environment, States
 from arena.policy.artifact import Artifact
 from arena.policy.network import usual_encoding
 from arena.training.learner import Job, Learner
@@ -55,8 +55,14 @@ class DQN(Learner):
             after, rewards, ended = env.advance(states, choices, luck)
             rewards = np.zeros((len(games), env.seats)) if rewards is None else rewards
             returns[games] += rewards
-            finished[games] = ended != 0
-            self._remember(states, choices, rewards[np.arange(len(games)), seats], after, ended != 0)
+            finished[games] = ended == Ending.FINISHED
+            self._remember(
+                states,
+                choices,
+                rewards[np.arange(len(games)), seats],
+                after,
+                (ended != 0) & (ended != Ending.TRUNCATED),
+            )
             while len(self.losses) < (self._moves - 4 * _BATCH) // _MOVES_PER_UPDATE:
                 self._update()
             if not len(going := np.flatnonzero(ended == 0)):

@@ -6,6 +6,7 @@ from arena.core.arrays import Floats, Ints, Mask, sums
 from arena.envs.compiled import Compiled
 
 _SWEEPS, _FINAL_SWEEPS = 100, 5000  # a plan starts from the last one, so it need not settle
+_DOUBT = 1.0
 _SETTLED = 1e-9
 
 
@@ -33,12 +34,26 @@ class Planner:
         self._values = np.zeros((env.seats, 2, len(firsts) + 1))
 
     def final(self, counts: Ints) -> Floats:
-        """`plan` to full precision, and with no effect on later plans."""
+        """`plan` to full precision, and with no effect on later plans.
+
+        Where chance decides, the highest value is often just the luckiest few tries. That is worth exploring, but not
+        worth playing, so here each entry loses some of its standard error.
+        """
         kept = self._values.copy()
-        planned, self._values = self.plan(counts, _FINAL_SWEEPS), kept
+        planned = self.plan(counts, _FINAL_SWEEPS)
+        if self._env.seats == 1 and (spread := self._spread(counts, planned)):
+            planned = self.plan(counts, _FINAL_SWEEPS, _DOUBT * spread)
+        self._values = kept
         return planned
 
-    def plan(self, counts: Ints, sweeps: int = _SWEEPS) -> Floats:
+    def _spread(self, counts: Ints, planned: Floats) -> float:
+        """The standard deviation of what one try of an entry turns out to be worth, pooled over the entries."""
+        edges = np.flatnonzero(counts)
+        onward = self._values[0, 0, self._group_of_row[self._env.targets.take(edges)]]
+        surprises = self._rewards[edges, 0] + self._discount * onward - planned[self._entry_of_edge[edges]]
+        return round(float(np.average(surprises**2, weights=counts[edges])) ** 0.5, 6)
+
+    def plan(self, counts: Ints, sweeps: int = _SWEEPS, doubt: float = 0) -> Floats:
         """Each entry's value to its mover, or NaN if it has not been tried, from how often each edge was taken."""
         edges = np.flatnonzero((counts > 0) & (self._entry_of_edge >= 0))
         entry, groups = self._entry_of_edge[edges], self._group_of_row[self._env.targets.take(edges)]
@@ -48,7 +63,9 @@ class Planner:
         model = (*np.divmod(links, self._values.shape[2]), sums(link, shares))
         planned = np.full(self._size + 1, np.nan)
         for seat in range(self._env.seats):
-            immediate = sums(entry, shares * self._rewards[edges, seat], self._size + 1)
+            immediate = sums(entry, shares * self._rewards[edges, seat], self._size + 1) - doubt / np.sqrt(
+                tries.clip(1)
+            )
             mine = (self._owner == seat) & (tries > 0)
             planned[mine] = self._settle(seat, immediate, model, tries > 0, sweeps)[mine]
         return planned[:-1].round(10)  # so that equal values tie

@@ -84,7 +84,7 @@ def _defaults(kind: str, env: Environment, given: Mapping[str, Any]) -> dict[str
         env.seats == 2 or given.get("opponent", "self") == "self", f"{env.spec} has one seat. Leave out --opponent."
     )
     episodes = given.get(
-        "episodes", {"table": env.episodes, "fit": 500, "dqn": 20_000 if env.seats == 2 else 1000}[method]
+        "episodes", {"table": env.episodes, "fit": 500, "dqn": 20_000 if env.seats == 2 else 600}[method]
     )
     # A stated epsilon is constant unless its decay is stated too.
     decay = 0.0 if "epsilon" in given or method == "fit" else 8 / episodes

@@ -1,0 +1,52 @@
+"""Drawing the results of a solo task."""
+
+from arena.cli.terminal import entrant, grid, number, percent, say
+from arena.core.table import Record, Table
+
+
+def draw(table: Table) -> None:
+    rows = [row for row in table.records() if row["games"]]
+    rows.sort(key=lambda row: -row["mean_return" if row["exact_return"] is None else "exact_return"])
+    exact = any(row["exact_return"] is not None for row in rows)
+    headers = [
+        "policy",
+        "mean return",
+        "mean steps",
+        "%\nsuccess",
+        "% cut\noff",
+        *(["exact\nreturn", "regret"] * exact),
+    ]
+    body = [
+        [
+            *(entrant(row), _mean(row, "return"), _mean(row, "steps")),
+            *(percent(row["success_rate"]), percent(row["truncation_rate"])),
+            *([number(row["exact_return"]), number(round(row["regret"], 4))] if exact else []),
+        ]
+        for row in rows
+    ]
+    say()
+    grid(headers, body, "l" + "r" * (len(headers) - 1))
+    say("\n± is a 95% interval. A mean without one is one game repeated.", "dim")
+    if exact:
+        best, steps = number(rows[0]["optimal_return"]), number(rows[0]["perfect_steps"])
+        say(f"The best possible return is {best}. Perfect play takes {steps} steps.", "dim")
+
+
+def _mean(row: Record, name: str) -> str:
+    mean, high = row[f"mean_{name}"], row[f"{name}_high"]
+    return f"{mean:.4g}" if high is None else f"{mean:.4g} ±{float(f'{high - mean:.2g}'):g}"
+
+
+def draw_audit(table: Table) -> None:
+    [row] = table.records()
+    say(f"{entrant(row)} {row['verdict']} in {table.about['env']}.\n", "bold")
+    figures = [
+        ["return", number(row["exact_return"])],
+        ["best possible return", number(row["optimal_return"])],
+        ["steps", number(row["exact_steps"])],
+        ["% success", percent(row["exact_success"], 2)],
+        ["% of moves in unseen states", percent(row["unseen_share"], 2)],
+    ]
+    grid(["exact figures", ""], figures, "lr")
+    if row["identical_to"]:
+        say(f"\nIt behaves identically to {row['identical_to']}.")

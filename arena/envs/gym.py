@@ -1,0 +1,151 @@
+"""Gymnasium's tasks with discrete actions. Those that publish their transitions are listed; the rest are sampled."""
+
+import copy
+import re
+import warnings
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from arena.core.arrays import Array, Floats, Ints, Mask
+from arena.core.errors import ArenaError, require
+from arena.core.luck import Luck
+from arena.envs.base import Atlas, Ending, Environment, Listable, Outcomes, States, Step
+
+try:
+    import gymnasium
+except ImportError:
+    raise ArenaError(
+        "These environments need arena's 'gymnasium' extra. Install it with `pip install gymnasium`."
+    ) from None
+
+_DEFAULT_LIMIT, _MAX_LIMIT = 1000, 20_000
+
+
+def adapt(task: str, settings: Mapping[str, Any]) -> Environment:
+    # With a colon in it, Gymnasium would import the module before the colon.
+    require(re.fullmatch(r"[\w./-]+", task), "Name a Gymnasium task by its id, such as gymnasium:FrozenLake-v1.")
+    require("render_mode" not in settings, "arena draws no window. Leave out render_mode.")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            made = gymnasium.make(task, disable_env_checker=True, **settings)
+    except Exception as error:  # each task raises what it likes for a wrong setting
+        detail = str(error).partition(" was raised from")[0].rstrip(".")
+        raise ArenaError(f"Gymnasium cannot make {task}: {detail}. Check its id and settings.") from error
+    discrete = isinstance(made.action_space, gymnasium.spaces.Discrete) and made.action_space.start == 0
+    require(discrete, f"{task} has continuous or compound actions. Choose a task with discrete ones, numbered from 0.")
+    inner = made.unwrapped
+    listed = (
+        hasattr(inner, "P")
+        and hasattr(inner, "initial_state_distrib")
+        and not getattr(inner, "fickle_passenger", False)
+    )
+    return (Listed if listed else Sampled)(made, settings)
+
+
+class Task(Environment):
+    name = "gymnasium"
+    version = 1
+    seats = 1
+    discount = 0.99
+
+    def __init__(self, made: Any, settings: Mapping[str, Any]) -> None:
+        self._made, self.settings = made, dict(sorted(settings.items()))
+        self.actions, self.step_limit = int(made.action_space.n), made.spec.max_episode_steps or _DEFAULT_LIMIT
+        require(self.step_limit <= _MAX_LIMIT, f"A game takes up to {_MAX_LIMIT:,} steps. Set max_episode_steps.")
+
+    @property
+    def spec(self) -> str:
+        return ",".join(
+            [f"{self.name}:{self._made.spec.id}", *(f"{key}={value}" for key, value in self.settings.items())]
+        )
+
+    @property
+    def space(self) -> str:
+        return f"{self._made.spec.name} {gymnasium.spaces.flatdim(self._made.observation_space)} {self.actions}"
+
+    def legal(self, states: States) -> Mask:
+        return np.ones((len(states), self.actions), bool)
+
+
+class Listed(Task, Listable):
+    """A position is Gymnasium's own number for it."""
+
+    def __init__(self, made: Any, settings: Mapping[str, Any]) -> None:
+        super().__init__(made, settings)
+        transitions = made.unwrapped.P
+        self.positions = self.numbered_states = len(transitions)
+        width = max(len(listed) for own in transitions.values() for listed in own.values())
+        table = np.zeros((self.positions, self.actions, width, 4))
+        for state, own in transitions.items():
+            for action, listed in own.items():
+                table[state, action, : len(listed)] = listed
+        self._chances, self._after, self._rewards, self._finished = np.moveaxis(table, -1, 0)
+        self._best_end = self._rewards[self._finished > 0].max(initial=-np.inf)
+        self._ends_differ = bool((self._rewards[self._finished > 0] < self._best_end).any())
+
+    def starts(self) -> tuple[States, Floats]:
+        chances = np.asarray(self._made.unwrapped.initial_state_distrib, float)
+        return np.flatnonzero(chances), chances[chances > 0]
+
+    def observe(self, states: States) -> Array:
+        return states[:, None]
+
+    def outcomes(self, states: States, actions: Ints) -> Outcomes:
+        taken = states, actions
+        return Outcomes(
+            self._after[taken].astype(np.int64),
+            self._chances[taken],
+            self._rewards[taken][..., None],
+            self._finished[taken] > 0,
+        )
+
+    def succeeded(self, finished: Mask, returns: Floats) -> Mask:
+        """Where a game can end well or badly, as on the frozen lake, the good ending is the one that pays."""
+        return finished & (returns > 0) if self._ends_differ and self._best_end > 0 else finished
+
+    def atlas(self) -> Atlas | None:
+        inner = self._made.unwrapped
+        if self._made.spec.name.startswith("FrozenLake"):
+            return Atlas(inner.desc.shape, inner.desc.tobytes().decode().replace("F", "."), "←↓→↑")
+        if self._made.spec.name.startswith("CliffWalking"):
+            return Atlas(inner.shape, "." * 36 + "S" + "H" * 10 + "G", "↑→↓←")
+        return None
+
+
+class _Running(NamedTuple):
+    game: Any
+    observation: Array
+
+
+class Sampled(Task):
+    """Each game has its own copy of the task, which moves on in place. So a position can be stepped only once."""
+
+    batch_games = 1000
+
+    def start(self, luck: Luck) -> States:
+        states = np.empty(len(luck.numbers), object)
+        for row, seed in enumerate(luck.seeds()):
+            game = copy.deepcopy(self._made)
+            states[row] = self._running(game, game.reset(seed=seed)[0])
+        return states
+
+    def observe(self, states: States) -> Array:
+        return np.stack([state.observation for state in states])
+
+    def step(self, states: States, actions: Ints, luck: Luck) -> Step:
+        after, rewards, endings = np.empty_like(states), np.empty((len(states), 1)), np.empty(len(states), np.int8)
+        for row, (state, action) in enumerate(zip(states, actions.tolist(), strict=True)):
+            observation, rewards[row], terminated, truncated, _ = state.game.step(action)
+            after[row] = self._running(state.game, observation)
+            endings[row] = Ending.FINISHED if terminated else Ending.TRUNCATED if truncated else Ending.RUNNING
+        return Step(after, rewards, endings)
+
+    def succeeded(self, finished: Mask, returns: Floats) -> Mask:
+        """Reaching the task's own threshold, or with none, a positive return."""
+        threshold = self._made.spec.reward_threshold
+        return returns > 0 if threshold is None else returns >= threshold
+
+    def _running(self, game: Any, observation: Any) -> _Running:
+        return _Running(game, np.asarray(gymnasium.spaces.flatten(self._made.observation_space, observation)))
