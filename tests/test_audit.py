@@ -86,7 +86,14 @@ def test_blunders_agree_with_a_tree_walk(api, tmp_path):
 
 
 def test_unseen_states_and_twins(api, tmp_path):
-    api.register("opener", write_csv(tmp_path / "a.csv", lambda board: [4] * (board == START)), seats="both")
+    api.register(
+        "opener",
+        write_csv(tmp_path / "a.csv", lambda board: [4] * (board == START)),
+        seats="both",
+        marks="empty=0,own=X,other=O",
+        actions="from-1",
+        ties="random",
+    )
     api.register("centre", write_csv(tmp_path / "b.csv", lambda board: [4] if board == START else free(board)))
     first, second = api.audit("opener").to_dict("records")
     assert (first["identical_to"], second["identical_to"]) == ("centre@1", "centre@1, random")

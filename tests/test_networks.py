@@ -97,6 +97,24 @@ def test_activations_are_torch_s_and_a_sequential_names_its_own(name, layer):
     assert values(read(torch_bytes(network.state_dict()), **SIGNS, activation=f"{name},{name},linear")) == wanted
 
 
+@pytest.mark.parametrize("save", [torch_bytes, safetensors.torch.save])
+@pytest.mark.parametrize(
+    "sizes",
+    [
+        {"fc1": 16, "fc2": 32, "fc3": 16, "fc4": 16, "fc5": 9},
+        {"input_layer": 9, "hidden": 9, "output": 9},
+        {"a": 9, "values": 9},
+    ],
+)
+def test_layers_keep_their_order(save, sizes):
+    torch.manual_seed(0)
+    layers = nn.ModuleDict(
+        {f"{name}_": nn.Linear(size, sizes[name]) for name, size in zip(sizes, [9, *sizes.values()], strict=False)}
+    )
+    imported = read(save(layers.state_dict()), **SIGNS, activation="linear", ties="first")
+    assert values(imported) == pytest.approx(nn.Sequential(*layers.values())(OWN - OTHER).detach().numpy(), abs=1e-6)
+
+
 @pytest.mark.parametrize(("channels", "axis"), [("first", 1), ("last", 2)])
 def test_planes(channels, axis):
     inputs = torch.stack([OTHER, 1 - OWN - OTHER, OWN], axis).flatten(1)

@@ -9,6 +9,7 @@ from enum import Enum
 from functools import cache, partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -22,7 +23,7 @@ from arena.importers.records import from_tree
 from arena.importers.request import Request
 from arena.policy.valued import Valued
 
-from support import TABLES, TTT, as_table, boards, free, mover, put, result, write_csv
+from support import TABLES, TTT, arbitrary, as_table, boards, free, mover, put, result, write_csv
 
 DIGITS = {"marks": "empty=0,first=1,second=2"}
 SIGNS = {"marks": "empty=0,first=1,second=-1"}
@@ -126,6 +127,29 @@ FORMS = {
     "one-hot actions": (
         lambda: P({(ints(b), tuple(int(c == n) for n in range(9))): v for b, c, v in entries()}),
         DIGITS,
+    ),
+    "end markers": (lambda: P({"terminal": 0, "XXXOO....": 0, **{b: q(b) for b in boards()}}), LETTERS),
+    "no action at the end": (lambda: P({("XXXOO....", None): 0} | {(b, c): v for b, c, v in entries()}), LETTERS),
+    "ten slots": (lambda: P({b: [0, *vector(b)] for b in boards()}), LETTERS),
+    "columns first": (
+        lambda: P({b: np.reshape(vector(b), (3, 3)).T for b in boards()}),
+        LETTERS | {"actions": "column-row"},
+    ),
+    "run-on row and column": (
+        lambda: dumps({b: {"{}{}".format(*divmod(c, 3)): v for c, v in q(b).items()} for b in boards()}),
+        LETTERS,
+    ),
+    "two lists": (lambda: dumps({"states": boards(), "q_values": list(map(vector, boards()))}), LETTERS),
+    "actions on the first axis": (lambda: saved(np.save, np.moveaxis(dense().reshape([3] * 9 + [9]), -1, 0)), DIGITS),
+    "pandas, no names": (lambda: pd.DataFrame(entries()).to_csv().encode(), LETTERS),
+    "pandas, a series": (lambda: pd.Series({(b, c): v for b, c, v in entries()}).to_csv().encode(), LETTERS),
+    "pandas, a column a cell": (
+        lambda: pd.DataFrame([[*ints(b), *vector(b)] for b in boards()]).add_prefix("c").to_csv().encode(),
+        DIGITS,
+    ),
+    "pandas, numpy 2 lists": (
+        lambda: pd.DataFrame({"state": boards(), "q": [list(np.array(vector(b))) for b in boards()]}).to_csv().encode(),
+        LETTERS,
     ),
     "action first": (lambda: P({c: {b: q(b)[c] for b in boards() if c in q(b)} for c in range(9)}), LETTERS),
     "None for empty": (
@@ -272,6 +296,12 @@ def test_piece_counts_settle_the_second_seat_but_not_the_first():
     assert np.array_equal(plays(second)[TABLES.movers == 1], expected()[TABLES.movers == 1])
     marks = {candidate["marks"] for candidate in question(P({ints(b): q(b) for b in seat("X")}))}
     assert marks == {"empty=0,first=1,second=2", "empty=0,first=2,second=1"}
+
+
+def test_the_classic_csv_is_not_assumed_when_one_seat_could_be_either_mark(tmp_path):
+    player = arbitrary(0)
+    path = write_csv(tmp_path / "table.csv", lambda board: player(board) * (mover(board) == "X"))
+    assert len({candidate["marks"] for candidate in question(path.read_bytes())}) == 2
 
 
 def test_every_candidate_can_be_pasted_and_plays_differently():

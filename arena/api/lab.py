@@ -53,6 +53,7 @@ class Lab(Registry[T], Tournaments[T]):
         job = self._job(kind, env, settings)
         total = job.settings.episodes
         every = total if checkpoint_every is None else whole(checkpoint_every, "--checkpoint-every")
+        require(every >= 1, f"--checkpoint-every takes 1 or more episodes, not {every}.")
         require(
             every * MAX_CHECKPOINTS >= total,
             f"Training keeps up to {MAX_CHECKPOINTS:,} checkpoints. Raise --checkpoint-every.",

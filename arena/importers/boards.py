@@ -36,6 +36,8 @@ def board_tables(records: Records, env: BoardGame) -> dict[str, BoardTable]:
     keys, values = (records.keys, records.values) if records.keys else _numbered(records.values, env)
     if values.shape[1] == 2 and not np.isnan(values).any() and set(values.ravel()) <= set(range(max(env.shape))):
         keys, values = [*keys, *(Column.of(part) for part in values.T.tolist())], np.ones((len(values), 1))
+    if values.shape[1] == env.actions + 1 and len(set(np.nan_to_num(values[:, 0]).tolist())) == 1:
+        values = values[:, 1:]  # actions from 1, with the first slot never used
     if values.shape[1] not in (1, env.actions):
         raise NotATableError(
             f"it has {values.shape[1]} values for each state, but {env.spec} has {env.actions} actions. "
@@ -69,8 +71,8 @@ def board_tables(records: Records, env: BoardGame) -> dict[str, BoardTable]:
 def _numbered(array: Floats, env: BoardGame) -> tuple[list[Column], Floats]:
     """A dense array has a row for every base-3 number, and perhaps a first axis for the seats."""
     rows, seats = 3**env.cells, 2 if array.shape[:1] == (2,) else 1
-    if array.shape == (env.actions, rows):
-        array = array.T
+    if array.shape in ((env.actions, rows), (env.actions, *[3] * env.cells)):
+        array = np.moveaxis(array, 0, -1)
     leading = np.cumprod(array.shape).tolist()
     if seats * rows not in leading:
         raise NotATableError(
@@ -154,6 +156,8 @@ def _actions(rest: list[Column], boards: Ints, env: BoardGame) -> tuple[dict[str
 
 def _numberings(parts: Ints, env: BoardGame) -> dict[str | None, Ints]:
     found: dict[str | None, Ints] = {}
+    if parts.shape[1] == 1 and parts.max() > max(10, env.actions):  # a row and a column run together, as in "21"
+        parts = np.hstack(np.divmod(parts, 10)) if set(parts.ravel().tolist()) & {10, 11, 20, 21} else parts
     if parts.shape[1] == 1:
         found = {f"from-{first}": parts[:, 0] - first for first in (0, 1)}
     elif parts.shape[1] > 2:

@@ -32,9 +32,13 @@ def from_tree(node: Any, cells: int) -> Records:
         return Records([], numbers(node))
     if isinstance(node, list | np.ndarray) and len(node) and not _is_pairs(node[0]):
         return Records([], _leaves(list(node)))
+    if isinstance(node, dict) and (parallel := _side_by_side(node)):
+        node = parallel
     keys: list[Column] = []
     level = [node]
     for _ in range(MAX_DEPTH):
+        if any(isinstance(one, dict) for one in level[:50]):  # a bare 0 among dicts marks the end of a game
+            level = [{} if _is_number(one) and not one else one for one in level]
         if not all(isinstance(one, dict) or _is_pairs_list(one) for one in level):
             break
         sizes = list(map(len, level))
@@ -42,12 +46,29 @@ def from_tree(node: Any, cells: int) -> Records:
         items = [item for one in level for item in (one.items() if isinstance(one, dict) else map(_pair, one))]
         if not items:
             raise NotATableError("it holds no entries. Save the table after training.")
-        parents = np.arange(len(level)).repeat(sizes)
+        kept = [place for place, (key, _) in enumerate(items) if not _marks_the_end(key)] or list(range(len(items)))
+        items, parents = [items[place] for place in kept], np.arange(len(level)).repeat(sizes)[kept]
         keys = [*(column.take(parents) for column in keys), *columns([key for key, _ in items], cells)]
         level = [value for _, value in items]
     if not keys:
         raise NotATableError(f"it holds {brief.repr(node)}, not a table or a network. Save the policy itself.")
     return Records(keys, _leaves(level))
+
+
+def _side_by_side(node: dict[Any, Any]) -> list[tuple[Any, Any]]:
+    """Pairs from a list of states and a list of their values."""
+    states = [node[name] for name in ("states", "keys", "index") if name in node]
+    values = [node[name] for name in ("q_values", "values", "q", "data") if name in node]
+    if len(states) == len(values) == 1 and all(isinstance(part, list | np.ndarray) for part in (*states, *values)):
+        return list(zip(states[0], values[0], strict=True)) if len(states[0]) == len(values[0]) else []
+    return []
+
+
+def _marks_the_end(key: Any) -> bool:
+    """Some programs keep an entry for what follows the last move: no state, or a state with no action."""
+    if type(key) is tuple and len(key) == 2:
+        return _marks_the_end(key[0]) or key[1] is None
+    return key is None or (type(key) is str and key.lower() == "terminal")
 
 
 def _is_pairs(item: Any) -> bool:

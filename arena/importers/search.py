@@ -62,7 +62,11 @@ class Search:
             part for name, child in children.items() for part in self._within(child, _join(path, name), depth + 1)
         )
         # A dict of a few keys is more likely to hold tables than to be one.
-        first, second = (inside, self._whole(node, path)) if len(children) <= 3 else (self._whole(node, path), inside)
+        first, second = (
+            (inside, self._whole(node, path))
+            if len(children) <= 3 and not {"states", "keys", "index"} & children.keys()
+            else (self._whole(node, path), inside)
+        )
         yield from list(first) or second
 
     def _whole(self, node: Any, path: str) -> Iterator[tuple[str, Part]]:

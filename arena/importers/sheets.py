@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from arena.core.arrays import Floats
-from arena.importers.keys import Column, NotATableError, brief, columns
+from arena.importers.keys import WRAPPERS, Column, NotATableError, brief, columns
 from arena.importers.layout import Layout
 from arena.importers.records import Records, from_tree
 
@@ -20,9 +20,9 @@ CLASSIC = Layout.of({"marks": "empty=0,own=X,other=O", "ties": "random"})
 """How `state,action,q_value` rows with 0, 'X' and 'O' are meant: the agent is X whoever starts."""
 
 _ROLES = {
-    "state": r"(board|game)?(state|board|key|obs|observation)(key|hash|str|string|id|index)?|s",
-    "action": r"(action|move|cell)(id|index|taken)?|a|(action|move)?(row|col|column)",
-    "value": r"q|v|(q|action|state)?(val|value)s?|score",
+    "state": r"(board|game)?(state|board|key|obs|observation)(action|key|hash|str|string|id|index)?|s",
+    "action": r"(action|move|cell|position|pos|square)(id|index|taken)?|a|(action|move)?(row|col|column)",
+    "value": r"q|v|qsa|(q|action|state)?(val|value)s?|score",
     "seat": r"(current)?(player|turn|seat|mover)",
     "layout": r"layout",
 }
@@ -51,6 +51,8 @@ def from_rows(rows: Rows, cells: int, actions: int) -> Iterator[Records]:
     fields = [list(column) for column in zip(*(row for _, row in body), strict=True)]
     lines = [line for line, _ in body]
     kept = [place for place, own in enumerate(fields) if (header and header[place].strip()) or any(own)]
+    if header and len(kept) > 2 and not header[0].strip() and fields[0] == [str(n) for n in range(len(body))]:
+        kept = kept if len(kept) == actions + 1 and all(map(_is_value, body[0][1])) else kept[1:]  # pandas's index
     header, fields = [header[place] for place in kept] if header else [], [fields[place] for place in kept]
     roles = [role(name) for name in header] if header else [None] * len(fields)
     places = {name: [place for place, found in enumerate(roles) if found == name] for name in _ROLES}
@@ -58,22 +60,22 @@ def from_rows(rows: Rows, cells: int, actions: int) -> Iterator[Records]:
     if len(places["value"]) == 1 and len(places["state"]) == 1:
         action = sorted(places["action"], key=lambda place: "col" in header[place].lower())
         others = [name for name, found, own in zip(header, roles, fields, strict=True) if not found and name.strip()]
-        if not action and (len(others) or len(set(fields[places["state"][0]])) < len(body)):
+        if (
+            not action
+            and "action" not in header[places["state"][0]].lower()
+            and (len(others) or len(set(fields[places["state"][0]])) < len(body))
+        ):
             raise NotATableError('no column is headed "action". Head the columns state, action and value.')
         keys = [
             found for place in (*places["state"], *places["seat"], *action) for found in columns(fields[place], cells)
         ]
-        classic = {text for column in keys[:cells] for text in column.symbols} <= {"0", "X", "O"} and "[" in fields[
-            places["state"][0]
-        ][0]
+        classic = _is_classic(header, fields[places["state"][0]], keys[-1])
         yield Records(keys, _values(fields[places["value"][0]], lines), stated, CLASSIC if classic else Layout())
         return
     used = list(range(len(fields)))
     numbered = [place for place, name in enumerate(header) if re.search(r"\d", name)]
     if places["state"] and len(numbered) == actions:  # any other column is a remark
         used = [*places["state"], *places["seat"], *numbered]
-    if places["state"] and used[0] not in places["state"] and fields[used[0]] == [str(n) for n in range(len(body))]:
-        used = used[1:]  # the index that pandas adds
     used.sort(key=lambda place: roles[place] != "state")
     for width in (actions, 1):
         if len(used) >= width and all(
@@ -82,6 +84,14 @@ def from_rows(rows: Rows, cells: int, actions: int) -> Iterator[Records]:
             values = np.hstack([_values(fields[place], lines) for place in used[-width:]])
             order = _order([header[place] for place in used[-width:]]) if header else slice(None)
             yield Records(_keys([fields[place] for place in used[:-width]], cells), values[:, order], stated)
+
+
+def _is_classic(header: list[str], states: list[str], actions: Column) -> bool:
+    """Its very header, nested boards, actions from 1, and an X that has both started and followed."""
+    named = {"state", "action", "qvalue"} <= {re.sub(r"[\W_]", "", name.lower()) for name in header}
+    boards = {state.upper() for state in states}
+    nested = all(re.fullmatch(r"\s*\[\[[][0XO', ]+\s*", board) for board in boards)
+    return named and nested and "0" not in actions.symbols and {0, -1} <= {b.count("X") - b.count("O") for b in boards}
 
 
 def _stated(text: str) -> Layout:
@@ -117,7 +127,13 @@ def _header_and_body(rows: Rows, actions: int) -> tuple[list[str], Rows]:
 
     def heads(row: list[str]) -> bool:
         names = [field.strip() for field in row]
-        return sum(map(bool, map(role, names))) >= 2 or names[-actions:] in counting or role(names[0]) == "state"
+        unnamed = len(names) > 1 and not names[0] and names[-1] in ("0", str(len(names) - 2))  # as pandas heads them
+        return (
+            unnamed
+            or sum(map(bool, map(role, names))) >= 2
+            or names[-actions:] in counting
+            or role(names[0]) == "state"
+        )
 
     def is_data(row: list[str]) -> bool:
         if len(row) < width or heads(row):
@@ -148,7 +164,7 @@ def _values(texts: list[str], lines: list[int]) -> Floats:
     except ValueError:
         pass
     if texts[0].strip().startswith("[") and texts[0].strip().endswith("]"):
-        lists = [re.split(r"[\s,]+", text.strip("[] \n")) for text in texts]
+        lists = [re.split(r"[\s,()]+", WRAPPERS.sub("", text).strip("[]() \n")) for text in texts]
         if len(set(map(len, lists))) == 1:
             return np.hstack([_values(list(column), lines) for column in zip(*lists, strict=True)])
     # A comma is a decimal point only where it cannot be separating thousands.

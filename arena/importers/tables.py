@@ -46,6 +46,12 @@ def readings(
 ) -> Iterator[tuple[Layout, Artifact]]:
     """Every reading that the file allows. Each of `lineups` names the table that each seat might play from."""
     sample = next(iter(tables.values()))
+    if told.actions == "column-row" and None in sample.values and not sample.after_move and env.actions == env.cells:
+        turned = np.arange(env.cells).reshape(env.shape[::-1]).T.ravel()
+        tables = {
+            name: replace(one, values={told.actions: one.values[None][:, turned]}) for name, one in tables.items()
+        }
+        sample = next(iter(tables.values()))
     symbols = sorted({text for table in tables.values() for text in table.symbols})
     numberings = [name for name in sample.values if all(name in table.values for table in tables.values())]
     if told.actions and numberings != [None] and told.actions not in numberings:
@@ -214,17 +220,21 @@ def _orders(env: BoardGame, symmetry: str | None) -> Ints:
 
 
 def _symmetries(reading: _Reading, tables: Mapping[str, BoardTable], env: BoardGame) -> list[str]:
-    """A large table in which no two boards are images of each other keeps one board of each family."""
+    """A table keeps one board of each family if no two are images of each other, and that is no accident: because
+    there are many, or because each is the first of its family in some order of the symbols."""
     seats = [tables[name].boards[used] for name, used in zip(reading.names, reading.used, strict=True)]
-    size = sum(map(len, seats))
+    size, weights = sum(map(len, seats)), 3 ** np.arange(env.cells, dtype=np.uint64)[::-1]
     for symmetry in ("all", "rotations"):
         orders = _orders(env, symmetry)
-        weights = 3 ** np.arange(env.cells, dtype=np.uint64)
-        families = [
-            np.min([boards[:, order].astype(np.uint64) @ weights for order in orders], axis=0) for boards in seats
-        ]
-        if size >= 20 and len(orders) > 1 and sum(len(set(family.tolist())) for family in families) >= 0.99 * size:
-            return [symmetry] if size >= 150 and compiled(env) else ["none", symmetry]
+        families = [(boards[:, orders].astype(np.uint64) @ weights).min(axis=1) for boards in seats]
+        if size < 20 or len(orders) == 1 or sum(len(set(family.tolist())) for family in families) < 0.99 * size:
+            continue
+        images = np.concatenate(seats)[:, orders]
+        ordered = any(
+            not (np.array(ranks, np.uint64)[images] @ weights).argmin(axis=1).any() for ranks in permutations(range(3))
+        )
+        if ordered or size >= 60:
+            return [symmetry] if ordered or size >= 150 else ["none", symmetry]
     return ["none"]
 
 

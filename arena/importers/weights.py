@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise, permutations
 from typing import Any
 
 import numpy as np
@@ -99,35 +100,33 @@ def _from_state_dict(tensors: Mapping[str, Array], actions: int) -> Stack:
                 raise PolicyFileError(f"{prefix}bias does not fit {name}. {CUSTOM}")
             wide = np.promote_types(weight.dtype, np.float32)
             layers[name] = np.array(weight, wide), np.array(bias, wide)
-    actor = {name: layer for name, layer in layers.items() if not _CRITIC.search(name)}
-    chain = _chained(layers, actions) if len(actor) in (0, len(layers)) else _chained(actor, actions)
-    if chain is None or (len(actor) < len(layers) and len(chain[-1][1]) != actions):
-        chain = _chained(layers, actions)
+    critic = {name for name in layers if _CRITIC.search(name)}
+    actor = {name: layer for name, layer in layers.items() if name not in critic}
+    chain = _chained(actor, [actions]) if actor and any(len(layers[name][1]) == 1 for name in critic) else None
+    chain = chain or _chained(layers, [actions, 1]) or _chained(layers, [len(bias) for _, bias in layers.values()])
     if chain is None:
         shapes = ", ".join("{1}-{0}".format(*weight.shape) for weight, _ in list(layers.values())[:8])
         raise PolicyFileError(f"its layers ({shapes}) do not form one plain stack. {CUSTOM}")
     return Stack((chain[0][0].shape[1],), bare=chain)
 
 
-def _chained(layers: Mapping[str, tuple[Array, Array]], actions: int) -> list[tuple[Array, Array]] | None:
-    """The layers in the order saved, or else in the order that their shapes and then their names give."""
+def _chained(layers: Mapping[str, tuple[Array, Array]], outputs: Sequence[int]) -> list[tuple[Array, Array]] | None:
+    """The layers in the order saved, else in that of their names, else in the only order that their shapes allow."""
 
-    def fits(chain: Sequence[tuple[Array, Array]]) -> bool:
-        return all(len(before[1]) == after[0].shape[1] for before, after in zip(chain, chain[1:], strict=False))  # noqa: RUF007
+    def fits(names: Sequence[str]) -> bool:
+        joined = all(len(layers[before][1]) == layers[after][0].shape[1] for before, after in pairwise(names))
+        return joined and len(layers[names[-1]][1]) in outputs
 
-    names = sorted(layers, key=lambda name: re.sub(r"\d+", lambda number: number[0].zfill(9), name))
-    saved = list(layers.values())
-    if list(layers) != sorted(layers) and fits(saved) and len(saved[-1][1]) in (1, actions):
-        return saved
-    for first in sorted(names, key=lambda name: len(layers[name][1]) in (1, actions)):
-        chain, left = [layers[first]], [name for name in names if name != first]
-        while following := [name for name in left if fits([chain[-1], layers[name]])]:
-            chosen = min(following, key=lambda name: len(layers[name][1]) != len(chain[-1][1]))  # square layers first
-            chain.append(layers[chosen])
-            left.remove(chosen)
-        if not left:
-            return chain
-    return None
+    def place(name: str) -> tuple[int, str]:
+        end = bool(re.search(r"out|head|final|last", name)) - bool(re.search(r"input|first|(^|[._])in[._]", name))
+        return end, re.sub(r"\d+", lambda number: number[0].zfill(9), name)
+
+    saved, named = list(layers), sorted(layers, key=place)
+    orders: list[Sequence[str]] = [named, saved] if saved == sorted(saved) else [saved, named]  # some formats sort
+    if not any(map(fits, orders)):
+        orders = list(filter(fits, permutations(named))) if len(named) <= 8 else []
+        orders = orders if len(orders) == 1 else []
+    return next(([layers[name] for name in order] for order in orders if fits(order)), None)
 
 
 def from_stable_baselines(data: Mapping[str, Any], tensors: Mapping[str, Array]) -> Stack:

@@ -51,7 +51,7 @@ class Planner:
         edges = np.flatnonzero(counts)
         onward = self._values[0, 0, self._group_of_row[self._env.targets.take(edges)]]
         surprises = self._rewards[edges, 0] + self._discount * onward - planned[self._entry_of_edge[edges]]
-        return round(float(np.average(surprises**2, weights=counts[edges])) ** 0.5, 6)
+        return round(float(np.sqrt(np.average(surprises**2, weights=counts[edges]))), 6)
 
     def plan(self, counts: Ints, sweeps: int = _SWEEPS, doubt: float = 0) -> Floats:
         """Each entry's value to its mover, or NaN if it has not been tried, from how often each edge was taken."""

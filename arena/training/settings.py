@@ -47,7 +47,7 @@ class Settings:
     device: str | None = None
 
     def epsilons(self, start: int, stop: int) -> Floats:
-        floor = min(self.epsilon, self.epsilon_floor)
+        floor = self.epsilon_floor
         epsilons: Floats = floor + (self.epsilon - floor) * np.exp(-self.epsilon_decay * np.arange(start, stop))
         return epsilons
 
@@ -69,7 +69,8 @@ def resolve(kind: str, env: Environment, given: Mapping[str, Any]) -> Settings:
         raise ArenaError(
             f"--{name.replace('_', '-')} has no effect on a {kind} trained by {method} in {env.spec}. Leave it out."
         )
-    return Settings(**{**defaults, **given})
+    settings = {**defaults, **given}
+    return Settings(**settings | {"epsilon_floor": min(settings["epsilon"], settings["epsilon_floor"])})
 
 
 def _defaults(kind: str, env: Environment, given: Mapping[str, Any]) -> dict[str, Any]:
