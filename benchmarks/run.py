@@ -7,6 +7,7 @@ import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
+import connect_four
 import exact
 import solo
 import tournaments
@@ -22,6 +23,8 @@ JOBS = {
         exact.solving,
         training.learning,
         solo.tasks,
+        connect_four.columns,
+        connect_four.search,
     )
 }
 

@@ -24,7 +24,10 @@ LAKE_MOVES = [0, 3, 3, 3, 0, 0, 0, 0, 3, 1, 0, 0, 0, 2, 1, 0]
 CROWDED = "S...../.HHHH./.H..../.H.HHH/.H.HGH/.H...H"
 
 
-@pytest.mark.parametrize("spec", ["tic-tac-toe", "grid-world", "cup-pong:radius=0.5", LAKE, "gymnasium:Taxi-v4"])
+@pytest.mark.parametrize(
+    "spec",
+    ["tic-tac-toe", "grid-world", "cup-pong:radius=0.5", LAKE, "gymnasium:Taxi-v4", "connect-four:width=4,height=4"],
+)
 def test_tables_rules_and_exact_figures_agree(spec):
     env, policy = make(spec), load(baseline("random"), make(spec))
     spans = [Span(SERIES, (0,) * env.seats, 0, 1000)]

@@ -1,6 +1,8 @@
 """Questions about policies: can it be beaten, which is better, and is it improving?"""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 
@@ -8,31 +10,59 @@ from arena.api import names
 from arena.api.base import PathLike, T
 from arena.api.tournaments import Tournaments
 from arena.core.errors import ArenaError, require
+from arena.core.files import small_text
+from arena.core.table import Record
 from arena.envs.base import Environment, split_moves
 from arena.envs.compiled import compiled
 from arena.envs.registry import make
 from arena.exact.forward import evaluate
+from arena.play.field import Field
 from arena.policy.baselines import BASELINES
 from arena.policy.loading import tabulate
-from arena.reports import comparisons
+from arena.reports import comparisons, ladder
 from arena.reports.audit import Audit
 from arena.reports.position import inspect
 from arena.reports.seatings import Seating, Seatings, pooled
 from arena.stats.scores import Score
+from arena.stats.sprt import Sprt
 from arena.store import history, tournaments
 from arena.store.policies import Version
-from arena.tournament import schedule
+from arena.tournament import pairs, schedule
+from arena.tournament.pairs import never_varies
+
+_OPENING_DEPTH = 6
 
 
 class Analysis(Tournaments[T]):
-    def audit(self, policy: str | Version, *, env: str | None = None) -> T:
-        """Exact results against the baselines and against the best possible opponent, with a row for each seat."""
+    def audit(
+        self, policy: str | Version, *, env: str | None = None, positions: PathLike | None = None, games: int = 1000
+    ) -> T:
+        """Exact results against the baselines and against the best possible opponent, with a row for each seat.
+
+        Where those are out of reach, it plays `games` in each seat against a ladder of baselines. With `positions`,
+        a file of solved positions, it gives the share of its moves that keep their value instead.
+        """
+        version = self._roster().one(policy)
+        rules = names.environment(env, [version])
+        [player] = self._load([version], rules)
+        if positions is not None:
+            return self._table(ladder.solved(rules, version, player, small_text(Path(positions))))
+        if rules.seats == 2 and not (compiled(rules) and player.positional):
+            lineups = schedule.gauntlet([version], self._ladder(rules), rules)
+            tournament = schedule.open_tournament(self._db, rules, lineups, games, 0, None)
+            self._finish(tournament, None, None, new=True)
+            return self._table(
+                ladder.ladder(rules, version, history.find(self._db, history.Filter(tournament=tournament.id)))
+            )
         audit = self._audit(policy, env)
         others = [
             other
             for versions in self._roster().names.values()
             for other in versions
-            if other.name != audit.version.name and names.fits(other, audit.env.rules) and not other.retired
+            if other.name != audit.version.name
+            and names.fits(other, audit.env.rules)
+            and not other.retired
+            and (other.env or other.name in BASELINES)
         ]
         tables = tabulate(self._load(others, audit.env.rules), audit.env)
         return self._table(audit.summary(dict(zip(others, tables, strict=True))))
@@ -103,15 +133,45 @@ class Analysis(Tournaments[T]):
         games: int = 10_000,
         seed: int = 0,
         sample: bool = False,
+        openings: int | PathLike | None = None,
+        sprt: tuple[float, float] | None = None,
+        alpha: float = 0.05,
+        beta: float = 0.05,
+        model: str = "normalized",
+        device: str | None = None,
     ) -> T:
-        """The seat-balanced score of `policy`. It is exact if it can be; else, or with `sample`, games are played."""
+        """The seat-balanced score of `policy`. It is exact if it can be; else, or with `sample`, games are played.
+
+        With `sprt`, two Elo differences, pairs of games are played until the test decides, up to `games`.
+        """
         one, other = (self._roster().one(spec) for spec in (policy, opponent))
-        names.require_two_seats(names.environment(env, [one, other]), "A head-to-head score")
+        names.require_two_seats(rules := names.environment(env, [one, other]), "A head-to-head score")
         for version in (one, other):
             both = version.plays(0) and version.plays(1)
             require(both, f"{version} plays one seat only, so no score is seat-balanced. Compare their audits instead.")
-        seatings = self._seatings([one], [other], names.environment(env, [one, other]), games, seed, sample)
-        return self._table(comparisons.compare(seatings, one, other))
+        test, players = Sprt(*sprt, alpha, beta, model) if sprt else None, self._load([one, other], rules, device)
+        if compiled(rules) and all(player.positional for player in players) and not (sample or test or openings):
+            return self._table(comparisons.compare(self._seatings([one], [other], rules, games, seed), one, other))
+        lines = self._openings(openings, rules, seed)
+        if openings is None and not rules.has_chance and never_varies(Field(rules, players)):
+            lines = self._openings(min(_OPENING_DEPTH, rules.step_limit // 4 + 1), rules, seed)
+            self._note(f"These two would repeat one game, so they start from {len(lines or ()):,} random --openings.")
+        if lines and len(lines) < games and never_varies(Field(rules, players, lines), len(lines)):
+            games = len(lines)  # a second round of the openings would be no new evidence
+        lineups = schedule.gauntlet([one], [other], rules)
+        tournament = schedule.open_tournament(
+            self._db, rules, lineups, min(games, pairs.FIRST_ROUND) if test else games, seed, None, lines
+        )
+        extra: Record = {}
+        if test:
+            decision = pairs.sequential(self._db, tournament, test, games, device, self._progress)
+            counts, (low, high) = decision.counts, test.bounds
+            extra = {"accepted": decision.accepted, "llr": decision.llr, "llr_low": low, "llr_high": high, **vars(test)}
+        else:
+            self._finish(tournament, None, device, new=True)
+            counts = np.bincount(pairs.pair_points(self._db, tournament), minlength=5).tolist() if lines else []
+        seatings = pooled(history.find(self._db, history.Filter(tournament=tournament.id)), exact=False)
+        return self._table(comparisons.compare(seatings, one, other, counts, **extra))
 
     def progress(
         self,
@@ -153,14 +213,25 @@ class Analysis(Tournaments[T]):
         rules = names.environment(env, [version])
         if (tables := compiled(rules)) is None:
             raise ArenaError(f"{rules.spec} is too large for exact figures. `arena run` gives sampled ones.")
-        return Audit(tables, version, self._load([version], rules)[0])
+        [player] = self._load([version], rules)
+        require(player.positional, f"{version} does not go by the position alone, so it has no exact figures.")
+        return Audit(tables, version, player)
+
+    def _ladder(self, env: Environment) -> list[Version]:
+        """The baselines that `env` has, weakest first."""
+        rungs = []
+        for rung in self._roster().select(["random", "naive", "minimax:depth=4", "mcts:simulations=200"]):
+            with suppress(ArenaError):
+                self._load([rung], env)
+                rungs.append(rung)
+        return rungs
 
     def _panel(
         self, candidates: Sequence[Version], against: names.Specs, env: str | None
     ) -> tuple[Environment, list[Version]]:
-        panel = self._roster().entrants(against) or self._roster().entrants(BASELINES)
+        panel = self._roster().entrants(against)
         names.require_two_seats(rules := names.environment(env, [*candidates, *panel]), "A score against a panel")
-        return rules, panel
+        return rules, panel or (self._roster().entrants(BASELINES) if compiled(rules) else self._ladder(rules))
 
     def _seatings(
         self,
@@ -169,17 +240,17 @@ class Analysis(Tournaments[T]):
         env: Environment,
         games: int,
         seed: int,
-        sample: bool = False,
     ) -> Seatings:
         """Exact scores if there can be any, and otherwise those of a gauntlet, which is played and stored."""
         lineups = schedule.gauntlet(candidates, panel, env)
-        if sample or (tables := compiled(env)) is None or not lineups:
-            tournament = schedule.open_tournament(self._db, env, lineups, games, seed, None)
-            self._finish(tournament, None, new=True)
-            return pooled(history.find(self._db, history.Filter(tournament=tournament.id)), exact=not sample)
         entrants = {version.hash: version for version in (*candidates, *panel)}
+        players = self._load(list(entrants.values()), env)
+        if (tables := compiled(env)) is None or not lineups or not all(player.positional for player in players):
+            tournament = schedule.open_tournament(self._db, env, lineups, games, seed, None)
+            self._finish(tournament, None, None, new=True)
+            return pooled(history.find(self._db, history.Filter(tournament=tournament.id)))
         places = {one: place for place, one in enumerate(entrants)}
         seated = np.array([[places[version.hash] for version in lineup] for lineup in lineups])
-        outcomes = evaluate(tables, tabulate(self._load(list(entrants.values()), env), tables), seated).outcomes
+        outcomes = evaluate(tables, tabulate(players, tables), seated).outcomes
         scores = (outcomes @ [1, 0.5, 0]).tolist()
         return {(a.hash, b.hash): Seating(Score(score), 0) for (a, b), score in zip(lineups, scores, strict=True)}

@@ -71,8 +71,8 @@ class Base(ABC, Generic[T]):
         with self._db.read() as connection:
             return policies.contents(connection, versions)
 
-    def _load(self, versions: Sequence[Version], env: Environment) -> list[Policy]:
-        return [load(artifact, env) for artifact in self._artifacts(versions)]
+    def _load(self, versions: Sequence[Version], env: Environment, device: str | None = None) -> list[Policy]:
+        return [load(artifact, env, device) for artifact in self._artifacts(versions)]
 
     def _check_plot(self, file: PathLike | None) -> None:
         """Called before long work, so that a slip in the name costs nothing."""

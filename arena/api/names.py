@@ -8,10 +8,11 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from arena.core.errors import ArenaError, NotFoundError, require, unknown
+from arena.core.errors import NotFoundError, require, unknown
+from arena.core.files import small_text
 from arena.envs.base import Environment
 from arena.envs.registry import DEFAULT, MAX_SPEC, make
-from arena.policy.baselines import BASELINES, baseline
+from arena.policy.baselines import BASELINES, baseline, full_name, is_baseline
 from arena.store.policies import Version
 
 Specs = str | Version | Iterable[str | Version] | None
@@ -55,9 +56,7 @@ class Roster:
         for version in stored:
             self.names[version.name].append(version)
         for name, (description, _) in BASELINES.items():
-            artifact = baseline(name)
-            unplayed = Version(name, 1, artifact.hash, artifact.kind, artifact.env, artifact.settings)
-            self.names[name] = [replace(self.names.pop(name, [unplayed])[0], description=description)]
+            self.names[name] = [replace(self.versions(name)[0], description=description)]
 
     def one(self, spec: str | Version) -> Version:
         """`name` is the newest version, and `name@2` a fixed one."""
@@ -71,6 +70,9 @@ class Roster:
         raise NotFoundError(f"{name} has no version {number!r}. Its newest is {name}@{versions[-1].version}.")
 
     def versions(self, name: str) -> list[Version]:
+        if (name := full_name(name)) not in self.names and is_baseline(name):
+            artifact = baseline(name)
+            return [Version(name, 1, artifact.hash, artifact.kind, artifact.env, artifact.settings)]
         if name not in self.names:
             raise unknown("policy", name, self.names, "`arena policies` lists them, and `arena register` adds one.")
         return self.names[name]
@@ -135,13 +137,7 @@ def _with_map(spec: str) -> str:
         or re.fullmatch(r"(?=.*S)(?=.*G)[SGHF./\s]*", value, re.IGNORECASE | re.DOTALL)
     ):
         return spec
-    try:
-        with Path(value).expanduser().open(encoding="utf-8-sig") as file:
-            return head + found + file.read(MAX_SPEC + 1)
-    except (OSError, ValueError) as error:
-        raise ArenaError(
-            f"{value[:60]!r} is neither a map of S, G, H and . nor a readable UTF-8 file of one."
-        ) from error
+    return head + found + small_text(Path(value).expanduser(), MAX_SPEC)
 
 
 def require_two_seats(env: Environment, what: str) -> None:

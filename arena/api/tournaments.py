@@ -1,9 +1,15 @@
 """Running tournaments and reading their results."""
 
+import re
+from pathlib import Path
+
 from arena.api import names
 from arena.api.base import Base, PathLike, T
-from arena.core.errors import require
+from arena.core.errors import require, whole
+from arena.core.files import small_text
 from arena.core.table import Table
+from arena.envs.base import Environment
+from arena.play.openings import Lines, random_lines, read_lines
 from arena.reports.listings import environment_list, tournament_list
 from arena.reports.matches import matrix
 from arena.reports.standings import standings
@@ -24,7 +30,9 @@ class Tournaments(Base[T]):
         games: int = 10_000,
         seed: int = 0,
         name: str | None = None,
+        openings: int | PathLike | None = None,
         workers: int | None = None,
+        device: str | None = None,
         plot: PathLike | None = None,
     ) -> T:
         """Play `games` in every seating, or only `against` a panel, and give the matrix. Stored games are reused."""
@@ -36,17 +44,21 @@ class Tournaments(Base[T]):
         entrants, panel = roster.entrants(policies), roster.entrants(against)
         require(entrants, "Name at least one policy.")
         rules = names.environment(env, entrants + panel)
-        self._load([one for one in entrants + panel if one.kind == "baseline"], rules)  # the environment may lack one
+        self._load([one for one in entrants + panel if one.kind == "baseline" or device], rules, device)  # fails early
         if panel:
             names.require_two_seats(rules, "A gauntlet")
         lineups = schedule.gauntlet(entrants, panel, rules) if panel else schedule.round_robin(entrants, rules)
-        tournament = schedule.open_tournament(self._db, rules, lineups, games, seed, name)
-        return self._plotted("matrix", self._finish(tournament, workers, new=True), plot)
+        tournament = schedule.open_tournament(
+            self._db, rules, lineups, games, seed, name, self._openings(openings, rules, seed)
+        )
+        return self._plotted("matrix", self._finish(tournament, workers, device, new=True), plot)
 
-    def resume(self, tournament: str | int | None = None, *, workers: int | None = None) -> T:
+    def resume(
+        self, tournament: str | int | None = None, *, workers: int | None = None, device: str | None = None
+    ) -> T:
         """Play what a tournament (by default the latest) still lacks, and give its matrix."""
         check_workers(workers)
-        return self._table(self._finish(self._tournament(tournament), workers, new=False))
+        return self._table(self._finish(self._tournament(tournament), workers, device, new=False))
 
     def matrix(self, tournament: str | int | None = None, *, exact: bool = False, plot: PathLike | None = None) -> T:
         """A row for each seating of a tournament (by default the latest). `exact` plots the exact figures."""
@@ -70,8 +82,16 @@ class Tournaments(Base[T]):
         """Replay every stored game against the rules, and check counts and hashes. Gives a row for each fault."""
         return self._table(verify(self._db, self._progress))
 
-    def _finish(self, tournament: Tournament, workers: int | None, new: bool) -> Table:
-        work = runner.finish(self._db, tournament, workers, self._progress)
+    def _openings(self, wanted: int | PathLike | None, env: Environment, seed: int) -> Lines | None:
+        """From a depth, or from a file. A depth of 0 is none."""
+        if wanted is None or str(wanted) == "0":
+            return None
+        if re.fullmatch(r"-?\d{1,9}", str(wanted)):
+            return random_lines(env, int(str(wanted)), whole(seed, "The seed"))
+        return read_lines(small_text(Path(str(wanted))), env)
+
+    def _finish(self, tournament: Tournament, workers: int | None, device: str | None, new: bool) -> Table:
+        work = runner.finish(self._db, tournament, workers, self._progress, device)
         table = matrix(self._db, tournament)
         total = len(list(table.rows))
         table.about.update(played=work.games, reused=total - work.matches)

@@ -7,9 +7,11 @@ import click
 from arena.cli.common import (
     WithPanel,
     connect,
+    device_option,
     env_option,
     format_option,
     games_option,
+    openings_option,
     options,
     plot_option,
     seed_option,
@@ -81,6 +83,12 @@ def _draw_ratings(table: Table) -> None:
 @click.argument("opponent")
 @_sampling
 @click.option("--sample", is_flag=True, help="Judge by played games, even if exact figures are in reach.")
+@openings_option
+@click.option("--sprt", nargs=2, type=float, metavar="ELO0 ELO1", help="Play until it is clear which difference holds.")
+@click.option("--alpha", default=0.05, show_default=True, help="The test's chance of wrongly accepting ELO1.")
+@click.option("--beta", default=0.05, show_default=True, help="Its chance of wrongly accepting ELO0.")
+@click.option("--model", type=click.Choice(["normalized", "logistic"]), default="normalized", help="Its kind of Elo.")
+@device_option
 @format_option
 def compare(form: str, **settings: Any) -> None:
     """Say which of two policies is better, head to head.
@@ -107,6 +115,14 @@ def _draw_comparison(table: Table) -> None:
         ["likelihood of superiority, %", percent(row["los"]), ""],
     ]
     headers = [entrant(row), "exact"] if row["exact"] else [entrant(row), f"{row['games']:,} games", "95% interval"]
+    if "llr" in row:
+        found = {
+            "H0": f"accepts H0, {row['elo0']:g}",
+            "H1": f"accepts H1, {row['elo1']:g}",
+            None: f"is undecided between {row['elo0']:g} and {row['elo1']:g}",
+        }
+        say(f"After {row['games'] // 2:,} pairs the test {found[row['accepted']]} {row['model']} Elo.", "bold")
+        say("LLR {llr:.2f} ({llr_low:.2f} to {llr_high:.2f}); pairs scoring 0 to 2: {pentanomial}".format(**row))
     say(row["verdict"] + "\n", "bold")
     grid(headers, [cells[: len(headers)] for cells in rows], "lrr"[: len(headers)])
 

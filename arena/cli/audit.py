@@ -10,12 +10,14 @@ from arena.cli.formats import show
 @click.argument("policy")
 @env_option
 @click.option("--blunders", is_flag=True, help="List every blunder instead.")
+@click.option("--positions", metavar="FILE", type=click.Path(), help="Score its moves in solved positions instead.")
+@click.option("--games", default=1000, show_default=True, help="Games in each seating, if it has to sample.")
 @format_option
-def audit(policy: str, env: str | None, blunders: bool, form: str) -> None:
+def audit(policy: str, env: str | None, blunders: bool, positions: str | None, games: int, form: str) -> None:
     """Say exactly how a policy can be beaten.
 
     For each seat: its results against the baselines and the best possible opponent, the shortest game that it
-    loses, and its commonest blunders. No games are played.
+    loses, and its commonest blunders. Where exact figures are out of reach, it plays a ladder of baselines.
 
     Example: arena audit demo-network
     """
@@ -24,8 +26,10 @@ def audit(policy: str, env: str | None, blunders: bool, form: str) -> None:
     api = connect()
     if blunders:
         show(api.blunders(policy, env=env), form, findings.draw_blunders)
-    elif "regret" in (table := api.audit(policy, env=env)).fields:
+    elif "regret" in (table := api.audit(policy, env=env, positions=positions, games=games)).fields:
         show(table, form, leaderboard.draw_audit)
+    elif positions or "games" in table.fields:
+        show(table, form, findings.draw_solved if positions else findings.draw_ladder)
     else:
         show(table, form, lambda _: findings.draw_audit(table, api.blunders(policy, env=env)))
 

@@ -24,6 +24,10 @@ format_option = click.option(
 env_option = click.option("--env", help="The environment.  [default: the policies' own, else tic-tac-toe]")
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
 plot_option = click.option("--plot", metavar="FILE", type=click.Path(), help="Also draw it to a .png or .svg file.")
+openings_option = click.option(
+    "--openings", metavar="N|FILE", help="Start from random positions N moves deep, or a file's lines."
+)
+device_option = click.option("--device", help="Run networks in torch on this device, such as cuda.")
 games_option = click.option("--games", default=10_000, show_default=True, help="Games in each seating.")
 seed_option = click.option("--seed", default=0, show_default=True, help="The same seed gives the same games.")
 

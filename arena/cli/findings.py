@@ -45,6 +45,31 @@ def draw_audit(table: Table, blunders: Table) -> None:
             side_by_side([_blunder(row, env) for row in own[:_SHOWN]])
 
 
+def draw_ladder(table: Table) -> None:
+    seats = list(table.records())
+    say(f"{entrant(seats[0])}: {seats[0]['verdict']}. These are from {seats[0]['games']:,} games each.\n", "bold")
+
+    def cell(seat: Record, other: str) -> str:
+        won_or_lost = make(table.about["env"]).won_or_lost
+        return (
+            shares(seat[f"{result}_vs_{other}"] for result in RESULTS)
+            if won_or_lost
+            else f"return {seat[f'return_vs_{other}']:.3f}"
+        )
+
+    others = [name.removeprefix("win_vs_") for name in table.fields if name.startswith("win_vs_")]
+    headers = ["% won/drawn/lost v", *(f"moving {seat['seat']}" for seat in seats)]
+    grid(headers, [[other, *(cell(seat, other) for seat in seats)] for other in others], "lrr"[: len(headers)])
+
+
+def draw_solved(table: Table) -> None:
+    rows = [
+        [row["seat"], f"{row['positions']:,}", percent(row["kept_value"]), percent(row["random_kept_value"])]
+        for row in table.records()
+    ]
+    grid(["seat", "positions", "% of its moves\nkeep the value", "% of random\nmoves do"], rows, "lrrr")
+
+
 def draw_blunders(table: Table) -> None:
     env, rows = make(table.about["env"]), list(table.records())
     say(f"{len(rows):,} blunders, the commonest in games against random first.\n" if rows else "No blunders.", "bold")

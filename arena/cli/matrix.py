@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from arena.cli import leaderboard
-from arena.cli.terminal import Cell, entrant, grid, percent, say, shares, width
+from arena.cli.terminal import Cell, entrant, grid, number, percent, say, shares, width
 from arena.core.table import Record, Table
+from arena.envs.base import SEATS
 from arena.envs.registry import make
 from arena.reports.matches import outcome_shares, repeats
 from arena.reports.standings import standings
@@ -19,13 +20,17 @@ _NAME_WIDTH = 24
 def draw(table: Table) -> None:
     about, matches, exact = table.about, list(table.records()), table.about["exact"]
     title = f"Tournament {about['tournament']}" + (f" ({about['name']})" if about["name"] else "")
+    book = f", {about['openings']:,} openings" if about["openings"] else ""
     each = "policy" if "policy" in table.fields else "seating"
-    say(f"{title}: {about['env']}, {about['games']:,} games a {each}, seed {about['seed']}", "bold")
+    say(f"{title}: {about['env']}, {about['games']:,} games a {each}, seed {about['seed']}{book}", "bold")
     if each == "policy":
         leaderboard.draw(table)
         return
     first, second = make(about["env"]).seat_labels
     names = list(dict.fromkeys(entrant(match, seat) for seat in ("first", "second") for match in matches))
+    if not make(about["env"]).won_or_lost:
+        _returns(matches)
+        return
     if len(matches) > _MOST_DRAWN**2:
         say(f"{len(names)} entrants are too many to draw. `arena history --policy NAME` shows one's matches.")
     else:
@@ -36,6 +41,16 @@ def draw(table: Table) -> None:
         _legend(matches, exact)
     say()
     _standings(standings(matches, exact), first, second)
+
+
+def _returns(matches: Sequence[Record]) -> None:
+    """For games that are won by more or less."""
+    rows = [
+        [entrant(match, "first"), entrant(match, "second"), *(number(match[f"{seat}_mean_return"]) for seat in SEATS)]
+        for match in matches
+    ]
+    say()
+    grid(["first", "second", "first's mean return", "second's"], rows, "llrr")
 
 
 def _blocks(matches: Sequence[Record]) -> list[Sequence[Record]]:
@@ -55,8 +70,8 @@ def _cells(matches: Sequence[Record], names: list[str], exact: bool, corner: str
     seated = {(entrant(match, "first"), entrant(match, "second")): match for match in matches}
     rows, columns = (sorted({pair[seat] for pair in seated}, key=names.index) for seat in (0, 1))
     named = len(columns) <= _MOST_NAMED
-    labels = {name: name if named else f"{number:>2} {name}" for number, name in enumerate(names, 1)}
-    heads = {name: _folded(name, 18) if named else str(number) for number, name in enumerate(names, 1)}
+    labels = {name: name if named else f"{place:>2} {name}" for place, name in enumerate(names, 1)}
+    heads = {name: _folded(name, 18) if named else str(place) for place, name in enumerate(names, 1)}
     margin = min(max(len(corner), *(len(labels[name]) for name in rows)), _NAME_WIDTH)
     for decimals in (1, 0):
         cells = {(row, one): _cell(seated.get((row, one)), exact, decimals) for row in rows for one in columns}

@@ -5,7 +5,18 @@ from typing import Any
 
 import click
 
-from arena.cli.common import WithPanel, connect, env_option, format_option, games_option, note, plot_option, seed_option
+from arena.cli.common import (
+    WithPanel,
+    connect,
+    device_option,
+    env_option,
+    format_option,
+    games_option,
+    note,
+    openings_option,
+    plot_option,
+    seed_option,
+)
 from arena.cli.formats import show
 from arena.core.table import Table
 
@@ -48,7 +59,9 @@ def demo(form: str) -> None:
 @games_option
 @seed_option
 @click.option("--name", help="A name for the tournament.")
+@openings_option
 @_workers
+@device_option
 @plot_option
 @format_option
 def run(form: str, **settings: Any) -> None:
@@ -56,7 +69,7 @@ def run(form: str, **settings: Any) -> None:
 
     Plays every seating, self-play included, and stores every game. Games that are already stored are reused.
     A POLICY is a name (its newest version), NAME@2, NAME@* (every version), a pattern such as 'ppo-*',
-    tag:TAG, or random, naive or perfect.
+    tag:TAG, or a baseline that `arena envs` lists.
 
     Example: arena run demo-table random perfect --games 1000
     """
@@ -66,15 +79,16 @@ def run(form: str, **settings: Any) -> None:
 @click.command()
 @_tournament
 @_workers
+@device_option
 @format_option
-def resume(tournament: str | None, workers: int | None, form: str) -> None:
+def resume(form: str, **settings: Any) -> None:
     """Finish a tournament that was stopped.
 
     TOURNAMENT is a name or number, and the latest by default.
 
     Example: arena resume
     """
-    show(connect().resume(tournament, workers=workers), form, _draw_matrix)
+    show(connect().resume(**settings), form, _draw_matrix)
 
 
 @click.command()

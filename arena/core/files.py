@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Writing a file whole or not at all, and reading small ones."""
 
 import os
 from collections.abc import Iterator
@@ -24,3 +24,15 @@ def replacing(path: Path, overwrite: bool, spare: Path) -> Iterator[Path]:
             Path(folder, path.name).replace(path)
     except OSError as error:
         raise ArenaError(f"{path} could not be written: {error.strerror}. Choose another place.") from error
+
+
+def small_text(path: Path, limit: int = 10_000_000) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(limit + 1)
+    except (OSError, ValueError) as error:
+        raise ArenaError(
+            f"{str(path)[:80]} is not a readable file of UTF-8 text. Check its name, or save it so."
+        ) from error
+    require(len(text) <= limit, f"{path} has over {limit:,} characters, which is the limit. Name a smaller file.")
+    return text

@@ -71,6 +71,10 @@ class Environment(ABC):
     discount = 1.0  # what trainers use unless told otherwise
     episodes = 50_000  # and how long they train a table
     round_cells = False  # how a plot draws its diagram
+    has_chance = False
+    hidden_information = False  # if so, no figure may assume that a player sees the whole position
+    won_or_lost = True  # whether a two-seat game is told by who won, and not by how much
+    keyed = True  # whether it has `key`
     batch_games = 64_000
     idle_steps = 0  # how many steps a game that has ended may stay in the batch, making no move
 

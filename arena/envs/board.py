@@ -37,7 +37,7 @@ class BoardGame(Listable):
 
     @abstractmethod
     def won(self, states: States) -> Mask:
-        """Whether either seat has won [batch]."""
+        """Whether the game has been won [batch]."""
 
     @abstractmethod
     def full(self, states: States) -> Mask:
@@ -56,7 +56,9 @@ class BoardGame(Listable):
     def outcomes(self, states: States, actions: Ints) -> Outcomes:
         after = self.place(states, actions)
         won = self.won(after)
-        rewards = np.array([[0.0, 0.0], [1.0, -1.0], [-1.0, 1.0]]).take(won * (self.seat(states) + 1), axis=0)
+        rewards = np.array([[0.0, 0.0], [1.0, -1.0], [-1.0, 1.0]]).take(
+            won.view(np.uint8) * (self.seat(states) + 1), axis=0
+        )
         return Outcomes(after[:, None], np.ones((len(after), 1)), rewards[:, None], (won | self.full(after))[:, None])
 
     def picture(self, states: States) -> list[str]:

@@ -124,4 +124,8 @@ def _reachable(rules: Listable) -> States:
 @cache
 def compiled(env: Environment) -> Compiled | None:
     """The tables of `env`, if its positions can be listed and are few enough."""
-    return Compiled(env) if isinstance(env, Listable) and env.positions <= MAX_POSITIONS else None
+    return (
+        Compiled(env)
+        if isinstance(env, Listable) and env.positions <= MAX_POSITIONS and not env.hidden_information
+        else None
+    )

@@ -123,6 +123,7 @@ class Sampled(Task):
     """Each game has its own copy of the task, which moves on in place. So a position can be stepped only once."""
 
     batch_games = 1000
+    keyed = False
 
     def start(self, luck: Luck) -> States:
         states = np.empty(len(luck.numbers), object)

@@ -7,13 +7,14 @@ from typing import Any, get_args, get_type_hints
 
 from arena.core.errors import ArenaError, require, unknown
 from arena.envs.base import Environment
+from arena.envs.connect_four import ConnectFour
 from arena.envs.cup_pong import CupPong
 from arena.envs.grid_world import GridWorld
 from arena.envs.tic_tac_toe import TicTacToe
 
 DEFAULT = TicTacToe.name
-BUILT_IN: dict[str, type[Environment]] = {rules.name: rules for rules in (TicTacToe, GridWorld, CupPong)}
-GYMNASIUM = "gymnasium"
+_KNOWN: dict[str, type[Environment]] = {rules.name: rules for rules in (TicTacToe, ConnectFour, GridWorld, CupPong)}
+GYMNASIUM, OPENSPIEL = "gymnasium", "openspiel"
 MAX_SPEC = 20_000
 _made: dict[str, Environment] = {}
 
@@ -23,18 +24,48 @@ def make(spec: str) -> Environment:
     """The environment for `NAME` or `NAME:KEY=VALUE,...`. Specs that mean the same give the same object."""
     require(len(spec) <= MAX_SPEC, f"An environment's settings take up to {MAX_SPEC:,} characters. Shorten them.")
     name, _, rest = spec.strip().partition(":")
-    if name == GYMNASIUM:
+    if name in (GYMNASIUM, OPENSPIEL):
+        task, _, rest = re.sub(r"^([^,:]+):(?=\w+=)", r"\1,", rest).partition(",")
+        env = _adapted(name, task, {key: _literal(text) for key, text in _pairs(rest).items()})
+    elif name in _KNOWN or name in installed():
+        env = _KNOWN[name](**{key: _typed(name, key, text) for key, text in _pairs(rest).items()})
+    else:
+        raise unknown("environment", name, [*_KNOWN, GYMNASIUM, OPENSPIEL], "`arena envs` lists them.")
+    return _made.setdefault(env.spec, env)
+
+
+def register_environment(rules: type[Environment]) -> type[Environment]:
+    """Make an environment known by its name in this process. It serves as a class decorator."""
+    require(
+        re.fullmatch(r"[\w-]+", rules.name), f"{rules.name!r} cannot name an environment. Use letters, digits and -."
+    )
+    taken = rules.name in (GYMNASIUM, OPENSPIEL) or _KNOWN.get(rules.name, rules).__module__.startswith("arena.")
+    require(not taken, f"{rules.name} is built in. Give your environment another name.")
+    if _KNOWN.get(rules.name, rules) is not rules:  # defined again, as in a notebook
+        make.cache_clear()
+        for spec in [spec for spec in _made if spec.partition(":")[0] == rules.name]:
+            del _made[spec]
+    _KNOWN[rules.name] = rules
+    return rules
+
+
+def installed() -> dict[str, type[Environment]]:
+    """The built-in and registered environments, and those of the entry point group `arena.environments`."""
+    from importlib.metadata import entry_points
+
+    for entry in entry_points(group="arena.environments"):
+        register_environment(entry.load())
+    return dict(_KNOWN)
+
+
+def _adapted(library: str, task: str, settings: dict[str, Any]) -> Environment:
+    if library == GYMNASIUM:
         from arena.envs.gym import adapt
 
-        task, _, rest = (
-            rest.replace(":", ",", 1).partition(",") if re.match(r"[^,:]+:\w+=", rest) else rest.partition(",")
-        )
-        env = adapt(task, {key: _literal(text) for key, text in _pairs(rest).items()})
-    elif name in BUILT_IN:
-        env = BUILT_IN[name](**{key: _typed(name, key, text) for key, text in _pairs(rest).items()})
-    else:
-        raise unknown("environment", name, [*BUILT_IN, GYMNASIUM], "`arena envs` lists them.")
-    return _made.setdefault(env.spec, env)
+        return adapt(task, settings)
+    from arena.envs.spiel import Spiel
+
+    return Spiel(task, settings)
 
 
 def _pairs(text: str) -> dict[str, str]:
@@ -46,7 +77,7 @@ def _pairs(text: str) -> dict[str, str]:
 
 def _typed(name: str, key: str, text: str) -> Any:
     """A setting has the type of the constructor's parameter."""
-    types = {key: (*get_args(hint), hint)[0] for key, hint in get_type_hints(BUILT_IN[name].__init__).items()}
+    types = {key: (*get_args(hint), hint)[0] for key, hint in get_type_hints(_KNOWN[name].__init__).items()}
     if key not in types.keys() - {"return"}:
         raise unknown(f"{name} setting", key, types.keys() - {"return"}, "`arena envs` lists the settings.")
     try:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from arena.core.errors import ArenaError, require, unknown
+from arena.core.files import small_text
 from arena.envs.base import SEATS
 from arena.importers.keys import symbol
 from arena.policy.network import ACTIVATIONS
@@ -67,9 +68,8 @@ class Layout:
     @classmethod
     def from_toml(cls, path: Path) -> "Layout":
         try:
-            require(path.stat().st_size < 100_000, f"{path} is too large to be a layout. Name a small TOML file.")
-            return cls.of(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-        except (OSError, ValueError, RecursionError) as error:
+            return cls.of(tomllib.loads(small_text(path)))
+        except (ValueError, RecursionError) as error:
             raise ArenaError(f'{path} is not a layout: {error}. It takes TOML lines such as ties = "first".') from error
 
     def options(self) -> dict[str, str]:

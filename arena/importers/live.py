@@ -1,8 +1,11 @@
 """Policies from Python objects. Code is run once for every position and kept as a table, so none is stored."""
 
 import copy
+import io
 import sys
+import warnings
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -14,10 +17,12 @@ from arena.envs.base import Environment
 from arena.envs.board import BoardGame
 from arena.envs.compiled import Compiled, compiled
 from arena.envs.registry import DEFAULT, make
+from arena.importers.containers import extra
 from arena.importers.layout import Layout, Marks
 from arena.importers.networks import encoding_of
 from arena.importers.read import from_trees
 from arena.importers.request import Imported, Request
+from arena.importers.weights import from_onnx
 from arena.policy.network import after_move_values
 from arena.policy.valued import table_artifact
 
@@ -35,7 +40,12 @@ def from_object(source: Any, encoder: Callable[[Any], Any] | None, request: Requ
             raise
     env, told = make(request.env or DEFAULT), request.told
     if (tables := compiled(env)) is None:
-        raise ArenaError(f"{env.spec} has too many positions to list. Export the network to ONNX, and register that.")
+        if not (torch and isinstance(source, torch.nn.Module)) or encoder:
+            raise ArenaError(
+                f"{env.spec} has too many positions to list, so a function or an encoder cannot be kept as a table. "
+                "Pass a torch module with marks or planes."
+            )
+        return from_trees([from_onnx(_exported(source, env, told))], "a torch module exported to ONNX", request)
     seats = told.seat_numbers(env.seats)
     rows = np.flatnonzero(np.isin(tables.movers, seats))
     if torch and isinstance(source, torch.nn.Module):
@@ -51,6 +61,28 @@ def from_object(source: Any, encoder: Callable[[Any], Any] | None, request: Requ
             values, told = np.log(values), replace(told, missing="skip")
     artifact = table_artifact(env, tables.states[rows], values, told.rule(ties), seats)
     return Imported(artifact, f"{kind}, run in {len(rows):,} positions", layout=told)
+
+
+def _exported(module: Any, env: Environment, told: Layout) -> bytes:
+    """Its input is the first shape of the encoded position that it accepts: planes, a grid, or flat."""
+    import torch
+
+    require(
+        told.marks or told.planes or not isinstance(env, BoardGame), "Say what the module takes: give marks or planes."
+    )
+    start, network = env.position(""), copy.deepcopy(module).cpu().float().eval()
+    flat = torch.from_numpy(encoding_of(told, env).encode(env.observe(start), env.seat(start))).repeat(2, 1)
+    grids = [(*env.shape, -1) if told.channels == "last" else (-1, *env.shape)] if isinstance(env, BoardGame) else []
+    extra("onnx", "onnx")
+    for sample in (*(flat.reshape(2, *shape) for shape in grids), flat):
+        with suppress(RuntimeError), warnings.catch_warnings(action="ignore"):
+            _head(network(sample), 2, env.actions)
+            file = io.BytesIO()
+            torch.onnx.export(network, (sample,), file, input_names=["x"], dynamic_axes={"x": [0]}, dynamo=False)  # type: ignore[arg-type]
+            return file.getvalue()
+    raise ArenaError(
+        f"The module does not take {flat.shape[1]} inputs, or cannot be exported. Export it to ONNX yourself."
+    )
 
 
 def _plain(source: Any, torch: Any) -> Any:

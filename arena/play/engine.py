@@ -21,8 +21,8 @@ def play(env: Environment, choose: Chooser, lineups: Ints, luck: Luck) -> Games:
     """Play one game for each stream of `luck`, all in step. `lineups` [batch] is handed on to `choose`."""
     size = len(lineups)
     moves = np.empty((env.step_limit, size), np.min_scalar_type(env.no_move))
-    returns, endings = np.zeros((size, env.seats)), np.empty(size, np.int8)
-    states = env.start(luck)
+    returns, endings = np.empty((size, env.seats)), np.empty(size, np.int8)
+    states, earned = env.start(luck), np.zeros((size, env.seats))
     playing: slice | Ints = slice(None)
     for step in range(env.step_limit):
         luck = luck.at(step)
@@ -31,14 +31,16 @@ def play(env: Environment, choose: Chooser, lineups: Ints, luck: Luck) -> Games:
         moves[step, playing] = choices
         states, rewards, ended = env.advance(states, choices, luck)
         if rewards is not None:
-            returns[playing] += rewards
+            earned += rewards
         if step + 1 == env.step_limit or ended.all():
             break
         if step % (env.idle_steps + 1) == env.idle_steps and ended.any():
             games, gone, kept = np.arange(size)[playing], np.flatnonzero(ended), np.flatnonzero(ended == 0)
             owed, endings[games[gone]] = env.settle(states[gone], ended[gone])
-            returns[games[gone]] += owed
+            returns[games[gone]], earned = earned[gone] + owed, earned.take(kept, axis=0)
             playing, states, lineups, luck = games[kept], states.take(kept, axis=0), lineups[kept], luck.take(kept)
     owed, endings[playing] = env.settle(states, ended)
-    returns[playing] += owed
-    return Games(moves[: step + 1], env.no_move, returns, endings)
+    earned += owed
+    if len(earned) < size:
+        returns[playing] = earned
+    return Games(moves[: step + 1], env.no_move, returns if len(earned) < size else earned, endings)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +11,15 @@ import numpy as np
 from arena.core.arrays import Floats, Ints
 from arena.core.luck import Luck, pick, thresholds
 from arena.envs.base import Environment, States
-from arena.envs.compiled import compiled
+from arena.envs.compiled import Compiled, compiled
 from arena.exact.backward import optimal_return
 from arena.exact.forward import evaluate
 from arena.play.engine import Chooser, play
 from arena.play.games import Games
-from arena.play.lookup import Lookup
+from arena.play.lookup import Lookup, draw_evenly
+from arena.play.openings import Lines, with_openings
 from arena.policy.base import Policy
-from arena.policy.baselines import baseline_table
+from arena.policy.baselines import baseline_policy, baseline_table
 from arena.policy.loading import tabulate
 
 BLOCK = 1000  # games in a stored block; batches break only between blocks
@@ -44,17 +46,29 @@ def luck_of(spans: Sequence[Span]) -> Luck:
 
 
 class Field:
-    def __init__(self, env: Environment, policies: Sequence[Policy]) -> None:
-        self.env, self.policies = env, policies
-        self._compiled = compiled(env) if all(policy.positional for policy in policies) else None
-        self._tables = tabulate(policies, self._compiled) if self._compiled else []
+    """Lineups of policies that go by the position alone play from tables, if the environment has them."""
+
+    def __init__(self, env: Environment, policies: Sequence[Policy], openings: Lines | None = None) -> None:
+        self.env, self.policies, self._openings, self._compiled = env, policies, openings, compiled(env)
+        self._tables: list[Floats] = []
+        if self._compiled:
+            stand_in = baseline_policy("random", env)  # keeps the numbering, and is never looked up
+            self._tables = tabulate([policy if policy.positional else stand_in for policy in policies], self._compiled)
         self._lookup = Lookup(self._compiled, self._tables) if self._compiled else None
 
     def exact(self, lineups: Sequence[Sequence[int]]) -> list[dict[str, float | None]]:
         """The exact figures that each lineup's match keeps, if there can be any."""
-        if not self._compiled:
-            return [{} for _ in lineups]
-        figures = evaluate(env := self._compiled, self._tables, np.array(lineups))
+        known = [] if self._openings else list(filter(self._looked_up, lineups))
+        figures = iter(self._figures(self._compiled, known) if known and self._compiled else ())
+        return [next(figures) if known and self._looked_up(lineup) else {} for lineup in lineups]
+
+    def _looked_up(self, lineup: Sequence[int]) -> bool:
+        return (
+            self._compiled is not None and self.policies[lineup[0]].positional and self.policies[lineup[-1]].positional
+        )
+
+    def _figures(self, env: Compiled, lineups: Sequence[Sequence[int]]) -> list[dict[str, float | None]]:
+        figures = evaluate(env, self._tables, np.array(lineups))
         columns = dict(zip(("exact_first_wins", "exact_draws", "exact_second_wins"), figures.outcomes.T, strict=True))
         columns["exact_return"] = figures.returns[:, 0]
         if env.seats == 1:
@@ -70,6 +84,13 @@ class Field:
         batch: list[Span] = []
         room = self._batch_games
         for span in spans:
+            if not self._looked_up(
+                span.lineup
+            ):  # a network's outputs vary with its batch, so these go by the lineup alone
+                size = min(self._batch_games, *(self.policies[policy].batch_games for policy in span.lineup))
+                cuts = [span.start, *range(span.start // size * size + size, span.stop, size), span.stop]
+                yield from ([span._replace(start=start, stop=stop)] for start, stop in pairwise(cuts))
+                continue
             while span.games:
                 stop = min(span.stop, (span.start + room) // BLOCK * BLOCK)
                 if stop > span.start:
@@ -85,9 +106,10 @@ class Field:
     def play(self, spans: Sequence[Span]) -> Games:
         lineups = np.array([span.lineup for span in spans])
         which = np.arange(len(spans), dtype=np.int32).repeat([span.games for span in spans])
-        if self._compiled and self._lookup:
-            return play(self._compiled, self._lookup.seated(lineups), which, luck_of(spans))
-        return play(self.env, self._asking(lineups), which, luck_of(spans))
+        env, choose = self.env, self._asking(lineups)
+        if self._compiled and self._lookup and self._looked_up(spans[0].lineup):
+            env, choose = self._compiled, self._lookup.seated(lineups)
+        return play(env, with_openings(choose, self._openings) if self._openings else choose, which, luck_of(spans))
 
     @cached_property
     def _batch_games(self) -> int:
@@ -95,16 +117,24 @@ class Field:
 
     @cached_property
     def _batch_spans(self) -> int:
-        """A network's outputs vary with the rest of its batch, so only lookups share a batch between series."""
         return max(1, _BATCH_CELLS // 16 // self._compiled.positions) if self._compiled else 1
 
     def _asking(self, lineups: Ints) -> Chooser:
         def choose(states: States, which: Ints, luck: Luck) -> Ints:
-            movers = lineups[which, self.env.seat(states)]
-            probabilities: Floats = np.empty((len(states), self.env.actions + 1))
+            seats = self.env.seat(states)
+            movers = lineups.take(seats if len(lineups) == 1 else which * lineups.shape[1] + seats)
+            if movers.min() == movers.max():
+                return _choices(self.policies[int(movers[0])], states, luck)
+            choices = np.empty(len(states), np.intp)
             for policy in np.flatnonzero(np.bincount(movers)).tolist():
                 rows = np.flatnonzero(movers == policy)
-                probabilities[rows] = self.policies[policy].probabilities(states[rows], luck.take(rows))
-            return pick(thresholds(probabilities), luck.for_choice())
+                choices[rows] = _choices(self.policies[policy], states[rows], luck.take(rows))
+            return choices
 
         return choose
+
+
+def _choices(policy: Policy, states: States, luck: Luck) -> Ints:
+    if (support := policy.support(states, luck)) is not None:
+        return draw_evenly(support, luck)
+    return pick(thresholds(policy.probabilities(states, luck)), luck.for_choice())

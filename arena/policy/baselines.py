@@ -1,11 +1,12 @@
 """Policies that need no registering."""
 
+import re
 from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 
-from arena.core.arrays import Array, Floats, normalised
+from arena.core.arrays import Array, Floats, Mask, normalised
 from arena.core.errors import ArenaError
 from arena.core.luck import Luck
 from arena.envs.base import Environment, States
@@ -25,6 +26,9 @@ class Weighted(Policy):
     def probabilities(self, states: States, luck: Luck | None = None) -> Floats:
         return np.pad(normalised(self._weights(states)), [(0, 0), (0, 1)])
 
+    def support(self, states: States, luck: Luck | None = None) -> Mask | None:
+        return weights if (weights := self._weights(states)).dtype == bool else None
+
 
 @cache
 def _perfect(env: Environment) -> Policy:
@@ -39,6 +43,33 @@ BASELINES: dict[str, tuple[str, Callable[[Environment], Policy]]] = {
     "naive": ("The environment's rule of thumb", lambda env: Weighted(env.naive)),
     "perfect": ("Any move that keeps the value of the position", _perfect),
 }
+
+
+_SEARCHES = {"mcts": ("simulations", 1000, 1_000_000), "minimax": ("depth", 4, 16)}
+
+
+def is_baseline(name: str) -> bool:
+    return name in BASELINES or name.partition(":")[0] in _SEARCHES
+
+
+def full_name(name: str) -> str:
+    """A searching baseline with its setting spelled out."""
+    kind, _, setting = name.partition(":")
+    if kind not in _SEARCHES:
+        return name
+    key, default, most = _SEARCHES[kind]
+    found = re.fullmatch(rf"{key}=(\d{{1,9}})", setting or f"{key}={default}")
+    if not (found and 1 <= int(found[1]) <= most):
+        raise ArenaError(f"Write {kind}:{key}=N, with N from 1 to {most:,}, not {name!r}.")
+    return f"{kind}:{key}={int(found[1])}"
+
+
+def baseline_policy(name: str, env: Environment) -> Policy:
+    if name in BASELINES:
+        return BASELINES[name][1](env)
+    from arena.policy.search import Minimax, MonteCarlo
+
+    return (MonteCarlo if name.startswith("mcts") else Minimax)(env, int(name.partition("=")[2]))
 
 
 def baseline(name: str) -> Artifact:
@@ -61,4 +92,4 @@ def against_random(env: Compiled, table: Floats, seat: int) -> dict[str, float]:
 
 def label(name: str, version: int) -> str:
     """A policy's name with its version, which a baseline does not need."""
-    return name if name in BASELINES else f"{name}@{version}"
+    return name if is_baseline(name) else f"{name}@{version}"

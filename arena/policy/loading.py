@@ -8,15 +8,17 @@ from arena.envs.base import Environment
 from arena.envs.compiled import Compiled
 from arena.policy.artifact import Artifact
 from arena.policy.base import Policy
-from arena.policy.baselines import BASELINES
+from arena.policy.baselines import baseline_policy
 from arena.policy.valued import Valued
 
 
-def load(artifact: Artifact, env: Environment) -> Policy:
-    if artifact.kind == "baseline":
-        _, maker = BASELINES[artifact.settings["name"]]
-        return maker(env)
-    return Valued(env, artifact)
+def load(artifact: Artifact, env: Environment, device: str | None = None) -> Policy:
+    """With a `device`, a network that has to be run is run there by torch."""
+    return (
+        baseline_policy(artifact.settings["name"], env)
+        if artifact.kind == "baseline"
+        else Valued(env, artifact, device)
+    )
 
 
 def tabulate(policies: Sequence[Policy], env: Compiled) -> list[Floats]:

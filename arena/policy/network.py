@@ -45,7 +45,8 @@ def forward(layers: Sequence[Mapping[str, Any]], arrays: Mapping[str, Array], in
 def _apply(layer: Mapping[str, Any], own: Callable[[str], Array], signal: Array) -> Array:
     match layer["op"]:
         case "dense":  # weight [inputs, outputs]
-            signal = signal @ own("weight") + own("bias")
+            signal = signal @ own("weight")
+            signal += own("bias")
         case "conv":
             signal = _convolved(signal, own("weight"), layer["strides"], layer["padding"]) + own("bias")
         case "scale":
@@ -63,12 +64,19 @@ def _apply(layer: Mapping[str, Any], own: Callable[[str], Array], signal: Array)
     return signal
 
 
+def same_padding(lengths: Sequence[int], kernel: Sequence[int], strides: Sequence[int]) -> list[tuple[int, int]]:
+    """Cells before and after each axis. An odd one goes at the bottom or right."""
+    sides = zip(lengths, kernel, strides, strict=True)
+    return [
+        (total // 2, total - total // 2)
+        for total in (max(0, size - (length % stride or stride)) for length, size, stride in sides)
+    ]
+
+
 def _convolved(images: Array, kernel: Array, strides: Sequence[int], padding: str) -> Array:
     """Keras's Conv2D: `images` [batch, rows, columns, inputs] and `kernel` [rows, columns, inputs, outputs]."""
-    if padding == "same":  # any odd cell of padding goes at the bottom and right
-        sides = zip(images.shape[1:3], kernel.shape, strides, strict=False)
-        extra = [max(0, size - (length % stride or stride)) for length, size, stride in sides]
-        images = np.pad(images, [(0, 0), *((total // 2, total - total // 2) for total in extra), (0, 0)])
+    if padding == "same":
+        images = np.pad(images, [(0, 0), *same_padding(images.shape[1:3], kernel.shape[:2], strides), (0, 0)])
     windows = sliding_window_view(images, kernel.shape[:2], axis=(1, 2))[:, :: strides[0], :: strides[1]]
     return np.tensordot(windows, kernel, axes=((4, 5, 3), (0, 1, 2)))
 
@@ -127,8 +135,13 @@ class Encoding:
         """[batch, inputs] from `observations` [batch, features]."""
         if not self.numbers:
             return (observations == np.arange(self.states) if self.states else observations).astype(np.float32)
-        planes = np.array(self.numbers, np.float32)[movers[:, None], observations]
-        return (planes.swapaxes(1, 2) if self.channels == "first" else planes).reshape(len(observations), -1)
+        kinds, numbers = (
+            (observations + 3 * movers[:, None]).astype(np.intp),
+            np.array(self.numbers, np.float32).reshape(6, -1),
+        )
+        if self.channels == "last":
+            return numbers.take(kinds, axis=0).reshape(len(kinds), -1)
+        return np.hstack([plane.take(kinds, mode="clip") for plane in numbers.T])
 
 
 OWN_OTHER = Encoding([[[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]], [[0.0, 0.0], [0.0, 1.0], [1.0, 0.0]]])

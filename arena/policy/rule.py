@@ -28,21 +28,31 @@ class Rule:
 
     def preferences(self, values: Floats, candidates: Mask, seats: Ints) -> Floats:
         """The chance [batch, actions] of wanting each of the `candidates`, legal or not."""
-        absent = np.isnan(values)
-        if self.missing == "skip":
-            known = candidates & ~absent
-            candidates = np.where(known.any(axis=1, keepdims=True), known, candidates)
-        scores = np.where(absent, 0.0 if self.missing == "skip" else self.missing, values).astype(np.float64)
+        if self.softmax is None:
+            return normalised(self.greedy(values, candidates, seats))
+        scores, top = self._scores(values, candidates, seats)
+        with np.errstate(invalid="ignore", over="ignore"):  # where the highest is infinite
+            return normalised(np.where(top, 1, np.nan_to_num(np.exp((scores - scores.max(axis=0)) / self.softmax))).T)
+
+    def greedy(self, values: Floats, candidates: Mask, seats: Ints) -> Mask:
+        """The candidates [batch, actions] that it chooses among evenly."""
+        _, top = self._scores(values, candidates, seats)
+        if self.ties != "random":
+            found = np.zeros(top.shape[1], bool)
+            for row in top if self.ties == "first" else top[::-1]:
+                row &= ~found
+                found |= row
+        return top.T
+
+    def _scores(self, values: Floats, candidates: Mask, seats: Ints) -> tuple[Floats, Mask]:
+        """Each candidate's score, and which are highest. Both are [actions, batch], which numpy reduces fastest."""
+        scores, candidates = values.T.astype(np.float64, order="C"), np.ascontiguousarray(candidates.T)
+        if (absent := np.isnan(scores)).any():
+            if self.missing == "skip":
+                known = candidates & ~absent
+                candidates = np.where(known.any(axis=0), known, candidates)
+            scores[absent] = 0.0 if self.missing == "skip" else self.missing
         if self.values_for == "first":
-            scores *= np.where(seats == 0, 1, -1)[:, None]
-        scores = np.where(candidates, scores, -np.inf)
-        highest = scores.max(axis=1, keepdims=True)
-        top = candidates & (scores == highest)
-        if self.softmax is not None:
-            with np.errstate(invalid="ignore", over="ignore"):  # where the highest is infinite
-                return normalised(np.where(top, 1, np.nan_to_num(np.exp((scores - highest) / self.softmax))))
-        if self.ties == "random":
-            return normalised(top)
-        chosen = top.argmax(axis=1) if self.ties == "first" else -1 - top[:, ::-1].argmax(axis=1)
-        sure: Floats = np.eye(values.shape[1])[chosen]
-        return sure
+            scores *= np.where(seats == 0, 1, -1)
+        scores[~candidates] = -np.inf
+        return scores, candidates & (scores == scores.max(axis=0))

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from arena.core.arrays import Array, Floats, Ints, find
+from arena.core.arrays import Array, Floats, Ints, Mask, find
 from arena.core.errors import PolicyFileError
 from arena.core.luck import Luck
 from arena.envs.base import Environment, States
@@ -22,17 +23,22 @@ Values = Callable[[States], Floats]
 
 
 class Valued(Policy):
-    def __init__(self, env: Environment, artifact: Artifact) -> None:
+    def __init__(self, env: Environment, artifact: Artifact, device: str | None = None) -> None:
         self.env, self.rule = env, Rule(**artifact.settings["rule"])
         # Other settings may reach positions that a network was never evaluated in.
         table = artifact.arrays if artifact.kind == "table" else artifact.compiled if artifact.env == env.spec else {}
-        self._values = _looked_up(env, table["states"], table["values"]) if table else _computed(env, artifact)
+        self._values = _looked_up(env, table["states"], table["values"]) if table else _computed(env, artifact, device)
 
     def values(self, states: States) -> Floats:
         return self._values(states)
 
     def probabilities(self, states: States, luck: Luck | None = None) -> Floats:
         return self.rule.probabilities(self.values(states), self.env.legal(states), self.env.seat(states))
+
+    def support(self, states: States, luck: Luck | None = None) -> Mask | None:
+        if self.rule.softmax is not None or self.rule.illegal != "mask":
+            return None
+        return self.rule.greedy(self.values(states), self.env.legal(states), self.env.seat(states))
 
 
 def table_artifact(env: Environment, states: States, values: Floats, rule: Rule, seats: Sequence[int]) -> Artifact:
@@ -89,16 +95,28 @@ def _looked_up(env: Environment, known: States, table: Floats) -> Values:
     return values
 
 
-def _computed(env: Environment, artifact: Artifact) -> Values:
-    encoding = Encoding(**artifact.settings["encoding"])
+def _computed(env: Environment, artifact: Artifact, device: str | None = None) -> Values:
+    encoding, layers = Encoding(**artifact.settings["encoding"]), artifact.settings["layers"]
+    network: Callable[[Array], Array] = partial(forward, layers, artifact.arrays)
+    if device:
+        from arena.policy.devices import on_device
+
+        network = on_device(layers, artifact.arrays, device)
 
     def run(cells: Ints, movers: Ints) -> Floats:
-        outputs = forward(artifact.settings["layers"], artifact.arrays, encoding.encode(cells, movers))
+        outputs = network(encoding.encode(cells, movers))
         if np.isnan(outputs).any():
-            raise PolicyFileError("it gives NaN in some positions. Use a checkpoint from before it diverged.")
+            raise PolicyFileError("the network gives NaN in some positions. Use a checkpoint from before it diverged.")
         return outputs
 
     def values(states: States) -> Floats:
+        """Once for each distinct position."""
+        if not env.keyed:
+            return of_each(states)
+        _, firsts, index = np.unique(env.key(states), return_index=True, return_inverse=True)
+        return of_each(states.take(firsts, axis=0)).take(index, axis=0)
+
+    def of_each(states: States) -> Floats:
         outputs = run(env.observe(states), env.seat(states))
         if outputs.shape[1] == 1 and isinstance(env, BoardGame):
             return after_move_values(env, states, lambda cells, movers: run(cells, movers)[:, 0])

@@ -12,16 +12,20 @@ from arena.stats.scores import Score, elo
 from arena.store.policies import Version
 
 
-def compare(seatings: Seatings, one: Version, other: Version) -> Table:
+def compare(seatings: Seatings, one: Version, other: Version, pairs: Sequence[int] = (), **extra: object) -> Table:
+    """With `pairs`, counts of the five results of a pair of games, the score comes from those."""
     first, second = seatings[one.hash, other.hash], seatings[other.hash, one.hash]
     score = Score(0.5) if one.hash == other.hash else Score.average([first.score, second.score.opposite()])
+    score, games = (Score.of(pairs), 2 * sum(pairs)) if pairs else (score, first.games + second.games)
     row = {
         **{"policy": one.name, "version": one.version, "opponent": other.name, "opponent_version": other.version},
         **{"score": score.mean, "low": score.low, "high": score.high},
         **{"score_first": first.score.mean, "score_second": 1 - second.score.mean},
         **{"elo": elo(score.mean), "elo_low": elo(score.low), "elo_high": elo(score.high)},
-        **{"los": score.superiority, "exact": not score.variance, "games": first.games + second.games},
+        **{"los": score.superiority, "exact": not games, "games": games},
         "verdict": _verdict(score, one, other),
+        "pentanomial": list(pairs) or None,
+        **extra,
     }
     return Table.of(list(row), [row])
 

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 from arena.core.table import Table
 from arena.envs.base import SEATS
-from arena.envs.registry import BUILT_IN, GYMNASIUM
-from arena.policy.baselines import BASELINES
+from arena.envs.registry import GYMNASIUM, OPENSPIEL, installed
 from arena.reports.matches import iso
 from arena.store import tournaments
 from arena.store.database import Database
@@ -50,9 +49,11 @@ def tournament_list(db: Database) -> Table:
 
 
 def environment_list() -> Table:
-    baselines = ", ".join(BASELINES)
-    rows = [[name, rules.seats, rules.usage, baselines] for name, rules in BUILT_IN.items()]
-    rows.append(
-        [f"{GYMNASIUM}:ID", 1, "the task's own, as in gymnasium:FrozenLake-v1,map_name=8x8", f"{baselines} (if listed)"]
-    )
+    simple = "random, naive, perfect (if it can be listed)"
+    rows = [
+        [name, rules.seats, rules.usage, simple + ", mcts:simulations=N, minimax:depth=N" * (rules.seats - 1)]
+        for name, rules in installed().items()
+    ]
+    rows.append([f"{GYMNASIUM}:ID", 1, "the task's own, as in gymnasium:FrozenLake-v1,map_name=8x8", simple])
+    rows.append([f"{OPENSPIEL}:NAME", 2, "the game's own, as in openspiel:breakthrough,rows=6", "random"])
     return Table(("env", "seats", "settings", "baselines"), rows)

@@ -16,7 +16,7 @@ OUTCOMES = ("first_wins", "draws", "second_wins")
 LINEUP = ("first", "first_version", "second", "second_version")
 MATRIX = (
     *LINEUP,
-    *("games", *OUTCOMES, "forfeits", "distinct_games", "sampling_error"),
+    *("games", *OUTCOMES, "forfeits", "distinct_games", "sampling_error", "first_mean_return", "second_mean_return"),
     *(f"exact_{outcome}" for outcome in OUTCOMES),
 )
 _SOLO = (
@@ -26,6 +26,7 @@ _SOLO = (
 )
 LEADERBOARD = ("policy", "version", "games", "distinct_games", *_SOLO)
 HISTORY = ("match_id", "tournament", "tournament_id", "env", "seed", "played_at", *MATRIX, "policy", "version", *_SOLO)
+_SURELY_REPEATS = 10
 RESULTS = ("win", "loss", "draw", "first", "second")
 
 
@@ -40,6 +41,7 @@ def matrix(db: Database, tournament: Tournament, exact: bool = False) -> Table:
         matches,
         **about,
         exact=exact,
+        openings=tournament.opening_count,
         games=tournament.games,
         unfinished=unfinished,
     )
@@ -74,17 +76,33 @@ def outcome_shares(match: Record, exact: bool) -> list[float]:
 def repeats(match: Record) -> bool:
     """Whether a match is one game over and over, with no luck in its result."""
     exact = [match[f"exact_{outcome}"] for outcome in OUTCOMES]
-    return bool(match["distinct_games"] == 1 and 1 in exact)
+    certain = 1 in exact or (None in exact and match["games"] >= _SURELY_REPEATS)
+    return bool(match["distinct_games"] == 1 and certain)
+
+
+def independent_games(match: Record) -> int:
+    """A pair that plays each opening one way only adds no evidence by going round them again."""
+    games, openings = match["games"], match.get("opening_count")
+    return int(min(games, openings) if openings and match["distinct_games"] <= openings else games)
 
 
 def described(match: Record) -> Record:
     """Add the figures that are derived from a match's counts."""
-    match.update(dict.fromkeys(name for name in (*_SOLO, "policy", "version", "sampling_error") if name not in match))
+    match.update(
+        dict.fromkeys(
+            name
+            for name in (*_SOLO, "policy", "version", "sampling_error", "first_mean_return", "second_mean_return")
+            if name not in match
+        )
+    )
     if not match["second"]:
         match.update(_solo(match) if match["games"] else {}, policy=match["first"], version=match["first_version"])
         match.update(dict.fromkeys(OUTCOMES))
-    elif match["games"] and not repeats(match):
-        match["sampling_error"] = max(margin(match[name], match["games"]) for name in OUTCOMES)
+    elif games := match["games"]:
+        match.update(first_mean_return=match["first_return"] / games, second_mean_return=match["second_return"] / games)
+        if not repeats(match):
+            trials = independent_games(match)
+            match["sampling_error"] = max(margin(match[name] * trials / games, trials) for name in OUTCOMES)
     match["played_at"] = iso(match["played_at"])
     return match
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from arena.core.table import Record
-from arena.reports.matches import repeats
+from arena.reports.matches import independent_games, repeats
 from arena.stats.scores import Score
 
 
@@ -36,4 +36,5 @@ def _seating(matches: list[Record], exact: bool) -> Seating:
         if exact and match["exact_draws"] is not None:
             return Seating(Score(match["exact_first_wins"] + match["exact_draws"] / 2), games)
     score = Score.of([sum(match[name] for match in matches) for name in ("second_wins", "draws", "first_wins")])
-    return Seating(Score(score.mean) if all(map(repeats, matches)) else score, games)
+    variance = 0 if all(map(repeats, matches)) else score.variance * games / sum(map(independent_games, matches))
+    return Seating(Score(score.mean, variance), games)

@@ -90,6 +90,8 @@ def _matches() -> Select[*tuple[Any, ...]]:
             func.coalesce(tournaments.c.name, cast(tournaments.c.id, Text)).label("tournament"),
             tournaments.c.env,
             tournaments.c.seed,
+            tournaments.c.openings_key,
+            tournaments.c.opening_count,
             *(
                 policy.c[column].label(seat + suffix)
                 for seat, policy in (("first", first), ("second", second))

@@ -21,7 +21,7 @@ from sqlalchemy import (
     false,
 )
 
-REVISIONS = ("0001", "0002", "0003", "0004")
+REVISIONS = ("0001", "0002", "0003", "0004", "0005")
 APPLICATION_ID = int.from_bytes(b"ARNA")
 
 
@@ -92,6 +92,9 @@ tournaments = Table(
     Column("games", BigInteger, nullable=False),
     Column("software", JSON, nullable=False),
     Column("started_at", Moment, nullable=False),
+    Column("openings", JSON(none_as_null=True)),
+    Column("openings_key", Text),
+    Column("opening_count", Integer),
     sqlite_autoincrement=True,
 )
 

@@ -1,7 +1,7 @@
 """Tournaments, and saving their matches."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -30,6 +30,9 @@ class Tournament:
     games: int
     software: Mapping[str, str]
     started_at: datetime
+    openings: list[list[int]] | None
+    openings_key: str | None
+    opening_count: int | None
 
     def __str__(self) -> str:
         return f"{self.id} ({self.name})" if self.name else str(self.id)
@@ -71,6 +74,11 @@ def create(connection: Connection, schedule: Sequence[Mapping[str, Any]], **sett
         update(matches).where(matches.c.tournament_id == tournament.id, twins).values(played_at=now, **figures)
     )
     return tournament
+
+
+def lengthen(connection: Connection, tournament: Tournament, games: int) -> Tournament:
+    connection.execute(update(tournaments).where(tournaments.c.id == tournament.id).values(games=games))
+    return replace(tournament, games=games)
 
 
 def remove(connection: Connection, tournament: Tournament) -> None:

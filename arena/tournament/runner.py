@@ -28,13 +28,19 @@ class Work(NamedTuple):
     matches: int
 
 
-def finish(db: Database, tournament: Tournament, workers: int | None = None, progress: Progress = silent) -> Work:
+def finish(
+    db: Database,
+    tournament: Tournament,
+    workers: int | None = None,
+    progress: Progress = silent,
+    device: str | None = None,
+) -> Work:
     played: Counter[str] = Counter()
     try:
         pending = lacking = _unfinished(db, tournament)
         while pending:  # more than once only if another process stored some of the same games first
             lineups = {match["series"]: (match["first_id"], match["second_id"]) for match in pending}
-            _Pass(db, tournament, lineups, played).run(workers, progress)
+            _Pass(db, tournament, lineups, played, device).run(workers, progress)
             pending = _unfinished(db, tournament)
     except KeyboardInterrupt:
         raise Interrupted(tournament.id) from None
@@ -50,7 +56,12 @@ class _Pass:
     """One attempt at the unfinished series: count the games that are stored, then play and save the rest."""
 
     def __init__(
-        self, db: Database, tournament: Tournament, lineups: dict[str, tuple[int, int | None]], played: Counter[str]
+        self,
+        db: Database,
+        tournament: Tournament,
+        lineups: dict[str, tuple[int, int | None]],
+        played: Counter[str],
+        device: str | None,
     ) -> None:
         self.db, self.tournament, self.played, env = db, tournament, played, make(tournament.env)
         require(
@@ -64,7 +75,7 @@ class _Pass:
             self.stored = dict.fromkeys(lineups, 0) | blocks.extents(connection, list(lineups))
         places = {version.id: place for place, version in enumerate(entrants)}
         self.lineups = {key: tuple(places[one] for one in lineup[: env.seats]) for key, lineup in lineups.items()}
-        self.field = Field(env, [load(artifact, env) for artifact in artifacts])
+        self.field = Field(env, [load(artifact, env, device) for artifact in artifacts], tournament.openings)
         self.exact = dict(zip(self.lineups, self.field.exact(list(self.lineups.values())), strict=True))
         self.counted: dict[str, Tally] = {}
         self.unsaved: dict[str, list[Block]] = {}

@@ -11,6 +11,7 @@ from arena.core import VERSION
 from arena.core.errors import ArenaError, require, whole
 from arena.core.luck import check_seed, digest
 from arena.envs.base import Environment
+from arena.play.openings import Lines
 from arena.policy.baselines import baseline
 from arena.store import policies, tournaments
 from arena.store.database import Database
@@ -39,20 +40,27 @@ def gauntlet(candidates: Sequence[Version], panel: Sequence[Version], env: Envir
     return [lineup for lineup in dict.fromkeys(seatings) if lineup[0].plays(0) and lineup[1].plays(1)]
 
 
-def series_key(env: Environment, hashes: Sequence[str], seed: int) -> str:
+def series_key(env: Environment, hashes: Sequence[str], seed: int, openings_key: str | None) -> str:
     """Everything that decides a series of games. It also seeds them, so names and other entrants play no part."""
-    return digest(env.spec, env.version, env.step_limit, hashes, seed)[:32]
+    return digest(env.spec, env.version, env.step_limit, hashes, seed, *filter(None, [openings_key]))[:32]
 
 
 def open_tournament(
-    db: Database, env: Environment, lineups: Sequence[Lineup], games: int, seed: int, name: str | None
+    db: Database,
+    env: Environment,
+    lineups: Sequence[Lineup],
+    games: int,
+    seed: int,
+    name: str | None,
+    openings: Lines | None = None,
 ) -> Tournament:
     """Store a new tournament. If `name` is taken by one with the very same matches, give that one."""
     games, seed = whole(games, "The number of games"), whole(seed, "The seed")
     require(1 <= games <= MAX_GAMES, f"A match takes from 1 to {MAX_GAMES:,} games, not {games:,}. Change --games.")
     require(lineups, "No entrant was trained for one of the seats. Add one that was, such as `random`.")
     check_seed(seed)
-    keys = [series_key(env, [version.hash for version in lineup], seed) for lineup in lineups]
+    book_key = digest(openings) if openings else None
+    keys = [series_key(env, [version.hash for version in lineup], seed, book_key) for lineup in lineups]
     with db.write() as connection:
         ids = {
             version.name: policies.add(connection, version.name, baseline(version.name), version.origin, {})[0].id
@@ -67,7 +75,8 @@ def open_tournament(
                 raise NameTakenError(f"Tournament {taken} has other entrants or settings. Choose another --name.")
             return taken
         software = {"arena": VERSION, "numpy": np.__version__, "python": platform.python_version()}
-        rules = {"env": env.spec, "rules_version": env.version}
+        rules = {"env": env.spec, "rules_version": env.version, "openings": openings, "openings_key": book_key}
+        rules["opening_count"] = len(openings) if openings else None
         return tournaments.create(connection, schedule, name=name, seed=seed, games=games, software=software, **rules)
 
 

@@ -54,7 +54,7 @@ def _figure_faults(matches: list[Record], artifacts: Mapping[str, Artifact]) -> 
     scored: dict[str, list[tuple[Record, list[str]]]] = defaultdict(list)
     for match in matches:
         hashes = [match[f"{seat}_hash"] for seat in SEATS if match[seat]]
-        if match["series"] != series_key(make(match["env"]), hashes, match["seed"]):
+        if match["series"] != series_key(make(match["env"]), hashes, match["seed"], match["openings_key"]):
             yield _named(match), "its games are not those of its policies, seed and rules"
         elif match["exact_return"] is not None and artifacts.keys() >= set(hashes):
             scored[match["env"]].append((match, hashes))

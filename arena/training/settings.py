@@ -85,7 +85,7 @@ def _defaults(kind: str, env: Environment, given: Mapping[str, Any]) -> dict[str
         env.seats == 2 or given.get("opponent", "self") == "self", f"{env.spec} has one seat. Leave out --opponent."
     )
     episodes = given.get(
-        "episodes", {"table": env.episodes, "fit": 500, "dqn": 20_000 if env.seats == 2 else 600}[method]
+        "episodes", {"table": env.episodes, "fit": 500, "dqn": 10_000 if env.seats == 2 else 600}[method]
     )
     # A stated epsilon is constant unless its decay is stated too.
     decay = 0.0 if "epsilon" in given or method == "fit" else 8 / episodes
@@ -100,6 +100,8 @@ def _defaults(kind: str, env: Environment, given: Mapping[str, Any]) -> dict[str
     if method != "table":
         defaults |= {"layers": (128, 128), "dropout": 0.0, "device": "cpu"}
     if method == "dqn":
+        # Self-play that explores too little narrows to a few lines, and forgets how to meet any others.
+        defaults["epsilon_floor"] = 0.2 if env.seats == 2 else 0.05
         return defaults | {"learning_rate": 0.001, "discount": min(env.discount, 0.99)}
     textbook = given.keys() & {"learning_rate", "start_from", "backward"}
     plans = bool(given.get("planning", not textbook))

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from arena.core.errors import ArenaError, require
+from arena.core.files import small_text
 
 MAX_RUNS = 1000
 
@@ -24,9 +25,8 @@ class Run:
 def read(path: Path) -> tuple[list[Run], list[str] | None]:
     """The runs, and whom the first seed of each configuration then meets in a round robin, if anyone."""
     try:
-        require(path.stat().st_size < 1_000_000, f"{path} is too large to be a sweep. Name a small TOML file.")
-        shared = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError, RecursionError) as error:
+        shared = tomllib.loads(small_text(path))
+    except (ValueError, RecursionError) as error:
         raise ArenaError(f"{path} is not a sweep: {error}. docs/training.md shows one.") from error
     configurations, rivals = shared.pop("train", None), shared.pop("round-robin", None)
     listed = (

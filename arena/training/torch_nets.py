@@ -10,6 +10,7 @@ from torch import nn
 from arena.core.errors import ArenaError
 from arena.envs.base import Environment
 from arena.policy.artifact import Artifact
+from arena.policy.devices import device_named
 from arena.policy.network import Encoding, dense_stack
 from arena.policy.rule import Rule
 from arena.policy.valued import network_artifact
@@ -17,12 +18,7 @@ from arena.training.settings import Settings
 
 
 def device_of(settings: Settings) -> torch.device:
-    try:
-        device = torch.device(str(settings.device))
-        torch.zeros(1, device=device).cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise ArenaError(f"torch cannot use the device {settings.device!r} here. Use --device cpu.") from error
-    return device
+    return device_named(str(settings.device))
 
 
 def dense(inputs: int, outputs: int, settings: Settings) -> nn.Sequential:

@@ -1,0 +1,83 @@
+"""Opening moves that all lineups start from. Game `n` takes line `n`, going round when they run out."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from arena.core.arrays import Ints
+from arena.core.errors import ArenaError, require
+from arena.core.luck import Luck, digest, pick, thresholds
+from arena.envs.base import Environment, States, split_moves
+from arena.play.engine import Chooser
+
+MAX_LINES = 10_000
+Lines = list[list[int]]
+
+
+def random_lines(env: Environment, depth: int, seed: int) -> Lines:
+    """Lines of `depth` random moves, each to a different unfinished position."""
+    _require_fixed(env)
+    require(0 < depth < env.step_limit, f"Openings are from 1 to {env.step_limit - 1} moves deep, not {depth}.")
+    luck = Luck.of(
+        np.array([int(digest("openings", env.spec, seed)[:16], 16)], np.uint64),
+        np.arange(min(4 * MAX_LINES, env.batch_games * 4)),
+    )
+    states, lines = env.start(luck), np.empty((len(luck.numbers), 0), int)
+    for step in range(depth):
+        actions = pick(thresholds(env.legal(states).astype(float)), luck.at(step).for_choice())
+        states, _, ended = env.step(states, actions, luck.at(step))
+        require(
+            len(going := np.flatnonzero(ended == 0)), f"Random games do not last {depth} moves. Use shorter openings."
+        )
+        states, lines, luck = states[going], np.column_stack([lines, actions])[going], luck.take(going)
+    firsts = np.sort(np.unique(env.key(states), return_index=True)[1])
+    kept: Lines = lines[firsts[:MAX_LINES]].tolist()
+    return kept
+
+
+def moves_in(line: str, env: Environment) -> list[str]:
+    """Where each label is one character, the moves may be run together, as in 4453."""
+    moves = split_moves(line)
+    return list("".join(moves)) if max(map(len, env.labels)) == 1 else moves
+
+
+def read_lines(text: str, env: Environment) -> Lines:
+    """One opening on each line. Those that reach the same position count once."""
+    _require_fixed(env)
+    lines: dict[int, list[int]] = {}
+    rows = [
+        (number, row) for number, line in enumerate(text.splitlines(), 1) if (row := line.partition("#")[0].strip())
+    ]
+    require(
+        0 < len(rows) <= MAX_LINES, f"A file of openings has from 1 to {MAX_LINES:,} lines of moves, such as 4,4,5."
+    )
+    for number, row in rows:
+        try:
+            labels = moves_in(row, env)
+            lines.setdefault(int(env.key(env.position(" ".join(labels)))[0]), list(map(env.action, labels)))
+        except ArenaError as error:
+            raise ArenaError(f"Line {number} of the openings: {error}") from error
+    return list(lines.values())
+
+
+def _require_fixed(env: Environment) -> None:
+    require(
+        env.seats == 2 and not env.has_chance,
+        f"Openings need two seats and no chance, unlike {env.spec}. Leave them out.",
+    )
+
+
+def with_openings(choose: Chooser, lines: Sequence[Sequence[int]]) -> Chooser:
+    book = np.full((max(map(len, lines)), len(lines)), -1)
+    for column, line in enumerate(lines):
+        book[: len(line), column] = line
+
+    def following(states: States, lineups: Ints, luck: Luck) -> Ints:
+        if luck.step >= len(book):
+            return choose(states, lineups, luck)
+        choices: Ints = book[luck.step, luck.numbers % len(lines)]
+        if len(free := np.flatnonzero(choices < 0)):
+            choices[free] = choose(states[free], lineups[free], luck.take(free))
+        return choices
+
+    return following
