@@ -71,7 +71,7 @@ def _cells(matches: Sequence[Record], names: list[str], exact: bool, corner: str
     rows, columns = (sorted({pair[seat] for pair in seated}, key=names.index) for seat in (0, 1))
     named = len(columns) <= _MOST_NAMED
     labels = {name: name if named else f"{place:>2} {name}" for place, name in enumerate(names, 1)}
-    heads = {name: _folded(name, 18) if named else str(place) for place, name in enumerate(names, 1)}
+    heads = {name: _folded(name, 22) if named else str(place) for place, name in enumerate(names, 1)}
     margin = min(max(len(corner), *(len(labels[name]) for name in rows)), _NAME_WIDTH)
     for decimals in (1, 0):
         cells = {(row, one): _cell(seated.get((row, one)), exact, decimals) for row in rows for one in columns}
