@@ -5,7 +5,7 @@ import pytest
 
 from arena.cli.main import cli as main
 
-from support import arbitrary, command, sql, write_csv
+from support import command, sql
 
 
 def test_demo_stores_160000_games_and_twice_changes_nothing(cli, db):
@@ -38,10 +38,10 @@ def test_standings_follow_from_the_matrix(api):
     assert top.score == pytest.approx((first.first_wins + second.second_wins + (first.draws + second.draws) / 2) / 200)
 
 
-def test_thirty_entrants_fit_eighty_columns(cli, api, tmp_path):
+def test_thirty_entrants_fit_eighty_columns(cli, api):
     names = [f"a-student-with-a-long-name-{number}" for number in range(30)]
     for number, name in enumerate(names):
-        api.register(name, write_csv(tmp_path / "policy.csv", arbitrary(number % 3)))
+        api.register(name, lambda board, legal, number=number: legal[number % len(legal)])
     lines = cli("run", *names, "--games", 10).stdout.splitlines()
     assert max(map(len, lines)) <= 80
     assert sum(line.count("/") for line in lines if "*" in line) == 2 * 900

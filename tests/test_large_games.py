@@ -149,6 +149,18 @@ def test_all_lineups_meet_the_same_openings_and_none_repeats_early(api, networks
     assert api.verify().empty
 
 
+def test_repeats_of_a_deterministic_pair_add_no_certainty_to_ratings(api, networks):
+    def width():
+        top = api.ratings().iloc[0]
+        return top.high - top.low
+
+    api.run(["a", "b"], games=140, openings=2)
+    before = width()
+    api.run(["a", "b"], games=700, openings=2, seed=1)
+    api.run(["a", "b"], games=700)
+    assert width() == pytest.approx(before, rel=0.1)
+
+
 def test_a_deterministic_pair_is_compared_from_openings(cli, networks):
     assert {row["sampling_error"] for row in cli.json("run", "a", "b", "--games", 50)} == {None}
     assert "random --openings" in cli("compare", "a", "b", "--games", 300).stderr
@@ -215,6 +227,8 @@ def test_kuhn_poker_reports_returns_and_no_exploitability(cli):
     assert "hidden information" in first["verdict"]
     env = make("openspiel:kuhn_poker")
     assert len(np.unique(env.observe(env.start(Luck.of(np.zeros(1, np.uint64), np.arange(99)))), axis=0)) == 3
+    assert "counts wins" in cli.error("compare", "random", "naive", "--env", "openspiel:kuhn_poker")
+    assert "counts wins" in cli.error("ratings")
     assert "two players and turns" in cli.error("run", "random", "--env", "openspiel:matrix_rps")
     cli("verify")
 

@@ -59,12 +59,11 @@ def test_lookup_plays_the_games_that_the_rules_and_policies_would(rule):
     policies = [noisy(rule), load(baseline("naive"), TTT)]
     spans = [Span(SERIES, (0, 1), 0, 3000), Span(SERIES[::-1], (1, 0), 500, 2500)]
     field = Field(TTT, policies)
-    fast = field.play(spans)
+    fast, exact = field.play(spans), field.exact([(0, 1)])[0]["exact_return"]
     policies[0].positional = False
     assert same(fast, Field(TTT, policies).play(spans))
     assert not breaks_rules(TTT, fast, luck_of(spans)).any()
     assert (fast.endings == Ending.FORFEIT).any() == (rule.illegal == "forfeit")
-    exact = field.exact([(0, 1)])[0]["exact_return"]
     assert fast.returns[:3000, 0].mean() == pytest.approx(exact, abs=4 / math.sqrt(3000))
 
 

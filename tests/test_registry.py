@@ -79,7 +79,7 @@ def test_a_layout_file_holds_the_options(cli, tmp_path):
 def test_a_csv_export_registers_again_to_the_same_hash(api, tmp_path, options):
     version = api.register("mine", numbered(tmp_path / "q.json", 0), marks="empty=.,first=X,second=O", **options)
     api.export("mine", tmp_path / "out.csv")
-    assert (tmp_path / "out.csv").read_text().split("\n")[0] == "state,action,q_value" + ",layout" * bool(options)
+    assert (tmp_path / "out.csv").read_text().split("\n")[0] == "state,action,q_value" + ",layout,env" * bool(options)
     assert api.register("copy", tmp_path / "out.csv").hash == version.hash
 
 

@@ -121,7 +121,7 @@ def test_a_table_is_stored_scored_under_other_settings_and_exported(cli, tmp_pat
     assert cli.json("run", "mine", "--env", f"{LAKE},is_slippery=false")[0]["exact_return"] == 0
     assert "cannot play" in cli.error("run", "mine", "--env", f"{LAKE},map_name=8x8")
     cli("export", "mine", "q.csv")
-    assert cli.json("register", "copy", "q.csv", "--env", LAKE)[0]["hash"] == registered["hash"]
+    assert cli.json("register", "copy", "q.csv")[0]["hash"] == registered["hash"]
     cli("verify")
 
 

@@ -33,6 +33,10 @@ from arena.tournament.pairs import never_varies
 _OPENING_DEPTH = 6
 
 
+def _has_winners(spec: str) -> bool:
+    return make(spec).seats == 2 and make(spec).won_or_lost
+
+
 class Analysis(Tournaments[T]):
     def audit(
         self, policy: str | Version, *, env: str | None = None, positions: PathLike | None = None, games: int = 1000
@@ -109,12 +113,12 @@ class Analysis(Tournaments[T]):
         chosen = self._tournament(tournament)
         with self._db.read() as connection:
             played = (
-                [one.env for one in tournaments.every(connection) if make(one.env).seats == 2]
+                [one.env for one in tournaments.every(connection) if _has_winners(one.env)]
                 if tournament is None
                 else []
             )
         rules = names.environment(env or [chosen.env, *played][-1])
-        names.require_two_seats(rules, "A rating")
+        names.require_wins(rules, "A rating")
         spec = rules.spec
         wanted = history.Filter(env=spec, tournament=None if tournament is None else chosen.id)
         matches = list(history.find(self._db, wanted))
@@ -145,7 +149,7 @@ class Analysis(Tournaments[T]):
         With `sprt`, two Elo differences, pairs of games are played until the test decides, up to `games`.
         """
         one, other = (self._roster().one(spec) for spec in (policy, opponent))
-        names.require_two_seats(rules := names.environment(env, [one, other]), "A head-to-head score")
+        names.require_wins(rules := names.environment(env, [one, other]), "A head-to-head score")
         for version in (one, other):
             both = version.plays(0) and version.plays(1)
             require(both, f"{version} plays one seat only, so no score is seat-balanced. Compare their audits instead.")
@@ -230,7 +234,7 @@ class Analysis(Tournaments[T]):
         self, candidates: Sequence[Version], against: names.Specs, env: str | None
     ) -> tuple[Environment, list[Version]]:
         panel = self._roster().entrants(against)
-        names.require_two_seats(rules := names.environment(env, [*candidates, *panel]), "A score against a panel")
+        names.require_wins(rules := names.environment(env, [*candidates, *panel]), "A score against a panel")
         return rules, panel or (self._roster().entrants(BASELINES) if compiled(rules) else self._ladder(rules))
 
     def _seatings(

@@ -145,3 +145,11 @@ def require_two_seats(env: Environment, what: str) -> None:
         env.seats == 2,
         f"{what} needs two seats, and {env.spec} has one. Rank solo policies with `arena run 'NAME@*'`.",
     )
+
+
+def require_wins(env: Environment, what: str) -> None:
+    """Scores count games won, which says nothing of a game that is won by more or less."""
+    require_two_seats(env, what)
+    require(
+        env.won_or_lost, f"{what} counts wins, but {env.spec} is won by more or less. `arena run` gives mean returns."
+    )

@@ -98,9 +98,7 @@ class Registry(Base[T]):
             with suppress(PolicyFileError):  # the layout is left out if the rows say it all
                 plain = export.as_csv(artifact, with_layout=False)
                 data = (
-                    plain
-                    if read.from_files([plain], Request(version.env, Layout())).artifact.hash == version.hash
-                    else data
+                    plain if read.from_files([plain], Request(None, Layout())).artifact.hash == version.hash else data
                 )
         with replacing(Path(file), overwrite, spare=self._db.path) as scratch:
             scratch.write_bytes(data)

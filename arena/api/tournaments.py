@@ -67,7 +67,7 @@ class Tournaments(Base[T]):
 
     def standings(self, tournament: str | int | None = None, *, exact: bool = False) -> T:
         """Each entrant's shares of wins, draws and losses in each seat, best first."""
-        names.require_two_seats(names.environment((chosen := self._tournament(tournament)).env), "A table of standings")
+        names.require_wins(names.environment((chosen := self._tournament(tournament)).env), "A table of standings")
         return self._table(standings(matrix(self._db, chosen, exact).records(), exact))
 
     def tournaments(self) -> T:

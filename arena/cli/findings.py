@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from rich.text import Text
 
-from arena.cli.terminal import entrant, grid, percent, say, shares, side_by_side, width
+from arena.cli.terminal import entrant, grid, number, percent, say, shares, side_by_side, width
 from arena.core.table import Record, Table
 from arena.envs.base import SEATS, Environment
 from arena.envs.registry import make
@@ -58,7 +58,10 @@ def draw_ladder(table: Table) -> None:
         )
 
     others = [name.removeprefix("win_vs_") for name in table.fields if name.startswith("win_vs_")]
-    headers = ["% won/drawn/lost v", *(f"moving {seat['seat']}" for seat in seats)]
+    headers = [
+        "% won/drawn/lost v" if make(table.about["env"]).won_or_lost else "against",
+        *(f"moving {seat['seat']}" for seat in seats),
+    ]
     grid(headers, [[other, *(cell(seat, other) for seat in seats)] for other in others], "lrr"[: len(headers)])
 
 
@@ -119,6 +122,14 @@ def draw_position(table: Table) -> None:
         return
     env, moves, diagram = make(table.about["env"]), list(table.records()), table.about["diagram"]
     say(f"{entrant(moves[0])} to move as {env.seat_labels[SEATS.index(table.about['seat'])]}\n", "bold")
+    if len(diagram) == 1:  # no board to draw the figures on
+        say("\n".join(table.about["picture"]) + "\n")
+        grid(
+            [env.action_noun, "value", "% chosen"],
+            ([m["label"], number(m["value"]), percent(m["probability"])] for m in moves),
+            "rrr",
+        )
+        return
     boards = []
     if values := {move["action"]: move["value"] for move in moves if move["value"] is not None}:
         boards.append(

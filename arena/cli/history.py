@@ -51,21 +51,26 @@ def history(limit: int | None, form: str, **filters: Any) -> None:
 
 def _draw_history(table: Table, cut: bool) -> None:
     from arena.cli.terminal import entrant, grid, shares
+    from arena.envs.registry import DEFAULT, make
     from arena.reports.matches import OUTCOMES
 
     def cells(match: Record) -> list[str]:
-        alone = match["second"] is None
-        outcomes = (
-            f"return {match['mean_return']:.4g}" if alone else shares(match[name] / match["games"] for name in OUTCOMES)
-        )
-        lineup = (
-            entrant(match, "first"),
-            f"({match['env'].partition(',')[0][:30]})" if alone else entrant(match, "second"),
-        )
-        return [str(match["match_id"]), match["played_at"][:10], *lineup, f"{match['games']:,}", outcomes]
+        scored = match["second"] and make(match["env"]).won_or_lost
+        mean = match["first_mean_return" if match["second"] else "mean_return"]
+        outcomes = shares(match[name] / match["games"] for name in OUTCOMES) if scored else f"return {mean:.4g}"
+        lineup = entrant(match, "first"), entrant(match, "second")
+        return [
+            str(match["match_id"]),
+            match["played_at"][:10],
+            *lineup,
+            f"{match['games']:,}",
+            outcomes,
+            *[match["env"]] * mixed,
+        ]
 
     matches = list(table.records())
-    headers = ["match", "day", "first", "second", "games", "% first wins/\ndraws/loses"]
+    mixed = any(match["env"] != DEFAULT for match in matches)
+    headers = ["match", "day", "first", "second", "games", "% first wins/\ndraws/loses", *["environment"] * mixed]
     grid(headers, map(cells, matches[-_SHOWN:] if cut else matches), "rlllrr")
     if not matches:
         note("No match passes those filters.")
@@ -140,7 +145,7 @@ def _draw_replay(table: Table) -> None:
     env = make(game["env"])
     marks = dict(zip(SEATS, env.seat_labels, strict=True))
     players = (
-        {seat: f"{entrant(game, seat)} ({marks[seat]}, {seat})" for seat in SEATS}
+        {seat: f"{entrant(game, seat)} ({', '.join(dict.fromkeys([marks[seat], seat]))})" for seat in SEATS}
         if env.seats > 1
         else {"": entrant(game, "first")}
     )

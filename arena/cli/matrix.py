@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from arena.cli import leaderboard
-from arena.cli.terminal import Cell, entrant, grid, number, percent, say, shares, width
+from arena.cli.terminal import Cell, entrant, grid, percent, say, shares, width
 from arena.core.table import Record, Table
 from arena.envs.base import SEATS
 from arena.envs.registry import make
@@ -46,11 +46,17 @@ def draw(table: Table) -> None:
 def _returns(matches: Sequence[Record]) -> None:
     """For games that are won by more or less."""
     rows = [
-        [entrant(match, "first"), entrant(match, "second"), *(number(match[f"{seat}_mean_return"]) for seat in SEATS)]
+        [entrant(match, "first"), entrant(match, "second"), *(_return(match, seat) for seat in SEATS)]
         for match in matches
     ]
     say()
     grid(["first", "second", "first's mean return", "second's"], rows, "llrr")
+
+
+def _return(match: Record, seat: str) -> str:
+    if (mean := match[f"{seat}_mean_return"]) is None:
+        return "to play"
+    return f"{mean:.3g}" + (f" ±{match['return_error']:.2g}" if seat == "first" and match["return_error"] else "")
 
 
 def _blocks(matches: Sequence[Record]) -> list[Sequence[Record]]:

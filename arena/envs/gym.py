@@ -117,6 +117,7 @@ class Listed(Task, Listable):
 class _Running(NamedTuple):
     game: Any
     observation: Array
+    raw: Any
 
 
 class Sampled(Task):
@@ -148,5 +149,10 @@ class Sampled(Task):
         threshold = self._made.spec.reward_threshold
         return returns > 0 if threshold is None else returns >= threshold
 
+    def picture(self, states: States) -> list[str]:
+        return str(states[0].raw).splitlines()
+
     def _running(self, game: Any, observation: Any) -> _Running:
-        return _Running(game, np.asarray(gymnasium.spaces.flatten(self._made.observation_space, observation)))
+        return _Running(
+            game, np.asarray(gymnasium.spaces.flatten(self._made.observation_space, observation)), observation
+        )

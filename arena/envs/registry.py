@@ -87,8 +87,8 @@ def _typed(name: str, key: str, text: str) -> Any:
 
 
 def _literal(text: str) -> Any:
-    if text.lower() in ("true", "false"):
-        return text.lower() == "true"
+    if text.lower() in ("true", "yes", "on", "false", "no", "off"):
+        return text.lower() in ("true", "yes", "on")
     if re.fullmatch(r"-?\d{1,18}", text):
         return int(text)
     return float(text) if re.fullmatch(r"-?\d*\.\d+(e-?\d+)?", text) and math.isfinite(float(text)) else text

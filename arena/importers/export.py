@@ -13,6 +13,7 @@ from arena.envs.base import SEATS
 from arena.envs.board import BoardGame
 from arena.envs.registry import make
 from arena.importers.layout import Layout
+from arena.importers.text import Sheet
 from arena.policy.artifact import Artifact
 from arena.policy.network import Encoding
 from arena.policy.rule import Rule
@@ -29,7 +30,7 @@ def as_npz(artifact: Artifact) -> bytes:
 def as_csv(artifact: Artifact, with_layout: bool) -> bytes:
     """`state,action,q_value` rows. On a board the mover is X, and actions count from 1.
 
-    A fourth column holds the layout, if asked for."""
+    Two more columns hold the layout and the environment, if asked for."""
     env = make(str(artifact.env))
     if artifact.kind != "table":
         raise ArenaError("Only a table can be written as CSV. Export a network to a .npz file.")
@@ -45,11 +46,19 @@ def as_csv(artifact: Artifact, with_layout: bool) -> bytes:
     ]
     if with_layout:
         fixed = {"marks": "empty=0,own=X,other=O", "actions": "from-1", "symmetry": "none"} if first else {}
-        notes = ["layout", json.dumps({**fixed, **_layout(artifact.settings).options()}), *[""] * (len(rows) - 2)]
-        rows = [[*row, note] for row, note in zip(rows, notes, strict=True)]
+        extra = {"layout": json.dumps({**fixed, **_layout(artifact.settings).options()}), "env": env.spec}
+        notes = [list(extra), list(extra.values()), *[["", ""]] * (len(rows) - 2)]
+        rows = [[*row, *note] for row, note in zip(rows, notes, strict=True)]
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(rows)
     return text.getvalue().encode()
+
+
+def env_of(tree: Any) -> str | None:
+    """The environment that a CSV written by `as_csv` names."""
+    if not (isinstance(tree, Sheet) and tree.text.startswith("state,action,q_value,layout,env\n")):
+        return None
+    return next(csv.DictReader(io.StringIO(tree.text)), {}).get("env")
 
 
 def _layout(settings: Any) -> Layout:

@@ -30,7 +30,7 @@ def from_files(contents: Sequence[bytes], request: Request) -> Imported:
     formats, trees = zip(*map(containers.unpack, contents), strict=True)
     if len(trees) == 1 and (own := export.read_back(trees[0], request.told, request.env)):
         return Imported(own, "a file exported by arena")
-    return from_trees(trees, formats[0], request)
+    return from_trees(trees, formats[0], replace(request, env=request.env or export.env_of(trees[0])))
 
 
 def from_trees(trees: Sequence[Any], form: str, request: Request) -> Imported:

@@ -74,6 +74,8 @@ def _names_cells(keys: list[Column], values: Floats, env: Environment) -> bool:
     """Whether pairs with one number each are (row, column) to a move, and not (state, action) to a value."""
     atlas = env.atlas()
     cells = atlas is not None and len(keys) == 2 and len(keys[0].symbols) <= atlas.shape[0] < math.prod(atlas.shape)
+    if cells and np.isin(values, (0, 1)).all() and len(keys[1].symbols) <= env.actions:
+        raise NotATableError("its keys may be (state, action) or (row, column). Save it as a states x actions array.")
     return cells and bool(np.isin(values, range(env.actions)).all())
 
 

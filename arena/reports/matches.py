@@ -16,7 +16,16 @@ OUTCOMES = ("first_wins", "draws", "second_wins")
 LINEUP = ("first", "first_version", "second", "second_version")
 MATRIX = (
     *LINEUP,
-    *("games", *OUTCOMES, "forfeits", "distinct_games", "sampling_error", "first_mean_return", "second_mean_return"),
+    *(
+        "games",
+        *OUTCOMES,
+        "forfeits",
+        "distinct_games",
+        "sampling_error",
+        "first_mean_return",
+        "second_mean_return",
+        "return_error",
+    ),
     *(f"exact_{outcome}" for outcome in OUTCOMES),
 )
 _SOLO = (
@@ -82,7 +91,7 @@ def repeats(match: Record) -> bool:
 
 def independent_games(match: Record) -> int:
     """A pair that plays each opening one way only adds no evidence by going round them again."""
-    games, openings = match["games"], match.get("opening_count")
+    games, openings = match["games"], match.get("opening_count") or repeats(match)
     return int(min(games, openings) if openings and match["distinct_games"] <= openings else games)
 
 
@@ -91,7 +100,15 @@ def described(match: Record) -> Record:
     match.update(
         dict.fromkeys(
             name
-            for name in (*_SOLO, "policy", "version", "sampling_error", "first_mean_return", "second_mean_return")
+            for name in (
+                *_SOLO,
+                "policy",
+                "version",
+                "sampling_error",
+                "first_mean_return",
+                "second_mean_return",
+                "return_error",
+            )
             if name not in match
         )
     )
@@ -102,6 +119,8 @@ def described(match: Record) -> Record:
         match.update(first_mean_return=match["first_return"] / games, second_mean_return=match["second_return"] / games)
         if not repeats(match):
             trials = independent_games(match)
+            low, high = mean_interval(match["first_return"], match["first_return_squared"], games)
+            match["return_error"] = (high - low) / 2 * math.sqrt(games / trials) or None
             match["sampling_error"] = max(margin(match[name] * trials / games, trials) for name in OUTCOMES)
     match["played_at"] = iso(match["played_at"])
     return match
@@ -117,7 +136,7 @@ def _solo(match: Record) -> Record:
         low, high = mean_interval(match[column], match[f"{column}_squared"], games)
         if high - low > 1e-6 * max(1, abs(mean)):
             figures |= {f"{name}_low": low, f"{name}_high": high}
-        elif known is None or not math.isclose(known, mean, abs_tol=1e-9):
+        elif games > 1 and (known is None or not math.isclose(known, mean, abs_tol=1e-9)):
             # Equal results need not be certain ones. Allow for a share of games that differ by the figure's own size.
             half = margin(0, games) * max(1, abs(mean))
             figures |= {f"{name}_low": mean - half, f"{name}_high": mean + half}

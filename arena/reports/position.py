@@ -11,6 +11,7 @@ from arena.exact.backward import perfect_moves, perfect_values
 from arena.policy.base import Policy
 from arena.store.policies import Version
 
+_SAMPLED_CHOICES = 50  # for a policy, such as a search, whose probabilities can only be sampled
 _MOVE = ("action", "label", "value", "probability", "perfect_value", "perfect")
 
 
@@ -31,11 +32,14 @@ def inspect(env: Environment, version: Version, policy: Policy, states: States |
         seat=SEATS[env.seat(states)[0]],
         forfeit=forfeit,
         diagram=env.diagram(states),
+        picture=env.picture(states),
     )
 
 
 def _moves(env: Environment, policy: Policy, states: States) -> list[list[Record]]:
-    probabilities, values = policy.probabilities(states), policy.values(states)
+    tries = 1 if policy.positional else _SAMPLED_CHOICES
+    probabilities = policy.probabilities(states.repeat(tries, axis=0)).reshape(len(states), tries, -1).mean(axis=1)
+    values = policy.values(states)
     tables, labels = compiled(env), env.labels
     moves: list[list[Record]] = [[] for _ in states]
     rows, listed = tables.rows(states) if tables else (np.zeros(len(states), int), np.zeros(len(states), bool))

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
+
 from arena.core.table import Record
 from arena.reports.matches import independent_games, repeats
 from arena.stats.scores import Score
@@ -25,8 +27,10 @@ def pooled(matches: Iterable[Record], exact: bool = True) -> Seatings:
     for match in matches:
         if match["games"]:
             series = longest[match["first_hash"], match["second_hash"]]
-            if match["games"] > series.setdefault(match["series"], match)["games"]:
-                series[match["series"]] = match
+            # A pair that never varies plays the same games under any seed, once it has been through the openings.
+            key = f"{match.get('opening_count')}" if independent_games(match) < match["games"] else match["series"]
+            if match["games"] > series.setdefault(key, match)["games"]:
+                series[key] = match
     return {lineup: _seating(list(series.values()), exact) for lineup, series in longest.items()}
 
 
@@ -35,6 +39,9 @@ def _seating(matches: list[Record], exact: bool) -> Seating:
     for match in matches:
         if exact and match["exact_draws"] is not None:
             return Seating(Score(match["exact_first_wins"] + match["exact_draws"] / 2), games)
-    score = Score.of([sum(match[name] for match in matches) for name in ("second_wins", "draws", "first_wins")])
-    variance = 0 if all(map(repeats, matches)) else score.variance * games / sum(map(independent_games, matches))
-    return Seating(Score(score.mean, variance), games)
+    weights = [independent_games(match) / match["games"] for match in matches]
+    counts = [
+        float(np.dot(weights, [match[name] for match in matches])) for name in ("second_wins", "draws", "first_wins")
+    ]
+    score = Score.of(counts)
+    return Seating(Score(score.mean) if all(map(repeats, matches)) else score, games)

@@ -77,7 +77,10 @@ def _defaults(kind: str, env: Environment, given: Mapping[str, Any]) -> dict[str
     fits = isinstance(env, BoardGame) and compiled(env) is not None
     method = "table" if kind == "q-table" else given.get("method", "fit" if fits else "dqn")
     require(given.get("method", method) == method, "--method is for networks. Leave it out.")
-    require(method != "table" or compiled(env), f"{env.spec} has too many positions for a table. Train a network.")
+    require(
+        method != "table" or compiled(env),
+        f"{env.spec} has too many positions to list, or does not say what they are. Train a network.",
+    )
     require(
         method != "fit" or fits, f"Fitting is for board games small enough to list. Use --method dqn for {env.spec}."
     )
