@@ -47,7 +47,7 @@ def learning(folder):
         job = Job(TTT.spec, resolve("q-table", TTT, {"episodes": EPISODES, **settings}), opponent)
         return seconds(lambda: jobs.run(job))
 
-    against, alone = seconds(lambda: plain(False), 3), seconds(lambda: plain(True), 3)
+    against, alone = seconds(lambda: plain(False)), seconds(lambda: plain(True))
     yield Row(
         "50,000 episodes of Q-learning against random",
         ours(baseline("random"), learning_rate=0.1),

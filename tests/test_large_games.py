@@ -264,3 +264,20 @@ def test_the_checker_catches_hidden_randomness():
 
     with pytest.raises(ArenaError, match="from `luck`"):
         check_environment(Shaky())
+
+
+def test_an_installed_package_adds_an_environment_to_the_command_line(cli, tmp_path, monkeypatch):
+    (tmp_path / "tiny_four.py").write_text(
+        "from arena.envs.connect_four import ConnectFour\n"
+        "class Tiny(ConnectFour):\n"
+        "    name = 'tiny-four'\n"
+        "    def __init__(self):\n"
+        "        super().__init__(4, 2)\n"
+        "        self.settings = {}\n"
+    )
+    (info := tmp_path / "tiny_four-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: tiny-four\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[arena.environments]\ntiny-four = tiny_four:Tiny\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert cli.json("run", "perfect", "--env", "tiny-four", "--games", 5)[0]["exact_draws"] == 1
+    assert "tiny-four" in cli("envs").stdout

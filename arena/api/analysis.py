@@ -1,27 +1,22 @@
-"""Questions about policies: can it be beaten, which is better, and is it improving?"""
+"""Policies side by side: which is better, and is it improving?"""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 
 from arena.api import names
+from arena.api.audits import Audits
 from arena.api.base import PathLike, T
-from arena.api.tournaments import Tournaments
-from arena.core.errors import ArenaError, require
-from arena.core.files import small_text
+from arena.core.errors import require
 from arena.core.table import Record
-from arena.envs.base import Environment, split_moves
+from arena.envs.base import Environment
 from arena.envs.compiled import compiled
 from arena.envs.registry import make
 from arena.exact.forward import evaluate
 from arena.play.field import Field
 from arena.policy.baselines import BASELINES
 from arena.policy.loading import tabulate
-from arena.reports import comparisons, ladder
-from arena.reports.audit import Audit
-from arena.reports.position import inspect
+from arena.reports import comparisons
 from arena.reports.seatings import Seating, Seatings, pooled
 from arena.stats.scores import Score
 from arena.stats.sprt import Sprt
@@ -37,66 +32,7 @@ def _has_winners(spec: str) -> bool:
     return make(spec).seats == 2 and make(spec).won_or_lost
 
 
-class Analysis(Tournaments[T]):
-    def audit(
-        self, policy: str | Version, *, env: str | None = None, positions: PathLike | None = None, games: int = 1000
-    ) -> T:
-        """Exact results against the baselines and against the best possible opponent, with a row for each seat.
-
-        Where those are out of reach, it plays `games` in each seat against a ladder of baselines. With `positions`,
-        a file of solved positions, it gives the share of its moves that keep their value instead.
-        """
-        version = self._roster().one(policy)
-        rules = names.environment(env, [version])
-        [player] = self._load([version], rules)
-        if positions is not None:
-            return self._table(ladder.solved(rules, version, player, small_text(Path(positions))))
-        if rules.seats == 2 and not (compiled(rules) and player.positional):
-            lineups = schedule.gauntlet([version], self._ladder(rules), rules)
-            tournament = schedule.open_tournament(self._db, rules, lineups, games, 0, None)
-            self._finish(tournament, None, None, new=True)
-            return self._table(
-                ladder.ladder(rules, version, history.find(self._db, history.Filter(tournament=tournament.id)))
-            )
-        audit = self._audit(policy, env)
-        others = [
-            other
-            for versions in self._roster().names.values()
-            for other in versions
-            if other.name != audit.version.name
-            and names.fits(other, audit.env.rules)
-            and not other.retired
-            and (other.env or other.name in BASELINES)
-        ]
-        tables = tabulate(self._load(others, audit.env.rules), audit.env)
-        return self._table(audit.summary(dict(zip(others, tables, strict=True))))
-
-    def blunders(self, policy: str | Version, *, env: str | None = None) -> T:
-        """Each move that gives away a win or a draw, the most frequent against `random` first."""
-        return self._table(self._audit(policy, env).blunders())
-
-    def inspect(
-        self,
-        policy: str | Version,
-        position: str | Sequence[int | str] = "",
-        *,
-        env: str | None = None,
-        plot: PathLike | None = None,
-    ) -> T:
-        """Its value and probability for each legal move. `position` is the moves so far ("5,1"), a board, or the cups
-        that stand. Without one, a task that has a map gives a row for each cell."""
-        self._check_plot(plot)
-        version, text = self._roster().one(policy), " ".join(split_moves(position))
-        rules = names.environment(env, [version])
-        states = rules.position(text)
-        seat = int(rules.seat(states)[0])
-        require(
-            version.plays(seat), f"{version} does not play {rules.seat_labels[seat]}. Give a position where it moves."
-        )
-        return self._plotted(
-            "position", inspect(rules, version, self._load([version], rules)[0], states if text else None), plot
-        )
-
+class Analysis(Audits[T]):
     def ratings(
         self,
         tournament: str | int | None = None,
@@ -211,24 +147,6 @@ class Analysis(Tournaments[T]):
         runs = [run for each in members.values() for run in each]
         rules, panel = self._panel(runs, against, env)
         return self._table(comparisons.seed_groups(self._seatings(runs, panel, rules, games, seed), members, panel))
-
-    def _audit(self, policy: str | Version, env: str | None) -> Audit:
-        version = self._roster().one(policy)
-        rules = names.environment(env, [version])
-        if (tables := compiled(rules)) is None:
-            raise ArenaError(f"{rules.spec} is too large for exact figures. `arena run` gives sampled ones.")
-        [player] = self._load([version], rules)
-        require(player.positional, f"{version} does not go by the position alone, so it has no exact figures.")
-        return Audit(tables, version, player)
-
-    def _ladder(self, env: Environment) -> list[Version]:
-        """The baselines that `env` has, weakest first."""
-        rungs = []
-        for rung in self._roster().select(["random", "naive", "minimax:depth=4", "mcts:simulations=200"]):
-            with suppress(ArenaError):
-                self._load([rung], env)
-                rungs.append(rung)
-        return rungs
 
     def _panel(
         self, candidates: Sequence[Version], against: names.Specs, env: str | None

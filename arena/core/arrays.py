@@ -28,6 +28,14 @@ def distinct(values: Array) -> Array:
     return ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])] if len(ordered) else ordered
 
 
+def representatives(keys: Array) -> tuple[Ints, Ints]:
+    """One row for each distinct key, and each row's place among those. Asking `np.unique` for both sorts slower."""
+    values, index = np.unique(keys, return_inverse=True)
+    rows = np.empty(len(values), np.intp)
+    rows[index] = np.arange(len(keys))
+    return rows, index
+
+
 def find(ordered: Array, wanted: Array) -> tuple[Ints, Mask]:
     """Where each of `wanted` is in the sorted, non-empty array `ordered`, and whether it is there at all."""
     places = np.searchsorted(ordered, wanted).clip(max=len(ordered) - 1)

@@ -172,9 +172,9 @@ class Environment(ABC):
 
     def advance(self, states: States, choices: Ints, luck: Luck) -> Step:
         """`step`, for choices that may be `no_move`."""
-        moving = np.flatnonzero(choices != self.no_move)
-        if len(moving) == len(states):
+        if choices.max() < self.no_move:
             return self.step(states, choices, luck)
+        moving = np.flatnonzero(choices != self.no_move)
         after, rewards = states.copy(), self.forfeit_rewards[self.seat(states)]
         endings = np.full(len(states), Ending.FORFEIT)
         if len(moving):

@@ -59,7 +59,9 @@ class BoardGame(Listable):
         rewards = np.array([[0.0, 0.0], [1.0, -1.0], [-1.0, 1.0]]).take(
             won.view(np.uint8) * (self.seat(states) + 1), axis=0
         )
-        return Outcomes(after[:, None], np.ones((len(after), 1)), rewards[:, None], (won | self.full(after))[:, None])
+        return Outcomes(
+            after[:, None], np.broadcast_to(1.0, (len(after), 1)), rewards[:, None], (won | self.full(after))[:, None]
+        )
 
     def picture(self, states: States) -> list[str]:
         marks = np.array([".", *self.seat_labels])[self.observe(states)[0]]

@@ -26,8 +26,11 @@ def dropped(mine: Any, taken: Any, bottom: Any) -> tuple[Any, Any]:
 def has_four(stones: Any, shifts: Any) -> Any:
     found = stones ^ stones
     for shift in shifts:
-        pairs = stones & (stones >> shift)
-        found |= pairs & (pairs >> (shift + shift))
+        pairs = stones >> shift
+        pairs &= stones
+        fours = pairs >> (shift + shift)
+        fours &= pairs
+        found |= fours
     return found != 0
 
 
@@ -36,6 +39,7 @@ class ConnectFour(BoardGame):
     usage = "width=7, height=6"
     version = 1
     action_noun = "column"
+    batch_games = 128_000  # the more games, the more positions they share
 
     def __init__(self, width: int = 7, height: int = 6) -> None:
         fits = width >= 2 and 2 <= height <= 28 and width * (height + 1) <= 64
@@ -53,8 +57,8 @@ class ConnectFour(BoardGame):
         return seats
 
     def legal(self, states: States) -> Mask:
-        legal: Mask = is_open(states[:, 1].copy(), self.tops[:, None]).T
-        return legal
+        taken = states[:, 1].copy()
+        return np.stack([is_open(taken, top) for top in self.tops]).T
 
     def key(self, states: States) -> Ints:
         keys: Ints = (states[:, 0] + states[:, 1]).view(np.int64)
@@ -78,7 +82,7 @@ class ConnectFour(BoardGame):
 
     def place(self, states: States, actions: Ints) -> States:
         after = np.empty_like(states)
-        after[:, 0], after[:, 1] = dropped(states[:, 0], states[:, 1], self.bottoms.take(actions))
+        after[:, 0], after[:, 1] = dropped(states[:, 0], states[:, 1], self.bottoms.take(actions, mode="clip"))
         return after
 
     def won(self, states: States) -> Mask:

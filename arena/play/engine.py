@@ -28,17 +28,19 @@ def play(env: Environment, choose: Chooser, lineups: Ints, luck: Luck) -> Games:
         luck = luck.at(step)
         choices = choose(states, lineups, luck)
         moves[step] = env.no_move
-        moves[step, playing] = choices
+        moves[step][playing] = choices.astype(moves.dtype, copy=False)
         states, rewards, ended = env.advance(states, choices, luck)
         if rewards is not None:
             earned += rewards
         if step + 1 == env.step_limit or ended.all():
             break
         if step % (env.idle_steps + 1) == env.idle_steps and ended.any():
-            games, gone, kept = np.arange(size)[playing], np.flatnonzero(ended), np.flatnonzero(ended == 0)
-            owed, endings[games[gone]] = env.settle(states[gone], ended[gone])
-            returns[games[gone]], earned = earned[gone] + owed, earned.take(kept, axis=0)
-            playing, states, lineups, luck = games[kept], states.take(kept, axis=0), lineups[kept], luck.take(kept)
+            games = np.arange(size) if isinstance(playing, slice) else playing
+            gone, kept = np.flatnonzero(ended), np.flatnonzero(ended == 0)
+            owed, endings[games[gone]] = env.settle(states.take(gone, axis=0), ended[gone])
+            returns[games[gone]] = earned.take(gone, axis=0) + owed
+            playing, lineups, luck = games.take(kept), lineups.take(kept), luck.take(kept)
+            states, earned = states.take(kept, axis=0), earned.take(kept, axis=0)
     owed, endings[playing] = env.settle(states, ended)
     earned += owed
     if len(earned) < size:

@@ -11,7 +11,7 @@ class Policy(ABC):
     """Gives probabilities. The engine draws the move, so sampled and exact figures judge the same thing."""
 
     positional = True  # whether the probabilities depend on the position alone, as exact figures require
-    batch_games = 64_000
+    batch_games = 128_000
 
     @abstractmethod
     def probabilities(self, states: States, luck: Luck | None = None) -> Floats:

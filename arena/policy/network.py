@@ -15,7 +15,7 @@ from arena.envs.board import BoardGame
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "linear": lambda x: x,
-    "relu": lambda x: np.maximum(x, 0),
+    "relu": lambda x: np.maximum(x, np.zeros_like(x[:1])),  # numpy vectorises this, but not a scalar 0
     "leaky_relu": lambda x: np.maximum(x, x * 0.01),
     "elu": lambda x: np.where(x > 0, x, np.expm1(np.minimum(x, 0))),
     "tanh": np.tanh,
@@ -27,7 +27,7 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 }
 
 
-_ROWS_AT_ONCE = 1024
+_ROWS_AT_ONCE = 512
 
 
 def forward(layers: Sequence[Mapping[str, Any]], arrays: Mapping[str, Array], inputs: Array) -> Array:

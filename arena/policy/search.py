@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from arena.core.arrays import Array, Floats, Ints, Mask, normalised
+from arena.core.arrays import Array, Floats, Ints, Mask, normalised, representatives
 from arena.core.luck import Luck
 from arena.envs.base import Environment, States
 from arena.envs.jitted import GOING_ON, moved, permits, positions_of, rules_of
@@ -25,7 +25,7 @@ class Minimax(Policy):
         self._env, self._rules, self._depth = env, rules_of(env), depth
 
     def values(self, states: States) -> Floats:
-        _, firsts, index = np.unique(self._env.key(states), return_index=True, return_inverse=True)
+        firsts, index = representatives(self._env.key(states))
         values: Floats = _minimax(*self._rules, positions_of(self._env, states[firsts]), self._depth)[index] / _WIN
         return values
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from arena.core.arrays import Array, Floats, Ints, Mask, find
+from arena.core.arrays import Array, Floats, Ints, Mask, find, representatives
 from arena.core.errors import PolicyFileError
 from arena.core.luck import Luck
 from arena.envs.base import Environment, States
@@ -113,7 +113,7 @@ def _computed(env: Environment, artifact: Artifact, device: str | None = None) -
         """Once for each distinct position."""
         if not env.keyed:
             return of_each(states)
-        _, firsts, index = np.unique(env.key(states), return_index=True, return_inverse=True)
+        firsts, index = representatives(env.key(states))
         return of_each(states.take(firsts, axis=0)).take(index, axis=0)
 
     def of_each(states: States) -> Floats:
