@@ -12,6 +12,7 @@ import exact
 import solo
 import tournaments
 import training
+import workers
 
 JOBS = {
     job.__name__: job
@@ -25,6 +26,9 @@ JOBS = {
         solo.tasks,
         connect_four.columns,
         connect_four.search,
+        workers.agents,
+        workers.spreading,
+        workers.writer,
     )
 }
 

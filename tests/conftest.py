@@ -1,26 +1,59 @@
 import json
+import os
+import uuid
 
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
+from sqlalchemy import make_url
 
 from arena import Arena
 from arena.cli.main import cli as main
+
+from support import lacking, sql
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
 
 
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("stores"):
+        metafunc.parametrize("db", ["sqlite", "postgresql"], indirect=True)
+
+
 @pytest.fixture(autouse=True)
-def _own_folder(tmp_path, monkeypatch):
+def _own_folder(tmp_path, monkeypatch, db):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("ARENA_DB", raising=False)
+    monkeypatch.setenv("ARENA_DB", db if isinstance(db, str) else "")
     monkeypatch.setenv("COLUMNS", "80")
 
 
 @pytest.fixture
-def db(tmp_path):
-    return tmp_path / "arena.db"
+def new_postgres():
+    """Makes empty databases, and gives their URLs."""
+    server = os.environ.get("ARENA_TEST_POSTGRES") or lacking("PostgreSQL: set ARENA_TEST_POSTGRES to a server's URL")
+    names = []
+
+    def make():
+        names.append(f"arena_{uuid.uuid4().hex}")
+        sql(server, f"CREATE DATABASE {names[-1]}")
+        return make_url(server).set(database=names[-1]).render_as_string(hide_password=False)
+
+    yield make
+    for name in names:
+        sql(server, f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def new_db(request, tmp_path, db):
+    """Makes more databases of the kind that `db` is."""
+    return request.getfixturevalue("new_postgres") if isinstance(db, str) else lambda: tmp_path / f"{uuid.uuid4()}.db"
+
+
+@pytest.fixture
+def db(request, tmp_path):
+    postgres = getattr(request, "param", None) == "postgresql"
+    return request.getfixturevalue("new_postgres")() if postgres else tmp_path / "arena.db"
 
 
 @pytest.fixture

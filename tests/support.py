@@ -1,15 +1,19 @@
 """Tic-tac-toe in plain Python, as an independent answer, and helpers that tests share."""
 
 import csv
+import os
 import random
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+import time
+from contextlib import closing, suppress
 from fractions import Fraction
 from functools import cache
 
 import numpy as np
+import psycopg
+import pytest
 
 from arena.envs.compiled import compiled
 from arena.envs.registry import make
@@ -126,5 +130,41 @@ def spawn(db, *arguments, **options):
 
 
 def sql(db, statement, *parameters):
+    """`db` is a SQLite file's path, or a PostgreSQL URL as text."""
+    if isinstance(db, str):
+        with psycopg.connect(db, autocommit=True) as connection:
+            cursor = connection.execute(statement.replace("?", "%s"), parameters or None)
+            return cursor.fetchall() if cursor.description else []
     with closing(sqlite3.connect(db, timeout=30)) as connection, connection:
         return connection.execute(statement, parameters).fetchall()
+
+
+def lacking(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def games_of(api, **filters):
+    return {(game["first"], game["second"], game["number"]): game["actions"] for game in api.iter_games(**filters)}
+
+
+def stored(db):
+    """All the moves and counts. Blocks of tic-tac-toe may differ in padding and in their list of results."""
+    counts = "SELECT series, games, first_wins, draws, second_wins, steps, distinct_games FROM matches"
+    return set(sql(db, counts)), sorted(sql(db, "SELECT series, start, games, moves FROM blocks"))
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return found
+
+
+def wait_for_games(db, beyond):
+    def more():
+        with suppress(sqlite3.OperationalError, psycopg.errors.UndefinedTable):
+            games = int(sql(db, "SELECT coalesce(sum(games), 0) FROM matches")[0][0])
+            return games > beyond and games
+
+    return wait_for(more)

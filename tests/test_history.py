@@ -6,6 +6,8 @@ import pytest
 
 from support import arbitrary, first_free, sql, write_csv
 
+pytestmark = pytest.mark.stores
+
 
 @pytest.fixture
 def played(api, db):

@@ -61,7 +61,8 @@ def test_lookup_plays_the_games_that_the_rules_and_policies_would(rule):
     field = Field(TTT, policies)
     fast, exact = field.play(spans), field.exact([(0, 1)])[0]["exact_return"]
     policies[0].positional = False
-    assert same(fast, Field(TTT, policies).play(spans))
+    assert same(fast[:3000], Field(TTT, policies).play(spans[:1]))
+    assert same(fast[3000:], Field(TTT, policies).play(spans[1:]))
     assert not breaks_rules(TTT, fast, luck_of(spans)).any()
     assert (fast.endings == Ending.FORFEIT).any() == (rule.illegal == "forfeit")
     assert fast.returns[:3000, 0].mean() == pytest.approx(exact, abs=4 / math.sqrt(3000))

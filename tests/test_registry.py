@@ -9,6 +9,7 @@ from arena import ArenaError
 from support import arbitrary, boards, chances, exact_of, first_free, free, spawn, write_csv
 
 
+@pytest.mark.stores
 def test_versions_are_immutable_and_named_by_content(api, tmp_path):
     path = tmp_path / "mine.csv"
     one = api.register("mine", write_csv(path, first_free), description="lowest cell", tags=["old"])

@@ -142,7 +142,7 @@ def test_a_sampled_task_replays_in_gymnasium_itself(api, db):
     [row] = api.run("random", env="gymnasium:CartPole-v1", games=30).to_dict("records")
     assert row["exact_return"] is row["optimal_return"] is None
     seeds, pole = (
-        luck_of([Span(sql(db, "SELECT series FROM matches")[0][0], (), 0, 30)]).seeds(),
+        luck_of([Span(sql(db, "SELECT series FROM matches")[0][0], (), 0, 30)]).seeds().tolist(),
         gymnasium.make("CartPole-v1"),
     )
     for game, seed in zip(api.iter_games(), seeds, strict=True):

@@ -1,23 +1,23 @@
 import json
 import os
+import re
 import resource
 import signal
-import sqlite3
+import socket
 import subprocess
 import sys
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
 from alembic.script import ScriptDirectory
-from sqlalchemy import create_engine, inspect
+from sqlalchemy import NullPool, create_engine, inspect, make_url
 from test_play import invented
 
 from arena import Arena, DatabaseError
 from arena.play.field import Span
 from arena.store import blocks
-from arena.store.models import REVISIONS
+from arena.store.models import REVISIONS, metadata
 
 from support import first_free, spawn, sql, write_csv
 
@@ -30,17 +30,21 @@ def alembic(db, *arguments):
     return done.returncode
 
 
+def engine_of(db):
+    return create_engine(db if isinstance(db, str) else f"sqlite:///{db}", poolclass=NullPool)
+
+
 def shape(db):
-    engine = create_engine(f"sqlite:///{db}")
-    found = inspect(engine)
+    found = inspect(engine_of(db))
     tables = {
         table: [
-            sorted(map(str, describe(table)))
+            sorted(re.sub(r"'type': (\w+).*?, '", r"\1, '", str(part)) for part in describe(table))
             for describe in (found.get_columns, found.get_foreign_keys, found.get_indexes, found.get_unique_constraints)
         ]
         for table in found.get_table_names()
     }
-    engine.dispose()
+    if isinstance(db, str):
+        return tables, found.get_table_comment("alembic_version"), sql(db, "SELECT * FROM alembic_version")
     counters = sql(db, "SELECT name FROM sqlite_master WHERE sql LIKE '%AUTOINCREMENT%' ORDER BY 1")
     views = sql(db, "SELECT sql FROM sqlite_master WHERE type = 'view'")
     return tables, counters, views, sql(db, "PRAGMA application_id"), sql(db, "SELECT * FROM alembic_version")
@@ -51,10 +55,11 @@ def test_the_list_of_revisions_matches_the_scripts():
     assert tuple(script.revision for script in scripts)[::-1] == REVISIONS
 
 
-def test_migrations_make_the_schema_that_a_new_database_gets(api, db, tmp_path):
+@pytest.mark.stores
+def test_migrations_make_the_schema_that_a_new_database_gets(api, db, new_db):
     api.policies()
-    assert alembic(tmp_path / "migrated.db", "upgrade", "head") == 0
-    assert shape(tmp_path / "migrated.db") == shape(db)
+    assert alembic(migrated := new_db(), "upgrade", "head") == 0
+    assert shape(migrated) == shape(db)
     assert alembic(db, "check") == 0
 
 
@@ -62,18 +67,19 @@ def at_first_revision(api, db, old):
     """A database of the first schema, with the rows of a current one."""
     api.run(["random", "naive"], games=1500)
     assert alembic(old, "upgrade", REVISIONS[0]) == 0
-    with closing(sqlite3.connect(old)) as connection, connection:
-        connection.execute("ATTACH ? AS new", [str(db)])
-        for table in ("artifacts", "policies", "tournaments", "matches", "blocks"):
-            columns = ", ".join(row[1] for row in connection.execute(f"PRAGMA main.table_info({table})"))
-            connection.execute(f"INSERT INTO {table} ({columns}) SELECT {columns} FROM new.{table}")
+    for table in ("artifacts", "policies", "tournaments", "matches", "blocks"):
+        columns = [column["name"] for column in inspect(engine_of(old)).get_columns(table)]
+        for row in sql(db, f"SELECT {', '.join(columns)} FROM {table}"):
+            values = [json.dumps(value) if isinstance(value, dict | list) else value for value in row]
+            sql(old, f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", *values)
 
 
-def test_an_old_database_is_upgraded_whole_even_after_a_kill_midway(api, db, tmp_path):
-    at_first_revision(api, db, old := tmp_path / "old.db")
+@pytest.mark.stores
+def test_an_old_database_is_upgraded_whole_even_after_a_kill_midway(api, db, new_db):
+    at_first_revision(api, db, old := new_db())
     before = shape(old)
     script = "import os, arena.store.view as view, arena; view.finish_schema = lambda _: os._exit(9)\n"
-    assert subprocess.run([sys.executable, "-c", script + "arena.Arena('old.db').matrix()"]).returncode == 9
+    assert subprocess.run([sys.executable, "-c", script + f"arena.Arena({str(old)!r}).matrix()"]).returncode == 9
     assert shape(old) == before
     with Arena(old) as upgraded:
         assert upgraded.games().equals(api.games())
@@ -104,9 +110,10 @@ def test_a_game_takes_under_seven_bytes(api, db):
     assert db.stat().st_size < 7 * 2_000_000
 
 
+@pytest.mark.stores
 def test_many_processes_open_a_new_database_at_once(db):
     script = "import arena, os; arena.Arena; import arena.api.faces as f\n"
-    script += "children = [os.fork() or os._exit(len(f.Rows('arena.db').policies().rows)) for _ in range(32)]\n"
+    script += "children = [os.fork() or os._exit(len(f.Rows().policies().rows)) for _ in range(32)]\n"
     script += "print(sum(os.waitpid(child, 0)[1] for child in children))"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("0\n", "")
@@ -114,7 +121,7 @@ def test_many_processes_open_a_new_database_at_once(db):
 
 
 def foreign(db):
-    sql(db, "CREATE TABLE recipes (name)")
+    sql(db, "CREATE TABLE recipes (name TEXT)")
 
 
 def newer(db):
@@ -146,10 +153,11 @@ def test_a_file_that_cannot_be_used_is_left_as_it_was(cli, db, spoil, message):
     assert db.read_bytes() == before
 
 
+@pytest.mark.stores
 def test_alembic_leaves_another_program_s_database_alone(db):
     foreign(db)
     assert alembic(db, "upgrade", "head") != 0
-    assert sql(db, "SELECT name FROM sqlite_master") == [("recipes",)]
+    assert inspect(engine_of(db)).get_table_names() == ["recipes"]
 
 
 @pytest.mark.parametrize("name", ["matrix", "history", "games", "replay", "policies", "resume", "verify"])
@@ -200,14 +208,15 @@ def test_a_read_only_database_can_be_read_but_not_written(api, db):
         ("UPDATE matches SET draws = draws + 1", "draws is stored as"),
         ("UPDATE matches SET exact_draws = 0.1", "exact_draws is stored as 0.1"),
         ("UPDATE tournaments SET seed = 5", "not those of its policies"),
-        ("UPDATE blocks SET moves = zeroblob(5000) WHERE start = 1000", "games 1000 to 1999 does not match"),
+        ("UPDATE blocks SET moves = outcomes WHERE start = 1000", "games 1000 to 1999 does not match"),
         ("UPDATE blocks SET moves = 'text' WHERE start = 0", "games 0 to 999 does not match"),
         ("UPDATE blocks SET digits = 2 WHERE start = 0", "games 0 to 999"),
         ("DELETE FROM blocks WHERE start = 2000", "games 2000 to 2999 is missing"),
         ("UPDATE artifacts SET data = substr(data, 200) WHERE kind = 'table'", "policy low@1"),
-        ("UPDATE artifacts SET settings = replace(settings, 'random', 'first') WHERE kind = 'table'", "policy low@1"),
+        ("UPDATE artifacts SET settings = '{\"seats\": [0]}' WHERE kind = 'table'", "policy low@1"),
     ],
 )
+@pytest.mark.stores
 def test_verify_names_the_damage(cli, db, tmp_path, damage, fault):
     cli("register", "low", write_csv(tmp_path / "low.csv", first_free))
     cli("run", "low", "--games", 3000)
@@ -218,9 +227,10 @@ def test_verify_names_the_damage(cli, db, tmp_path, damage, fault):
     assert fault in done.stdout
 
 
+@pytest.mark.stores
 def test_a_policy_that_fails_to_load_never_scores(cli, db, tmp_path):
     cli("register", "low", write_csv(tmp_path / "low.csv", first_free))
-    sql(db, "UPDATE artifacts SET data = x'00'")
+    sql(db, "UPDATE artifacts SET data = substr(data, 1, 1)")
     assert "does not match its hash" in cli.error("run", "low", "random")
     assert cli.json("history") == []
 
@@ -239,9 +249,63 @@ def test_garbled_text_is_reported_as_damage(cli, db, damage):
     assert "is damaged" in cli.error("verify")
 
 
+@pytest.mark.stores
 def test_numpy_integers_and_versions_serve_as_arguments(api, tmp_path):
     version = api.register("low", write_csv(tmp_path / "low.csv", first_free))
     api.compare(version, "random", sample=True, games=np.int64(10), seed=np.int64(3))
     match = api.history()["match_id"][1]
     assert api.games(match=match, number=np.int64(5))["number"].tolist() == [5]
     assert api.verify().empty
+
+
+@pytest.mark.parametrize(("spoil", "message"), [(foreign, "another program's database"), (newer, "newer arena")])
+def test_a_server_database_that_cannot_be_used_is_refused(cli, new_postgres, spoil, message):
+    spoil(db := new_postgres())
+    before = inspect(engine_of(db)).get_table_names()
+    assert message in cli.error("--db", db, "run", "random")
+    assert inspect(engine_of(db)).get_table_names() == before
+
+
+def test_a_copy_to_postgres_and_back_is_whole_and_goes_on_counting(cli, api, db, new_postgres, tmp_path):
+    (tmp_path / "class").mkdir()
+    write_csv(tmp_path / "class" / "low.csv", first_free)
+    api.enroll("class")
+    api.train("q-table", "learner", episodes=200)
+    api.run(["low", "learner", "random"], games=70_000, name="cup", openings=2)
+    cli("copy", server := new_postgres())
+    assert "already holds data" in cli.error("copy", server)
+    cli("--db", server, "backup", back := tmp_path / "back.db")
+    for table in metadata.sorted_tables:
+        assert set(sql(back, f"SELECT * FROM {table}")) == set(sql(db, f"SELECT * FROM {table}")) != set()
+    with Arena(server) as moved:
+        assert moved.matrix("cup").equals(api.matrix("cup"))
+        assert moved.grade(games=10).equals(api.grade(games=10))
+        assert moved.verify().empty
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgresql://me:secret@127.0.0.1:{port}/arena",
+        "postgres://me@127.0.0.1:{port}/arena?password=secret",
+        "postgresql://me:top@secret@127.0.0.1:{port}/arena",
+        "postgresql://me:top@secret/x@127.0.0.1:{port}/arena",
+        "postgresql:/me:secret@127.0.0.1/arena",
+        "host=127.0.0.1 password=secret",
+    ],
+)
+def test_a_password_is_never_shown(cli, url):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        told = cli.error("--db", url.format(port=closed.getsockname()[1]), "history")
+    assert "secret" not in told
+    assert told.count("\n") == 1
+
+
+def test_advice_leaves_out_the_password(cli, new_postgres, monkeypatch):
+    url = make_url(new_postgres())
+    url = url.set(password=url.password or "secret")
+    monkeypatch.setattr("arena.tournament.runner._unfinished", lambda *_: signal.default_int_handler(2, None))
+    told = cli.error("--db", url.render_as_string(hide_password=False), "run", "random")
+    assert ":***@" in told
+    assert f":{url.password}@" not in told

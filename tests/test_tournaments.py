@@ -1,26 +1,28 @@
 import signal
-import time
 from collections import Counter
 
 import pytest
 
 from arena import Arena, ArenaError
 
-from support import arbitrary, chances, exact_of, first_free, free, spawn, sql, write_csv
+from support import (
+    arbitrary,
+    chances,
+    exact_of,
+    first_free,
+    free,
+    games_of,
+    spawn,
+    sql,
+    stored,
+    wait_for_games,
+    write_csv,
+)
 
 BASELINES = ["random", "naive", "perfect"]
 
 
-def games_of(api, **filters):
-    return {(game["first"], game["second"], game["number"]): game["actions"] for game in api.iter_games(**filters)}
-
-
-def stored(db):
-    """All the moves and counts. Blocks of tic-tac-toe may differ in padding and in their list of results."""
-    counts = "SELECT series, games, first_wins, draws, second_wins, steps, distinct_games FROM matches"
-    return set(sql(db, counts)), sql(db, "SELECT series, start, games, moves FROM blocks ORDER BY 1, 2")
-
-
+@pytest.mark.stores
 def test_every_seating_is_played_and_counted_for_the_right_side(api, tmp_path):
     api.register("low", write_csv(tmp_path / "low.csv", first_free))
     matrix = api.run(["low", "random"], games=1500).set_index(["first", "second"])
@@ -51,7 +53,7 @@ def test_a_clean_sweep_by_a_varied_pair_keeps_its_interval(cli):
 def test_order_workers_and_other_entrants_change_no_game(api, tmp_path):
     api.run(["random", "naive"], games=2500, workers=1)
     with Arena(tmp_path / "other.db") as other:
-        other.run(["perfect", "naive", "random"], games=2500, workers=4)
+        other.run(["perfect", "naive", "random"], games=2500, workers=2)
         assert games_of(api).items() <= games_of(other).items()
         other.run(["random"], games=2500, seed=1)
         assert games_of(other, tournament=2) != games_of(other, tournament=1, policy="random", opponent="random")
@@ -79,6 +81,7 @@ def test_a_shorter_match_is_the_start_of_a_longer_one(api, db, tmp_path):
             assert games_of(fresh).items() <= games_of(api).items()
 
 
+@pytest.mark.stores
 def test_two_names_for_one_policy_share_their_games(api, db, tmp_path):
     for name in "ab":
         api.register(name, write_csv(tmp_path / "same.csv", arbitrary(0)))
@@ -94,6 +97,7 @@ def test_a_one_seat_policy_is_scheduled_in_that_seat_alone(api, tmp_path):
         api.run(["low"])
 
 
+@pytest.mark.stores
 def test_a_name_can_be_run_again_but_not_given_to_other_matches(api):
     api.run(["random"], games=5, name="cup")
     api.run(["random"], games=5, name="cup")
@@ -105,14 +109,6 @@ def test_a_name_can_be_run_again_but_not_given_to_other_matches(api):
 LONG = ("run", "random", "naive", "--games", 4_000_000, "--workers", 1)
 
 
-def wait_for_games(db, beyond):
-    while not (db.exists() and sql(db, "SELECT 1 FROM sqlite_master WHERE name = 'blocks'")):
-        time.sleep(0.01)
-    while (games := sql(db, "SELECT total(games) FROM matches")[0][0]) <= beyond:
-        time.sleep(0.01)
-    return games
-
-
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
     db = tmp_path_factory.mktemp("unbroken") / "arena.db"
@@ -121,6 +117,7 @@ def unbroken(tmp_path_factory):
     return stored(db)
 
 
+@pytest.mark.stores
 def test_killed_twice_and_resumed_gives_the_games_of_an_unbroken_run(db, api, unbroken):
     games = 0
     for arguments in (LONG, ("resume", "--workers", 1)):
@@ -143,12 +140,14 @@ def test_ctrl_c_prints_the_command_that_continues(db):
     assert told.endswith(f"Continue with: arena --db {db} resume 1\n")
 
 
+@pytest.mark.stores
 def test_two_runs_of_the_same_games_at_once_store_each_once(db, unbroken):
     processes = [spawn(db, *LONG), spawn(db, "run", "naive", "random", "--games", 4_000_000)]
     assert [(process.communicate(), process.returncode)[1] for process in processes] == [0, 0]
     assert stored(db) == unbroken
 
 
+@pytest.mark.stores
 def test_an_export_that_nobody_reads_does_not_hold_up_a_run(db, api):
     api.run(["random"], games=300_000)
     with spawn(db, "games", "--format", "csv") as export:

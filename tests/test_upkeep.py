@@ -1,8 +1,11 @@
+import pytest
 from test_tournaments import LONG, wait_for_games
 
 from arena import Arena
 
 from support import arbitrary, spawn, sql, write_csv
+
+pytestmark = pytest.mark.stores
 
 
 def test_a_retired_policy_keeps_its_history(cli, tmp_path):
@@ -43,4 +46,4 @@ def test_a_backup_of_a_running_tournament_is_whole(cli, db, tmp_path):
         assert copy.verify().empty
         assert copy.matrix()["games"].sum() > 0
     assert "--overwrite" in cli.error("backup", "copy.db")
-    assert "is the database" in cli.error("backup", "arena.db", "--overwrite")
+    assert "is the database" in cli.error("--db", "copy.db", "backup", "copy.db", "--overwrite")

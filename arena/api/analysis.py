@@ -24,6 +24,7 @@ from arena.store import history, tournaments
 from arena.store.policies import Version
 from arena.tournament import pairs, schedule
 from arena.tournament.pairs import never_varies
+from arena.workers.crew import Crew
 
 _OPENING_DEPTH = 6
 
@@ -78,13 +79,15 @@ class Analysis(Audits[T]):
         alpha: float = 0.05,
         beta: float = 0.05,
         model: str = "normalized",
+        workers: int | None = None,
+        scheduler: str | None = None,
         device: str | None = None,
     ) -> T:
         """The seat-balanced score of `policy`. It is exact if it can be; else, or with `sample`, games are played.
 
         With `sprt`, two Elo differences, pairs of games are played until the test decides, up to `games`.
         """
-        one, other = (self._roster().one(spec) for spec in (policy, opponent))
+        crew, (one, other) = Crew(workers, scheduler, device), map(self._roster().one, (policy, opponent))
         names.require_wins(rules := names.environment(env, [one, other]), "A head-to-head score")
         for version in (one, other):
             both = version.plays(0) and version.plays(1)
@@ -104,13 +107,13 @@ class Analysis(Audits[T]):
         )
         extra: Record = {}
         if test:
-            decision = pairs.sequential(self._db, tournament, test, games, device, self._progress)
+            decision = pairs.sequential(self._db, tournament, test, games, crew, self._progress)
             counts, (low, high) = decision.counts, test.bounds
             extra = {"accepted": decision.accepted, "llr": decision.llr, "llr_low": low, "llr_high": high, **vars(test)}
         else:
-            self._finish(tournament, None, device, new=True)
+            self._finish(tournament, crew)
             counts = np.bincount(pairs.pair_points(self._db, tournament), minlength=5).tolist() if lines else []
-        seatings = pooled(history.find(self._db, history.Filter(tournament=tournament.id)), exact=False)
+        seatings = pooled(self._matches_of(tournament), exact=False)
         return self._table(comparisons.compare(seatings, one, other, counts, **extra))
 
     def progress(
@@ -168,9 +171,7 @@ class Analysis(Audits[T]):
         entrants = {version.hash: version for version in (*candidates, *panel)}
         players = self._load(list(entrants.values()), env)
         if (tables := compiled(env)) is None or not lineups or not all(player.positional for player in players):
-            tournament = schedule.open_tournament(self._db, env, lineups, games, seed, None)
-            self._finish(tournament, None, None, new=True)
-            return pooled(history.find(self._db, history.Filter(tournament=tournament.id)))
+            return pooled(self._matches_of(self._play(env, lineups, games, seed)))
         places = {one: place for place, one in enumerate(entrants)}
         seated = np.array([[places[version.hash] for version in lineup] for lineup in lineups])
         outcomes = evaluate(tables, tabulate(players, tables), seated).outcomes

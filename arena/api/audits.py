@@ -16,7 +16,6 @@ from arena.policy.loading import tabulate
 from arena.reports import ladder
 from arena.reports.audit import Audit
 from arena.reports.position import inspect
-from arena.store import history
 from arena.store.policies import Version
 from arena.tournament import schedule
 
@@ -36,12 +35,8 @@ class Audits(Tournaments[T]):
         if positions is not None:
             return self._table(ladder.solved(rules, version, player, small_text(Path(positions))))
         if rules.seats == 2 and not (compiled(rules) and player.positional):
-            lineups = schedule.gauntlet([version], self._ladder(rules), rules)
-            tournament = schedule.open_tournament(self._db, rules, lineups, games, 0, None)
-            self._finish(tournament, None, None, new=True)
-            return self._table(
-                ladder.ladder(rules, version, history.find(self._db, history.Filter(tournament=tournament.id)))
-            )
+            played = self._play(rules, schedule.gauntlet([version], self._ladder(rules), rules), games)
+            return self._table(ladder.ladder(rules, version, self._matches_of(played)))
         audit = self._audit(policy, env)
         others = [
             other
@@ -52,8 +47,8 @@ class Audits(Tournaments[T]):
             and not other.retired
             and (other.env or other.name in BASELINES)
         ]
-        tables = tabulate(self._load(others, audit.env.rules), audit.env)
-        return self._table(audit.summary(dict(zip(others, tables, strict=True))))
+        listed = {one: own for one, own in zip(others, self._load(others, rules), strict=True) if own.positional}
+        return self._table(audit.summary(dict(zip(listed, tabulate([*listed.values()], audit.env), strict=True))))
 
     def blunders(self, policy: str | Version, *, env: str | None = None) -> T:
         """Each move that gives away a win or a draw, the most frequent against `random` first."""
@@ -87,7 +82,10 @@ class Audits(Tournaments[T]):
         if (tables := compiled(rules)) is None:
             raise ArenaError(f"{rules.spec} is too large for exact figures. `arena run` gives sampled ones.")
         [player] = self._load([version], rules)
-        require(player.positional, f"{version} does not go by the position alone, so it has no exact figures.")
+        require(
+            player.positional,
+            f"{version} may not go by the position alone, so it has only sampled figures. Use `arena run`.",
+        )
         return Audit(tables, version, player)
 
     def _ladder(self, env: Environment) -> list[Version]:

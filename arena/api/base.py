@@ -17,7 +17,8 @@ from arena.policy.base import Policy
 from arena.policy.baselines import baseline
 from arena.policy.loading import load
 from arena.store import policies, tournaments
-from arena.store.database import Database, default_location
+from arena.store.database import Database
+from arena.store.location import default_location
 from arena.store.policies import Version
 from arena.store.tournaments import Tournament
 

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from arena.api.analysis import Analysis
 from arena.api.base import T
+from arena.api.classes import Classes
 from arena.api.history import History
 from arena.api.lab import Lab
 from arena.api.playing import Playing
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Calls(Lab[T], Analysis[T], History[T], Playing[T], Upkeep[T]):
+class Calls(Lab[T], Classes[T], History[T], Playing[T], Upkeep[T]):
     def demo(self) -> T:
         """Train `demo-table` and `demo-network`, and play them in a round robin with `random` and `naive`."""
         self._note("Training a Q-table on 50,000 games and a network on 500.")

@@ -61,7 +61,7 @@ class History(Base[T]):
         _check_names(filters, GameFilters.__optional_keys__)
         opening, match, number = filters.get("opening"), filters.get("match"), filters.get("number")
         match, number = (None if n is None else whole(n, "A match's or game's number") for n in (match, number))
-        require(all(0 <= (n or 0) < 2**62 for n in (match, number)), "Matches count from 1 and games from 0.")
+        require(all(0 <= (n or 0) < 2**31 for n in (match, number)), "Matches count from 1 and games from 0.")
         labels = [] if opening is None else split_moves(opening)
         return GameFilter(replace(self._matches(filters), match=match), filters.get("result"), labels, number)
 

@@ -10,7 +10,7 @@ from typing import Any
 from arena.api import names
 from arena.api.base import PathLike, T
 from arena.api.registry import Registry
-from arena.api.tournaments import Tournaments, check_workers
+from arena.api.tournaments import Tournaments
 from arena.core.errors import require, whole
 from arena.core.files import replacing
 from arena.core.parallel import cores
@@ -25,6 +25,7 @@ from arena.store import policies
 from arena.store.policies import Version
 from arena.training.learner import Curves, Job
 from arena.training.settings import resolve
+from arena.workers.crew import check_workers
 
 MAX_CHECKPOINTS = 1000
 _FRAMES = 40
@@ -96,9 +97,8 @@ class Lab(Registry[T], Tournaments[T]):
 
     def sweep(self, file: PathLike, *, workers: int | None = None) -> T:
         """Train each configuration and seed of a TOML file in parallel, register them all, and compare them."""
-        from joblib import Parallel, delayed
-
         from arena.training import jobs, sweep
+        from arena.workers.local import in_processes
 
         check_workers(workers)
         runs, rivals = sweep.read(Path(file))
@@ -107,7 +107,8 @@ class Lab(Registry[T], Tournaments[T]):
         queue, entrants = [self._job(run.kind, run.env, run.settings) for run in runs], self._roster().entrants(rivals)
         with self._db.write():
             pass
-        done = Parallel(min(workers or cores(), len(queue)), return_as="generator")(map(delayed(jobs.run), queue))
+        workers = min(workers or cores(), len(queue))
+        done = in_processes(jobs.run, queue, workers) if workers > 1 else map(jobs.run, queue)
         groups: dict[str, list[Record]] = defaultdict(list)
         for number, (run, job, (artifact, curves)) in enumerate(zip(runs, queue, done, strict=True), 1):
             version = self._keep(run.name, job, job.settings.episodes, artifact, curves, "", [run.group], quiet=True)
@@ -130,6 +131,8 @@ class Lab(Registry[T], Tournaments[T]):
         rules = names.environment(env, list(named.values()))
         settings = resolve(kind, rules, {**given, **named})
         artifacts = dict(zip(named, self._artifacts(list(named.values())), strict=True))
+        if (rival := artifacts.get("opponent")) and rival.kind == "code":
+            require(rival.compiled, f"{named['opponent']} is code that must be run, so it cannot serve in training.")
         return Job(rules.spec, settings, artifacts.get("opponent"), artifacts.get("start_from"))
 
     def _keep(

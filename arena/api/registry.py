@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from arena.api import names
 from arena.api.base import Base, PathLike, T
@@ -18,19 +18,67 @@ from arena.reports.registration import first_look
 from arena.store import policies
 from arena.store.policies import Version
 
+if TYPE_CHECKING:
+    from arena.importers.request import Request
+
+
+class Draft(NamedTuple):
+    artifact: Artifact
+    origin: str
+    details: Mapping[str, Any]
+    remarks: Sequence[str]
+
+
+def read_draft(
+    sources: Sequence[Any],
+    request: "Request",
+    earlier: Sequence[Version] | None,
+    encoder: Callable[[Any], Any] | None = None,
+) -> Draft:
+    """The last of the `earlier` versions lends its environment, and its layout to a file of the same shape."""
+    from arena.importers.intake import from_files
+    from arena.importers.layout import command_line
+    from arena.importers.request import Upload
+
+    if earlier:
+        request = replace(request, env=request.env or earlier[-1].env, earlier=earlier[-1].details)
+    if isinstance(sources[0], str | os.PathLike | Upload):
+        files = [file if isinstance(file, Upload) else Path(file) for file in sources]
+        origin = "".join(letter if letter.isprintable() else "?" for letter in " and ".join(f.name for f in files))
+        try:
+            imported = from_files(files, request)
+        except PolicyFileError as error:
+            error.args = (f"Cannot register {origin or sources[0]}: {error}",)
+            raise
+    else:
+        from arena.importers.live import from_object
+
+        require(len(sources) == 1, "A second file goes with a first. In Python, pass {'first': ..., 'second': ...}.")
+        imported, origin = from_object(sources[0], encoder, request), "Python"
+    artifact, remarks = imported.artifact, list(imported.remarks)
+    if earlier and (reused := imported.reused.options()):
+        remarks.append(f"The file has the shape of {earlier[-1]}, so its layout is reused: {command_line(reused)}")
+    details = {
+        **{"source": imported.source, "shape": imported.shape},
+        **{"layout": imported.layout.options(), "told": imported.told.options()},
+        "first_look": first_look(artifact, make(str(artifact.env))),
+    }
+    return Draft(artifact, origin, details, remarks)
+
 
 class Registry(Base[T]):
     def register(
         self,
         name: str,
         source: Any,
-        second: PathLike | None = None,
+        second: Any = None,
         *,
         env: str | None = None,
         description: str = "",
         tags: Sequence[str] = (),
         layout: PathLike | None = None,
         encoder: Callable[[Any], Any] | None = None,
+        trust_code: bool = False,
         dry_run: bool = False,
         **options: Any,
     ) -> Version:
@@ -38,40 +86,23 @@ class Registry(Base[T]):
 
         `source` is a file (with a `second` for the second seat), a dict, an array, a `torch.nn.Module` or a function.
         `options` are the layout options of `arena register`, and take precedence over the TOML file `layout`.
-        With `dry_run` nothing is stored, and the version's number is 0.
+        With `trust_code` it may be an agent's code. With `dry_run` nothing is stored, and the version's number is 0.
         """
-        from arena.importers.layout import Layout, command_line
+        from arena.importers.layout import Layout
         from arena.importers.request import Request
 
         tags = names.check_policy(name, description, tags)
-        told = Layout.of(options).over(Layout.from_toml(Path(layout)) if layout else Layout())
-        earlier = self._roster().names.get(name, [])[-1:]
-        env = names.environment(env).spec if env else next((version.env for version in earlier), None)
-        request = Request(env, told, earlier[0].details if earlier else {})
-        if isinstance(source, str | os.PathLike):
-            from arena.importers.sandbox import read
-
-            paths = [Path(file) for file in (source, second) if file is not None]
-            imported, origin = read(paths, request), " and ".join(path.name for path in paths)
-        else:
-            from arena.importers.live import from_object
-
-            require(second is None, "A second file goes with a first. In Python, pass {'first': ..., 'second': ...}.")
-            imported, origin = from_object(source, encoder, request), "Python"
-        if reused := imported.reused.options():
-            self._note(f"The file has the shape of {earlier[0]}, so its layout is reused: {command_line(reused)}")
-        artifact = imported.artifact
-        details = {
-            **{"source": imported.source, "shape": imported.shape},
-            **{"layout": imported.layout.options(), "told": imported.told.options()},
-            "first_look": first_look(artifact, make(str(artifact.env))),
-        }
-        origin = "".join(letter if letter.isprintable() else "?" for letter in origin)
+        request = Request(env and names.environment(env).spec, Layout.given(options, layout), trust_code=trust_code)
+        draft = read_draft(
+            [source, *([] if second is None else [second])], request, self._roster().names.get(name), encoder
+        )
+        for remark in draft.remarks:
+            self._note(remark)
         if dry_run:
-            return Version(
-                name, 0, artifact.hash, artifact.kind, artifact.env, artifact.settings, origin=origin, details=details
-            )
-        return replace(self._add(name, artifact, origin, details, description, tags), details=details)
+            content = (draft.artifact.hash, draft.artifact.kind, draft.artifact.env, draft.artifact.settings)
+            return Version(name, 0, *content, origin=draft.origin, details=draft.details)
+        version = self._add(name, draft.artifact, draft.origin, draft.details, description, tags)
+        return replace(version, details=draft.details)
 
     def policies(self, name: str | None = None, *, retired: bool = False) -> T:
         """The newest version of each policy, or all versions of a name, or what a tag or pattern matches."""
@@ -83,15 +114,21 @@ class Registry(Base[T]):
         return self._table(policy_list(one for one in newest if one.kind != "baseline" and retired >= one.retired))
 
     def export(self, policy: str, file: PathLike, *, overwrite: bool = False) -> Version:
-        """Write a policy to a file that registers again to the same hash: CSV if the name says so, else .npz."""
-        from arena.importers import export, read
+        """Write a policy to a file that registers again to the same hash: CSV if the name says so, else .npz.
+
+        Code is written as a .zip.
+        """
+        from arena.importers import code, export, read
         from arena.importers.layout import Layout
         from arena.importers.request import Request
 
         version = self._roster().one(policy)
         require(version.kind != "baseline", f"{policy} is built in, so there is nothing to export.")
         [artifact] = self._artifacts([version])
-        if Path(file).suffix.lower() != ".csv":
+        if artifact.kind == "code":
+            require(Path(file).suffix.lower() == ".zip", f"{version} is code. Export it to a .zip file.")
+            data = code.as_zip(artifact)
+        elif Path(file).suffix.lower() != ".csv":
             data = export.as_npz(artifact)
         else:
             data = export.as_csv(artifact, with_layout=True)

@@ -1,23 +1,26 @@
 """Running tournaments and reading their results."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from arena.api import names
 from arena.api.base import Base, PathLike, T
 from arena.core.errors import require, whole
 from arena.core.files import small_text
-from arena.core.table import Table
+from arena.core.table import Record, Table
 from arena.envs.base import Environment
 from arena.play.openings import Lines, random_lines, read_lines
+from arena.reports.faults import faults, in_doubt
 from arena.reports.listings import environment_list, tournament_list
 from arena.reports.matches import matrix
 from arena.reports.standings import standings
+from arena.store import history, tournaments
 from arena.store.tournaments import Tournament
 from arena.tournament import runner, schedule
+from arena.tournament.schedule import Lineup
 from arena.tournament.verify import verify
-
-MAX_WORKERS = 256
+from arena.workers.crew import Crew
 
 
 class Tournaments(Base[T]):
@@ -32,33 +35,42 @@ class Tournaments(Base[T]):
         name: str | None = None,
         openings: int | PathLike | None = None,
         workers: int | None = None,
+        scheduler: str | None = None,
         device: str | None = None,
         plot: PathLike | None = None,
     ) -> T:
         """Play `games` in every seating, or only `against` a panel, and give the matrix. Stored games are reused."""
-        check_workers(workers)
+        crew = Crew(workers, scheduler, device)
         self._check_plot(plot)
-        if name is not None:
-            names.check_tournament(name)
-        roster = self._roster()
-        entrants, panel = roster.entrants(policies), roster.entrants(against)
-        require(entrants, "Name at least one policy.")
-        rules = names.environment(env, entrants + panel)
-        self._load([one for one in entrants + panel if one.kind == "baseline" or device], rules, device)  # fails early
-        if panel:
-            names.require_two_seats(rules, "A gauntlet")
-        lineups = schedule.gauntlet(entrants, panel, rules) if panel else schedule.round_robin(entrants, rules)
-        tournament = schedule.open_tournament(
-            self._db, rules, lineups, games, seed, name, self._openings(openings, rules, seed)
-        )
-        return self._plotted("matrix", self._finish(tournament, workers, device, new=True), plot)
+        tournament = self._open(policies, against, env, games, seed, name, openings, device)
+        return self._plotted("matrix", self._finish(tournament, crew), plot)
 
     def resume(
-        self, tournament: str | int | None = None, *, workers: int | None = None, device: str | None = None
+        self,
+        tournament: str | int | None = None,
+        *,
+        replay_timeouts: bool = False,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        device: str | None = None,
     ) -> T:
-        """Play what a tournament (by default the latest) still lacks, and give its matrix."""
-        check_workers(workers)
-        return self._table(self._finish(self._tournament(tournament), workers, device, new=False))
+        """Play what a tournament (by default the latest) still lacks, and give its matrix.
+
+        With `replay_timeouts`, matches with forfeits that may have been the machine's fault are played again.
+        """
+        crew, chosen = Crew(workers, scheduler, device), self._tournament(tournament)
+        if replay_timeouts:
+            doubted = {match["series"] for match in self._matches_of(chosen) if in_doubt(self._db, match)}
+            with self._db.write() as connection:
+                sharing = tournaments.forget(connection, list(doubted))
+            self._note(f"Playing {len(doubted):,} matches again, for each tournament that includes them.")
+            for other in sharing - {chosen.id}:
+                runner.finish(self._db, self._tournament(other), crew, self._progress)
+        return self._table(self._finish(chosen, crew, new=False))
+
+    def faults(self, tournament: str | int | None = None) -> T:
+        """A row for each policy and kind of fault by which it forfeited games of a tournament."""
+        return self._table(faults(self._db, self._matches_of(self._tournament(tournament))))
 
     def matrix(self, tournament: str | int | None = None, *, exact: bool = False, plot: PathLike | None = None) -> T:
         """A row for each seating of a tournament (by default the latest). `exact` plots the exact figures."""
@@ -90,8 +102,42 @@ class Tournaments(Base[T]):
             return random_lines(env, int(str(wanted)), whole(seed, "The seed"))
         return read_lines(small_text(Path(str(wanted))), env)
 
-    def _finish(self, tournament: Tournament, workers: int | None, device: str | None, new: bool) -> Table:
-        work = runner.finish(self._db, tournament, workers, self._progress, device)
+    def _open(
+        self,
+        policies: names.Specs,
+        against: names.Specs,
+        env: str | None,
+        games: int,
+        seed: int,
+        name: str | None,
+        openings: int | PathLike | None,
+        device: str | None = None,
+    ) -> Tournament:
+        if name is not None:
+            names.check_tournament(name)
+        roster = self._roster()
+        entrants, panel = roster.entrants(policies), roster.entrants(against)
+        require(entrants, "Name at least one policy.")
+        rules = names.environment(env, entrants + panel)
+        self._load([one for one in entrants + panel if one.kind == "baseline" or device], rules, device)  # fails early
+        if panel:
+            names.require_two_seats(rules, "A gauntlet")
+        lineups = schedule.gauntlet(entrants, panel, rules) if panel else schedule.round_robin(entrants, rules)
+        lines = self._openings(openings, rules, seed)
+        return schedule.open_tournament(self._db, rules, lineups, games, seed, name, lines)
+
+    def _play(
+        self, env: Environment, lineups: Sequence[Lineup], games: int, seed: int = 0, crew: Crew | None = None
+    ) -> Tournament:
+        tournament = schedule.open_tournament(self._db, env, lineups, games, seed, None)
+        self._finish(tournament, crew or Crew())
+        return tournament
+
+    def _matches_of(self, tournament: Tournament) -> list[Record]:
+        return list(history.find(self._db, history.Filter(tournament=tournament.id)))
+
+    def _finish(self, tournament: Tournament, crew: Crew, new: bool = True) -> Table:
+        work = runner.finish(self._db, tournament, crew, self._progress)
         table = matrix(self._db, tournament)
         total = len(list(table.rows))
         table.about.update(played=work.games, reused=total - work.matches)
@@ -100,7 +146,3 @@ class Tournaments(Base[T]):
             report += f"; reused {total - work.matches:,} of {total:,} matches. Another --seed gives new games"
         self._note(f"{report}." if new or work.games else f"Tournament {tournament} is already finished.")
         return table
-
-
-def check_workers(workers: int | None) -> None:
-    require(workers is None or 1 <= workers <= MAX_WORKERS, f"Use from 1 to {MAX_WORKERS} workers, not {workers}.")

@@ -1,11 +1,13 @@
 """Housekeeping."""
 
+from contextlib import closing
 from pathlib import Path
 
 from arena.api.base import Base, PathLike, T
 from arena.core.errors import require
 from arena.core.files import replacing
-from arena.store import policies, tournaments
+from arena.store import policies, tournaments, transfer
+from arena.store.database import Database
 
 
 class Upkeep(Base[T]):
@@ -29,5 +31,11 @@ class Upkeep(Base[T]):
     def backup(self, file: PathLike, *, overwrite: bool = False) -> None:
         """Write a consistent copy of the database, even while a tournament runs."""
         with replacing(Path(file), overwrite, spare=self._db.path) as scratch:
-            self._db.copy_to(scratch)
-        self._note(f"Copied {self._db.path} to {file}.")
+            transfer.backup(self._db, scratch)
+        self._note(f"Copied {self._db.name} to {file}.")
+
+    def copy(self, destination: PathLike) -> None:
+        """Copy everything, in one transaction, into an empty SQLite or PostgreSQL database."""
+        with closing(Database(destination)) as target:
+            rows = transfer.copy(self._db, target)
+        self._note(f"Copied all {rows:,} rows of {self._db.name} to {target.name}.")

@@ -7,6 +7,7 @@ import click
 from arena.cli.common import (
     WithPanel,
     connect,
+    crew_options,
     device_option,
     env_option,
     format_option,
@@ -88,6 +89,7 @@ def _draw_ratings(table: Table) -> None:
 @click.option("--alpha", default=0.05, show_default=True, help="The test's chance of wrongly accepting ELO1.")
 @click.option("--beta", default=0.05, show_default=True, help="Its chance of wrongly accepting ELO0.")
 @click.option("--model", type=click.Choice(["normalized", "logistic"]), default="normalized", help="Its kind of Elo.")
+@crew_options
 @device_option
 @format_option
 def compare(form: str, **settings: Any) -> None:

@@ -1,5 +1,6 @@
 """Options that several commands take, and the connection that they all use."""
 
+import shlex
 import sys
 import time
 from collections.abc import Callable
@@ -52,6 +53,10 @@ def options(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return apply
 
 
+crew_options = options(
+    click.option("--workers", type=int, help="Play in this many processes.  [default: what the job gains from]"),
+    click.option("--scheduler", metavar="ADDRESS", help="Play on this Dask cluster, such as tcp://127.0.0.1:8786."),
+)
 label_options = options(
     click.option("--description", default="", help="A line about this version."),
     click.option("--tag", "tags", multiple=True, help="A tag for this version. May be repeated."),
@@ -61,6 +66,14 @@ label_options = options(
 def given(values: dict[str, Any]) -> dict[str, Any]:
     """The options that were set."""
     return {name: value for name, value in values.items() if value is not None}
+
+
+def again() -> str:
+    """How to begin a command on the same database, with no password in it."""
+    from arena.store.location import shown
+
+    db = click.get_current_context().find_root().params["db"]
+    return shlex.join(["arena", *(["--db", shown(db)] if db else [])])
 
 
 def note(text: str) -> None:

@@ -103,7 +103,7 @@ def _draw_games(table: Table, cut: bool) -> None:
             labels[action][:1] if labels[action].isalpha() else labels[action] for action in game["actions"][:12]
         ) + " ..." * (len(game["actions"]) > 12)
         winner = game["winner"] or f"return {game['first_return']:g} in {len(game['actions'])} steps"
-        winner = winner + ("" if game["ending"] == "finished" else f" ({game['ending']})")
+        winner = winner + ("" if game["ending"] == "finished" else f" ({game['cause'] or game['ending']})")
         return [
             str(game["match_id"]),
             str(game["number"]),
@@ -162,4 +162,13 @@ def _draw_replay(table: Table) -> None:
         if game["winner"]
         else f"Return {game['first_return']:g}"
     )
-    say(result + ("." if game["ending"] == "finished" else f" ({game['ending']})."))
+    say(
+        result
+        + (
+            "."
+            if game["ending"] == "finished"
+            else f" by forfeit ({game['cause']})."
+            if game["cause"]
+            else " (truncated)."
+        )
+    )

@@ -2,24 +2,25 @@
 
 import gc
 import os
-import shlex
 from importlib import import_module
 from typing import Any
 
 import click
 
 import arena
+from arena.cli.common import again
 from arena.core.errors import Interrupted, unknown
 
 _GROUPS = {
     "tournaments": ("demo", "run", "resume", "matrix", "tournaments", "envs"),
     "policies": ("register", "policies", "export"),
+    "classes": ("enroll", "grade", "faults"),
     "training": ("train", "training", "sweep"),
     "play": ("play",),
     "history": ("history", "games", "replay"),
     "audit": ("audit", "inspect"),
     "analysis": ("ratings", "compare", "progress", "groups"),
-    "upkeep": ("verify", "retire", "delete", "backup"),
+    "upkeep": ("verify", "retire", "delete", "backup", "copy"),
 }
 _MODULES = {command: module for module, commands in _GROUPS.items() for command in commands}
 
@@ -51,8 +52,7 @@ class Commands(click.Group):
         except KeyboardInterrupt as stop:
             click.echo("\nStopped.", err=True)
             if isinstance(stop, Interrupted):
-                db = ["--db", ctx.params["db"]] if ctx.params["db"] else []
-                click.echo(f"Continue with: {shlex.join(['arena', *db, 'resume', str(stop.tournament)])}", err=True)
+                click.echo(f"Continue with: {again()} resume {stop.tournament}", err=True)
             ctx.exit(130)
         except BrokenPipeError:
             raise  # click ends quietly

@@ -118,7 +118,7 @@ def _legend(matches: Sequence[Record], exact: bool) -> None:
     if any(map(repeats, matches)):
         say("* One game repeated: neither policy varies, so there is no sampling error.", "dim")
     if forfeits := sum(match["forfeits"] for match in matches):
-        say(f"{forfeits:,} games were lost by forfeit.", "dim")
+        say(f"{forfeits:,} games were lost by forfeit. `arena faults` says why.", "dim")
 
 
 def _standings(table: Table, first: str, second: str) -> None:

@@ -60,7 +60,7 @@ def _one_game(api: "Rows", game: "SingleGame", players: tuple[str, ...], hints: 
         if game.policies[seat] is None:
             _ask(api, game, players[-1 - seat], hints)
         elif (action := game.move()) == env.no_move:
-            click.echo(f"\n{names[seat]} wants an illegal move, and forfeits.")
+            click.echo(f"\n{names[seat]} forfeits ({game.cause}).")
         else:
             click.echo(f"\n{names[seat]} plays {env.labels[action]}.")
         if all(game.policies) or game.ending != Ending.RUNNING:

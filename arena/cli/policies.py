@@ -25,7 +25,14 @@ _LAYOUT = {
     "softmax": ("T", "Sample at this temperature."),
     "missing": ("NUMBER|skip", "What an absent entry is worth, or that it is passed over.  [default: 0]"),
     "illegal": ("mask|random|forfeit", "If its top choice is illegal.  [default: mask, its best legal one]"),
+    "move-seconds": ("S", "For code: the time limit of one move.  [default: 1]"),
+    "memory-mb": ("MB", "For code: its memory limit.  [default: 2048]"),
 }
+layout_options = options(
+    *(click.option(f"--{name}", metavar=value, help=text) for name, (value, text) in _LAYOUT.items()),
+    click.option("--layout", metavar="FILE.toml", type=click.Path(), help="A file with any of the options above."),
+    click.option("--trust-code", is_flag=True, help="Accept an agent.py, or a folder with one. It will be run."),
+)
 
 
 @click.command()
@@ -34,8 +41,7 @@ _LAYOUT = {
 @click.argument("second", metavar="[SECOND_SEAT_FILE]", type=click.Path(), required=False)
 @env_option
 @label_options
-@options(*(click.option(f"--{name}", metavar=value, help=text) for name, (value, text) in _LAYOUT.items()))
-@click.option("--layout", metavar="FILE.toml", type=click.Path(), help="A file with any of the options above.")
+@layout_options
 @click.option("--dry-run", is_flag=True, help="Show how it is read, and store nothing.")
 @format_option
 def register(form: str, **settings: Any) -> None:
@@ -43,6 +49,7 @@ def register(form: str, **settings: Any) -> None:
 
     Reads tables and networks from pickle, JSON, CSV, numpy, torch, safetensors, Keras, Stable-Baselines3 and ONNX
     files, and never runs code from them. Start with no options: it asks for whatever the file leaves open.
+    An agent written in Python needs --trust-code.
 
     Example: arena register mine q_table.pkl --marks empty=0,own=1,other=-1
     """
@@ -109,7 +116,7 @@ def export(policy: str, file: str, training: bool, overwrite: bool) -> None:
     """Write a policy to a file.
 
     The file registers again to the same hash, with no options. A name that ends in .csv gives a table as
-    state,action,q_value rows. Any other gives an .npz archive.
+    state,action,q_value rows. Any other gives an .npz archive. Code is written as a .zip.
 
     Example: arena export demo-network network.npz
     """

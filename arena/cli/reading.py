@@ -18,8 +18,12 @@ _ILLEGAL = {
 
 
 def draw(version: Version) -> None:
-    details, rule, env = version.details, Rule(**version.settings["rule"]), make(str(version.env))
+    details, env = version.details, make(str(version.env))
     click.echo(f"Read as  {details['source']}")
+    if version.kind == "code":
+        click.echo("Limits   {move_seconds:g} s a move, {memory_mb:,} MB".format(**version.settings))
+        return
+    rule = Rule(**version.settings["rule"])
     if details["layout"]:
         click.echo(f"Layout   {command_line(details['layout'])}")
     choice = f"samples at temperature {rule.softmax:g}" if rule.softmax else "takes the highest value"

@@ -1,13 +1,14 @@
 """Commands that run tournaments and show their results."""
 
-import shlex
 from typing import Any
 
 import click
 
 from arena.cli.common import (
     WithPanel,
+    again,
     connect,
+    crew_options,
     device_option,
     env_option,
     format_option,
@@ -20,7 +21,6 @@ from arena.cli.common import (
 from arena.cli.formats import show
 from arena.core.table import Table
 
-_workers = click.option("--workers", type=int, help="How many cores to play on.  [default: what the job gains from]")
 _tournament = click.argument("tournament", required=False)
 
 
@@ -41,8 +41,7 @@ def demo(form: str) -> None:
     Example: arena demo
     """
     show(connect().demo(), form, _draw_matrix)
-    db = click.get_current_context().find_root().params["db"]
-    command = shlex.join(["arena", *(["--db", db] if db else [])])
+    command = again()
     note(
         "\nNext:\n"
         f"  {command} replay --policy demo-network --opponent naive\n"
@@ -60,7 +59,7 @@ def demo(form: str) -> None:
 @seed_option
 @click.option("--name", help="A name for the tournament.")
 @openings_option
-@_workers
+@crew_options
 @device_option
 @plot_option
 @format_option
@@ -78,7 +77,10 @@ def run(form: str, **settings: Any) -> None:
 
 @click.command()
 @_tournament
-@_workers
+@click.option(
+    "--replay-timeouts", is_flag=True, help="Also play again each match in which an agent ran out of time or memory."
+)
+@crew_options
 @device_option
 @format_option
 def resume(form: str, **settings: Any) -> None:

@@ -68,3 +68,13 @@ def backup(file: str, overwrite: bool) -> None:
     Example: arena backup arena-backup.db
     """
     connect().backup(file, overwrite=overwrite)
+
+
+@click.command()
+@click.argument("destination", metavar="PATH_OR_URL")
+def copy(destination: str) -> None:
+    """Copy everything into an empty database, such as one in PostgreSQL.
+
+    Example: arena copy postgresql://me@localhost/arena
+    """
+    connect().copy(destination)

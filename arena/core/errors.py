@@ -30,6 +30,10 @@ class DatabaseError(ArenaError):
     """The database cannot be opened, read or written."""
 
 
+class WorkerLostError(ArenaError):
+    """A worker died, which is no entrant's fault."""
+
+
 class Interrupted(KeyboardInterrupt):
     """Ctrl-C stopped a tournament, which can be resumed."""
 
@@ -44,6 +48,10 @@ def unknown(kind: str, name: str, known: Iterable[str], otherwise: str) -> NotFo
     nearest = difflib.get_close_matches(name.casefold(), spellings, n=1)
     advice = f"Did you mean {spellings[nearest[0]]!r}?" if nearest else otherwise
     return NotFoundError(f"There is no {kind} {name!r}. {advice}")
+
+
+def missing_extra(what: str, extra: str) -> ArenaError:
+    return ArenaError(f"{what} needs arena's {extra!r} extra. In arena's folder, run `pip install '.[{extra}]'`.")
 
 
 def whole(value: Any, name: str) -> int:

@@ -10,14 +10,16 @@ from arena.core.errors import ArenaError, require
 
 
 @contextmanager
-def replacing(path: Path, overwrite: bool, spare: Path) -> Iterator[Path]:
+def replacing(path: Path, overwrite: bool, spare: Path | None) -> Iterator[Path]:
     """Give a scratch path that becomes `path` once it is complete. The file `spare` is never replaced."""
-    sidecar = path.resolve() in [Path(f"{spare.resolve()}-{suffix}") for suffix in ("journal", "wal", "shm")]
+    sidecar = spare and path.resolve() in [Path(f"{spare.resolve()}-{suffix}") for suffix in ("journal", "wal", "shm")]
     require(not sidecar, f"SQLite uses the name {path} for itself. Choose another.")
     try:
         if os.path.lexists(path):
             require(path.is_file(), f"{path} is not a plain file. Choose another name.")
-            require(not (spare.exists() and path.samefile(spare)), f"{path} is the database. Choose another name.")
+            require(
+                not (spare and spare.exists() and path.samefile(spare)), f"{path} is the database. Choose another name."
+            )
             require(overwrite, f"{path} exists. Choose another name, or replace it with --overwrite.")
         with TemporaryDirectory(dir=path.parent, prefix=".arena-") as folder:
             yield Path(folder, path.name)

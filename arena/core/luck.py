@@ -74,9 +74,9 @@ class Luck:
         """The uint32 draws [batch] that pick what comes of it."""
         return self._draw(2 * self.step + 3)
 
-    def seeds(self) -> list[int]:
-        """A seed for each game, for code that has its own generator."""
-        seeds: list[int] = (self.strides.astype(np.uint64) << np.uint64(32) | self.offsets).tolist()
+    def seeds(self) -> Ints:
+        """A uint64 seed for each game, for code that has its own generator."""
+        seeds: Ints = self.strides.astype(np.uint64) << np.uint64(32) | self.offsets
         return seeds
 
     def _draw(self, index: int) -> Ints:

@@ -14,20 +14,29 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def threads() -> int:
+    return min(cores(), 4)  # more only queue for the interpreter's lock
+
+
 def in_order(work: Callable[[Job], Result], jobs: Iterable[Job], workers: int | None = None) -> Iterator[Result]:
-    """`map` on threads. Unlike `Executor.map` it holds only a few results at a time."""
-    workers = workers or min(cores(), 4)  # more threads only queue for the interpreter's lock
+    """`map` on threads."""
+    workers = workers or threads()
     if workers == 1:
         yield from map(work, jobs)
         return
     pool = ThreadPoolExecutor(workers)
     try:
-        running: deque[Future[Result]] = deque()
-        for job in jobs:
-            running.append(pool.submit(work, job))
-            if len(running) > 4 * workers:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+        yield from windowed(lambda job: pool.submit(work, job), jobs, workers)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def windowed(submit: Callable[[Job], "Future[Result]"], jobs: Iterable[Job], workers: int) -> Iterator[Result]:
+    """The results in order. Unlike `Executor.map` it holds only a few at a time."""
+    running: deque[Future[Result]] = deque()
+    for job in jobs:
+        running.append(submit(job))
+        if len(running) > 4 * workers:
+            yield running.popleft().result()
+    while running:
+        yield running.popleft().result()

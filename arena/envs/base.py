@@ -70,6 +70,8 @@ class Environment(ABC):
     numbered_states = 0  # if an observation is just a state's number, how many there are
     discount = 1.0  # what trainers use unless told otherwise
     episodes = 50_000  # and how long they train a table
+    worst_reward = -1.0  # no step of a solo task pays less
+    vectorised = True  # whether a step is done by numpy, and not game by game in Python
     round_cells = False  # how a plot draws its diagram
     has_chance = False
     hidden_information = False  # if so, no figure may assume that a player sees the whole position
@@ -96,8 +98,8 @@ class Environment(ABC):
 
     @property
     def forfeit_rewards(self) -> Floats:
-        """Rewards [forfeiting seat, seats]."""
-        return 1 - 2 * np.eye(self.seats)
+        """Rewards [forfeiting seat, seats]. In a solo task, giving up is worse than any way of playing on."""
+        return 1 - 2 * np.eye(2) if self.seats == 2 else np.full((1, 1), self.worst_reward * self.step_limit)
 
     @abstractmethod
     def start(self, luck: Luck) -> States:

@@ -23,6 +23,7 @@ class GridWorld(Listable):
     seats = 1
     actions = 4
     discount = 0.99
+    worst_reward = _REWARDS["H"]
     action_noun = "move"
 
     def __init__(

@@ -9,16 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from arena.core.arrays import Array, Floats, Ints, Mask
-from arena.core.errors import ArenaError, require
+from arena.core.errors import ArenaError, missing_extra, require
 from arena.core.luck import Luck
 from arena.envs.base import Atlas, Ending, Environment, Listable, Outcomes, States, Step
 
 try:
     import gymnasium
 except ImportError:
-    raise ArenaError(
-        "These environments need arena's 'gymnasium' extra. Install it with `pip install gymnasium`."
-    ) from None
+    raise missing_extra("A Gymnasium task", "gymnasium") from None
 
 _DEFAULT_LIMIT, _MAX_LIMIT = 1000, 20_000
 
@@ -82,6 +80,7 @@ class Listed(Task, Listable):
             for action, listed in own.items():
                 table[state, action, : len(listed)] = listed
         self._chances, self._after, self._rewards, self._finished = np.moveaxis(table, -1, 0)
+        self.worst_reward = min(-1.0, self._rewards.min())
         self._best_end = self._rewards[self._finished > 0].max(initial=-np.inf)
         self._ends_differ = bool((self._rewards[self._finished > 0] < self._best_end).any())
 
@@ -124,11 +123,11 @@ class Sampled(Task):
     """Each game has its own copy of the task, which moves on in place. So a position can be stepped only once."""
 
     batch_games = 1000
-    keyed = False
+    keyed = vectorised = False
 
     def start(self, luck: Luck) -> States:
         states = np.empty(len(luck.numbers), object)
-        for row, seed in enumerate(luck.seeds()):
+        for row, seed in enumerate(luck.seeds().tolist()):
             game = copy.deepcopy(self._made)
             states[row] = self._running(game, game.reset(seed=seed)[0])
         return states

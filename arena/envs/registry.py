@@ -49,6 +49,11 @@ def register_environment(rules: type[Environment]) -> type[Environment]:
     return rules
 
 
+def custom(env: Environment) -> type[Environment] | None:
+    """The class that another process must register before it can make `env`."""
+    return None if type(env).__module__.startswith("arena.") else type(env)
+
+
 def installed() -> dict[str, type[Environment]]:
     """The built-in and registered environments, and those of the entry point group `arena.environments`."""
     from importlib.metadata import entry_points

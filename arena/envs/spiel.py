@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from arena.core.arrays import Array, Ints, Mask
-from arena.core.errors import ArenaError, require, unknown
+from arena.core.errors import ArenaError, missing_extra, require, unknown
 from arena.core.luck import Luck
 from arena.envs.base import Environment, States, Step
 
 try:
     import pyspiel
 except ImportError:
-    raise ArenaError("These games need arena's 'openspiel' extra. Install it with `pip install open_spiel`.") from None
+    raise missing_extra("An OpenSpiel game", "openspiel") from None
 
 
 class Spiel(Environment):
@@ -23,6 +23,7 @@ class Spiel(Environment):
     version = 1
     seats = 2
     batch_games = 1000
+    vectorised = False
 
     def __init__(self, game: str, settings: Mapping[str, Any]) -> None:
         kinds = {kind.short_name: kind for kind in pyspiel.registered_games() if kind.default_loadable}
@@ -99,7 +100,7 @@ class Spiel(Environment):
         return (getattr(state, f"{self._view}_string")() if hidden else str(state)).splitlines() or [""]
 
     def _settled(self, states: list[Any], luck: Luck) -> States:
-        for state, seed in zip(states, luck.seeds(), strict=True) if self.has_chance else ():
+        for state, seed in zip(states, luck.seeds().tolist(), strict=True) if self.has_chance else ():
             dice = random.Random(seed * 2**16 + luck.step + 1) if state.is_chance_node() else None
             while dice and state.is_chance_node():
                 state.apply_action(pyspiel.sample_action(state.chance_outcomes(), dice.random())[0])

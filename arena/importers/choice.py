@@ -10,10 +10,9 @@ from arena.core.arrays import Floats
 from arena.core.errors import AmbiguousFileError, PolicyFileError
 from arena.envs.base import SEATS, Environment
 from arena.envs.compiled import Compiled, compiled
-from arena.exact.forward import decisions
 from arena.importers.layout import Layout, command_line
 from arena.policy.artifact import Artifact
-from arena.policy.baselines import against_random, baseline_table
+from arena.policy.baselines import against_random, same_play
 from arena.policy.valued import Valued, revised
 
 _POINT = 0.01
@@ -47,10 +46,7 @@ class Reading:
     def plays_like(self, other: "Reading") -> bool:
         if self.seats != other.seats or not np.allclose(self.figures, other.figures):
             return False
-        reached = sum(
-            decisions(self._tables, self.table, baseline_table("random", self._tables), s) for s in self.seats
-        )
-        return np.allclose(self.table[np.asarray(reached) > 0], other.table[np.asarray(reached) > 0])
+        return all(same_play(self._tables, self.table, other.table, seat) for seat in self.seats)
 
     def values_boards(self) -> bool:
         """Whether it values the board after a move, and so has nothing for an illegal one."""

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from arena.core.errors import PolicyFileError
+from arena.core.errors import PolicyFileError, missing_extra
 from arena.importers import pickles, text
 from arena.importers.limits import MAX_UNPACKED_BYTES, within
 from arena.importers.pickles import Storage
@@ -47,9 +47,7 @@ def extra(module: str, name: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError:
-        raise PolicyFileError(
-            f"this format needs arena's {name!r} extra. Install it with `pip install {module}`."
-        ) from None
+        raise PolicyFileError(str(missing_extra("this format", name))) from None
 
 
 def _by_content(data: bytes) -> tuple[str, Any]:

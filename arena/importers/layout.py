@@ -1,6 +1,7 @@
 """What a file cannot say about itself."""
 
 import math
+import os
 import re
 import shlex
 import tomllib
@@ -54,6 +55,8 @@ class Layout:
     softmax: float | None = None
     missing: float | str | None = None
     illegal: str | None = None
+    move_seconds: float | None = None
+    memory_mb: int | None = None
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Layout":
@@ -66,11 +69,16 @@ class Layout:
         return cls(**checked)
 
     @classmethod
-    def from_toml(cls, path: Path) -> "Layout":
+    def given(cls, options: Mapping[str, Any], file: str | os.PathLike[str] | None) -> "Layout":
+        """`options` take precedence over the TOML `file`."""
+        return cls.of(options).over(cls.from_toml(small_text(Path(file)), str(file)) if file else cls())
+
+    @classmethod
+    def from_toml(cls, text: str, name: str) -> "Layout":
         try:
-            return cls.of(tomllib.loads(small_text(path)))
+            return cls.of(tomllib.loads(text))
         except (ValueError, RecursionError) as error:
-            raise ArenaError(f'{path} is not a layout: {error}. It takes TOML lines such as ties = "first".') from error
+            raise ArenaError(f'{name} is not a layout: {error}. It takes TOML lines such as ties = "first".') from error
 
     def options(self) -> dict[str, str]:
         """What is stated, as `of` takes it."""
@@ -87,7 +95,6 @@ class Layout:
 
     def seat_numbers(self, seats: int) -> list[int]:
         numbers = list(range(seats)) if self.seats in (None, "both") else [SEATS.index(str(self.seats))]
-        require(seats > 1 or self.illegal != "forfeit", "A solo task has nobody to forfeit to. Use --illegal random.")
         require(numbers[-1] < seats, "This environment has one seat. Leave out --seats.")
         return numbers
 
@@ -122,6 +129,15 @@ def _number(text: str, option: str, wanted: str) -> float:
 def _temperature(text: str, option: str) -> float:
     require((temperature := _number(text, option, "a temperature")) > 0, f"{option} takes a temperature above 0.")
     return temperature
+
+
+def _between(low: float, high: float, kind: type) -> Callable[[str, str], Any]:
+    def parse(text: str, option: str) -> Any:
+        wanted = f"a number from {low:,} to {high:,}"
+        require(low <= (number := _number(text, option, wanted)) <= high, f"{option} takes {wanted}, not {text}.")
+        return kind(number)
+
+    return parse
 
 
 def _missing(text: str, option: str) -> float | str:
@@ -165,4 +181,6 @@ _PARSERS: dict[str, Callable[[str, str], Any]] = {
     "softmax": _temperature,
     "missing": _missing,
     "illegal": _choice("mask", "random", "forfeit"),
+    "move_seconds": _between(0.01, 3600, float),
+    "memory_mb": _between(64, 1_000_000, int),
 }

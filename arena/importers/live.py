@@ -43,7 +43,7 @@ def from_object(source: Any, encoder: Callable[[Any], Any] | None, request: Requ
         if not (torch and isinstance(source, torch.nn.Module)) or encoder:
             raise ArenaError(
                 f"{env.spec} has too many positions to list, so a function or an encoder cannot be kept as a table. "
-                "Pass a torch module with marks or planes."
+                "Pass a torch module with marks or planes, or register a code entrant (docs/classes.md)."
             )
         return from_trees([from_onnx(_exported(source, env, told))], "a torch module exported to ONNX", request)
     seats = told.seat_numbers(env.seats)

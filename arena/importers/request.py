@@ -1,8 +1,8 @@
 """What goes into an importer and what comes out."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from arena.importers.layout import Layout
 from arena.policy.artifact import Artifact
@@ -10,11 +10,23 @@ from arena.policy.artifact import Artifact
 
 @dataclass(frozen=True)
 class Request:
-    """`earlier` holds the details of the policy's last version, whose layout serves for a file of the same shape."""
+    """`earlier` holds the details of the policy's last version, whose layout serves for a file of the same shape.
+
+    `common` is what a teacher states for a whole class.
+    """
 
     env: str | None
     told: Layout
     earlier: Mapping[str, Any] = field(default_factory=dict)
+    trust_code: bool = False
+    common: Layout | None = None
+
+
+class Upload(NamedTuple):
+    """A file that is not on this machine. It is never taken for code."""
+
+    name: str
+    data: bytes
 
 
 @dataclass(frozen=True)
@@ -27,3 +39,4 @@ class Imported:
     layout: Layout = field(default_factory=Layout)
     told: Layout = field(default_factory=Layout)
     reused: Layout = field(default_factory=Layout)
+    remarks: Sequence[str] = ()

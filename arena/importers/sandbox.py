@@ -8,9 +8,7 @@ import pickle
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from arena.core.errors import ArenaError, PolicyFileError
@@ -20,27 +18,12 @@ from arena.importers.request import Imported, Request
 _SMALLER = "Save the policy alone, in a smaller file."
 
 
-def read(paths: Sequence[Path], request: Request) -> Imported:
-    try:
-        contents = [_contents(path) for path in paths]
-        outcome = _in_child(contents, request)
-        if isinstance(outcome, ArenaError):
-            raise outcome
-    except PolicyFileError as error:
-        error.args = (f"Cannot register {' and '.join(map(str, paths))}: {error}",)
-        raise
+def read(contents: list[bytes], request: Request) -> Imported:
+    for data in contents:
+        within(len(data), MAX_FILE_BYTES, "bytes")
+    if isinstance(outcome := _in_child(contents, request), ArenaError):
+        raise outcome
     return outcome
-
-
-def _contents(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            within(os.fstat(file.fileno()).st_size, MAX_FILE_BYTES, "bytes")
-            data = file.read(MAX_FILE_BYTES + 1)  # a pipe has no size
-    except OSError as error:
-        raise PolicyFileError(f"{str(error.strerror).lower()}. Name the policy's file.") from error
-    within(len(data), MAX_FILE_BYTES, "bytes")
-    return data
 
 
 def _in_child(contents: list[bytes], request: Request) -> Imported | ArenaError:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -9,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from arena.core.arrays import Floats, Ints
-from arena.core.luck import Luck, pick, thresholds
+from arena.core.luck import Luck
 from arena.envs.base import Environment, States
 from arena.envs.compiled import Compiled, compiled
 from arena.exact.backward import optimal_return
 from arena.exact.forward import evaluate
-from arena.play.engine import Chooser, play
+from arena.play.engine import play
 from arena.play.games import Games
-from arena.play.lookup import Lookup, draw_evenly
+from arena.play.lookup import Lookup
 from arena.play.openings import Lines, with_openings
 from arena.policy.base import Policy
 from arena.policy.baselines import baseline_policy, baseline_table
@@ -84,10 +85,9 @@ class Field:
         batch: list[Span] = []
         room = self._batch_games
         for span in spans:
-            if not self._looked_up(
-                span.lineup
-            ):  # a network's outputs vary with its batch, so these go by the lineup alone
-                size = min(self._batch_games, *(self.policies[policy].batch_games for policy in span.lineup))
+            if not self._looked_up(span.lineup):
+                # A network's outputs vary with its batch, so these go by the lineup alone.
+                size = self._batch_of(span.lineup)
                 cuts = [span.start, *range(span.start // size * size + size, span.stop, size), span.stop]
                 yield from ([span._replace(start=start, stop=stop)] for start, stop in pairwise(cuts))
                 continue
@@ -104,12 +104,35 @@ class Field:
             yield batch
 
     def play(self, spans: Sequence[Span]) -> Games:
-        lineups = np.array([span.lineup for span in spans])
+        """`spans` is one of `batches`."""
+        if not (self._compiled and self._lookup and self._looked_up(spans[0].lineup)):
+            return self._ask(*spans)
         which = np.arange(len(spans), dtype=np.int32).repeat([span.games for span in spans])
-        env, choose = self.env, self._asking(lineups)
-        if self._compiled and self._lookup and self._looked_up(spans[0].lineup):
-            env, choose = self._compiled, self._lookup.seated(lineups)
-        return play(env, with_openings(choose, self._openings) if self._openings else choose, which, luck_of(spans))
+        choose = self._lookup.seated(np.array([span.lineup for span in spans]))
+        return play(self._compiled, with_openings(choose, self._openings), which, luck_of(spans))
+
+    def _ask(self, span: Span) -> Games:
+        lineup = [self.policies[policy] for policy in span.lineup]
+        lead = span.start % self._batch_of(span.lineup) if any(policy.interleaved for policy in lineup) else 0
+        luck, players = luck_of([span._replace(start=span.start - lead)]), [policy.seated() for policy in lineup]
+
+        def choose(states: States, _: Ints, luck: Luck) -> Ints:
+            seats = self.env.seat(states)
+            if seats.min() == seats.max():
+                return players[int(seats[0])].moves(states, luck)
+            chosen = np.empty(len(states), np.intp)
+            for seat, player in enumerate(players):
+                rows = np.flatnonzero(seats == seat)
+                chosen[rows] = player.moves(states[rows], luck.take(rows))
+            return chosen
+
+        games = play(self.env, with_openings(choose, self._openings), np.zeros(len(luck.numbers), np.int8), luck)
+        if causes := {number: cause for player in players for number, cause in player.causes.items()}:
+            games = replace(games, causes=np.array([causes.get(number, "") for number in luck.numbers], object))
+        return games[lead:] if lead else games
+
+    def _batch_of(self, lineup: Sequence[int]) -> int:
+        return min(self._batch_games, *(self.policies[policy].batch_games for policy in lineup))
 
     @cached_property
     def _batch_games(self) -> int:
@@ -118,23 +141,3 @@ class Field:
     @cached_property
     def _batch_spans(self) -> int:
         return max(1, _BATCH_CELLS // 16 // self._compiled.positions) if self._compiled else 1
-
-    def _asking(self, lineups: Ints) -> Chooser:
-        def choose(states: States, which: Ints, luck: Luck) -> Ints:
-            seats = self.env.seat(states)
-            movers = lineups.take(seats if len(lineups) == 1 else which * lineups.shape[1] + seats)
-            if movers.min() == movers.max():
-                return _choices(self.policies[int(movers[0])], states, luck)
-            choices = np.empty(len(states), np.intp)
-            for policy in np.flatnonzero(np.bincount(movers)).tolist():
-                rows = np.flatnonzero(movers == policy)
-                choices[rows] = _choices(self.policies[policy], states[rows], luck.take(rows))
-            return choices
-
-        return choose
-
-
-def _choices(policy: Policy, states: States, luck: Luck) -> Ints:
-    if (support := policy.support(states, luck)) is not None:
-        return draw_evenly(support, luck)
-    return pick(thresholds(policy.probabilities(states, luck)), luck.for_choice())

@@ -13,10 +13,11 @@ WINNERS = ("first", "draw", "second")
 
 
 class Results(NamedTuple):
-    """The distinct results of a batch, `returns` [results, seats] and `endings` [results], and each game's `which`."""
+    """The distinct results of a batch, `returns` [results, seats], `endings` and `causes`, and each game's `which`."""
 
     returns: Floats
     endings: Ints
+    causes: list[str]
     which: Ints
 
 
@@ -28,18 +29,23 @@ def winners(returns: Floats) -> Ints:
 
 @dataclass(frozen=True)
 class Games:
-    """`moves` [steps, games], padded with `no_move`; `returns` [games, seats]; and an `Ending` for each game."""
+    """`moves` [steps, games], padded with `no_move`; `returns` [games, seats]; and an `Ending` for each game.
+
+    `causes` [games] has the text of why each was forfeited, or nothing. It may be left out where none is known.
+    """
 
     moves: Ints
     no_move: int
     returns: Floats
     endings: Ints
+    causes: Array | None = None
 
     def __len__(self) -> int:
         return len(self.endings)
 
     def __getitem__(self, rows: slice | Array) -> "Games":
-        return Games(self.moves[:, rows], self.no_move, self.returns[rows], self.endings[rows])
+        causes = None if self.causes is None else self.causes[rows]
+        return Games(self.moves[:, rows], self.no_move, self.returns[rows], self.endings[rows], causes)
 
     @cached_property
     def steps(self) -> Ints:
@@ -53,7 +59,8 @@ class Games:
     @cached_property
     def results(self) -> Results:
         index: Ints = np.zeros(len(self), np.uint32)
-        for column in (self.endings, *self.returns.T):
+        causes = [] if self.causes is None else [np.unique(self.causes, return_inverse=True)[1]]
+        for column in (self.endings, *self.returns.T, *causes):
             ranks, kinds = _ranks(column)
             index = index * np.uint32(kinds) + ranks
             if kinds > _FEW:
@@ -61,7 +68,8 @@ class Games:
         index, kinds = _ranks(index)
         examples = np.empty(kinds, np.intp)
         examples[index] = np.arange(len(self))
-        return Results(self.returns[examples], self.endings[examples], index)
+        known = [""] * kinds if self.causes is None else self.causes[examples].tolist()
+        return Results(self.returns[examples], self.endings[examples], known, index)
 
     @property
     def digits(self) -> int:

@@ -67,7 +67,9 @@ def _require_fixed(env: Environment) -> None:
     )
 
 
-def with_openings(choose: Chooser, lines: Sequence[Sequence[int]]) -> Chooser:
+def with_openings(choose: Chooser, lines: Sequence[Sequence[int]] | None) -> Chooser:
+    if not lines:
+        return choose
     book = np.full((max(map(len, lines)), len(lines)), -1)
     for column, line in enumerate(lines):
         book[: len(line), column] = line

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from arena.core.errors import require
-from arena.core.luck import Luck, pick, thresholds
+from arena.core.luck import Luck
 from arena.envs.base import Ending, Environment
 from arena.policy.base import Policy
 
@@ -14,7 +14,7 @@ class SingleGame:
     """A person's seat has no policy."""
 
     def __init__(self, env: Environment, policies: Sequence[Policy | None], seed: int) -> None:
-        self.env, self.policies = env, policies
+        self.env, self.policies = env, [policy and policy.seated() for policy in policies]
         self._luck = Luck.of(np.array([seed], np.uint64), np.arange(1))
         self.states, self.returns = env.start(self._luck), np.zeros(env.seats)
         self.actions: list[int] = []
@@ -24,12 +24,18 @@ class SingleGame:
     def seat(self) -> int:
         return int(self.env.seat(self.states)[0])
 
+    @property
+    def cause(self) -> str | None:
+        """Why the game was forfeited."""
+        told = [cause for policy in self.policies if policy for cause in policy.causes.values()]
+        return next(iter(told), "it wants an illegal move") if self.ending == Ending.FORFEIT else None
+
     def move(self, label: str | None = None) -> int:
         """Make the move called `label`, or else the one that the seat's policy chooses."""
         env, luck = self.env, self._luck.at(len(self.actions))
         require(self.ending == Ending.RUNNING, "The game is over. Start another.")
         if label is None and (policy := self.policies[self.seat]):
-            action = int(pick(thresholds(policy.probabilities(self.states, luck)), luck.for_choice())[0])
+            action = int(policy.moves(self.states, luck)[0])
         else:
             action, legal = env.action(str(label)), env.legal(self.states)[0]
             open_ = ", ".join(env.labels[other] for other in np.flatnonzero(legal))

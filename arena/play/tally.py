@@ -40,7 +40,7 @@ class Tally:
 
 def tallies(env: Environment, games: Games, sizes: Sequence[int]) -> list[Tally]:
     """One tally for each run of `sizes` games."""
-    returns, endings, index = games.results
+    returns, endings, _, index = games.results
     stops = np.cumsum(sizes)
     starts = stops - sizes
     per_result = np.column_stack(

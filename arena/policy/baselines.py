@@ -11,8 +11,8 @@ from arena.core.errors import ArenaError
 from arena.core.luck import Luck
 from arena.envs.base import Environment, States
 from arena.envs.compiled import Compiled, compiled
-from arena.exact.backward import perfect_moves
-from arena.exact.forward import evaluate, results
+from arena.exact.backward import TOLERANCE, perfect_moves
+from arena.exact.forward import decisions, evaluate, results
 from arena.policy.artifact import Artifact
 from arena.policy.base import Policy
 
@@ -88,6 +88,12 @@ def against_random(env: Compiled, table: Floats, seat: int) -> dict[str, float]:
         return {"exact_return": float(evaluate(env, [table], np.zeros((1, 1), int)).returns[0, 0])}
     chances = results(env, table, baseline_table("random", env), seat)
     return dict(zip(("win_vs_random", "draw_vs_random", "loss_vs_random"), chances, strict=True))
+
+
+def same_play(env: Compiled, ours: Floats, theirs: Floats, seat: int) -> bool:
+    """Whether two policies' probabilities agree wherever the first can be led."""
+    reached = decisions(env, ours, baseline_table("random", env), seat) > 0
+    return np.allclose(ours[reached], theirs[reached], 0, TOLERANCE)
 
 
 def label(name: str, version: int) -> str:

@@ -14,11 +14,13 @@ from arena.policy.valued import Valued
 
 def load(artifact: Artifact, env: Environment, device: str | None = None) -> Policy:
     """With a `device`, a network that has to be run is run there by torch."""
-    return (
-        baseline_policy(artifact.settings["name"], env)
-        if artifact.kind == "baseline"
-        else Valued(env, artifact, device)
-    )
+    if artifact.kind == "baseline":
+        return baseline_policy(artifact.settings["name"], env)
+    if artifact.kind != "code":
+        return Valued(env, artifact, device)
+    from arena.policy.agent import Agent, Tabled
+
+    return (Tabled if artifact.compiled and artifact.env == env.spec else Agent)(env, artifact)
 
 
 def tabulate(policies: Sequence[Policy], env: Compiled) -> list[Floats]:

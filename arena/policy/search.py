@@ -49,7 +49,7 @@ class MonteCarlo(Policy):
 
     def probabilities(self, states: States, luck: Luck | None = None) -> Floats:
         luck = luck or Luck.of(np.zeros(1, np.uint64), np.arange(len(states)))
-        seeds = np.array(luck.seeds(), np.uint64) + np.uint64(luck.step + 1)
+        seeds = luck.seeds() + np.uint64(luck.step + 1)
         moves = _search_all(
             *self._rules, positions_of(self._env, states), seeds, self._simulations, self._env.step_limit
         )

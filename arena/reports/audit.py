@@ -122,7 +122,7 @@ class Audit:
     @cached_property
     def _worth(self) -> Floats:
         """[positions, choices]"""
-        forfeits = np.diag(self.env.rules.forfeit_rewards)[self.env.movers] - (np.inf if self.env.seats == 1 else 0)
+        forfeits = np.diag(self.env.rules.forfeit_rewards)[self.env.movers]
         return np.column_stack([perfect_values(self.env), forfeits])
 
     def _mistakes(self, seat: int) -> tuple[list[int], list[int], list[float]]:

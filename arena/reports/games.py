@@ -21,7 +21,7 @@ from arena.store.database import Database
 from arena.store.history import Filter
 
 _SHARED = ("match_id", "env", *LINEUP)
-FIELDS = (*_SHARED, "number", "actions", "winner", "first_return", "second_return", "ending")
+FIELDS = (*_SHARED, "number", "actions", "winner", "first_return", "second_return", "ending", "cause")
 _MOVES = ("step", "seat", "policy", "version", "action", "label", "position")
 _ENDINGS = np.array([ending.name.lower() for ending in Ending], object)
 
@@ -88,4 +88,6 @@ def _rows(match: Record, found: Games, numbers: Ints) -> Iterator[Sequence[Any]]
     first, second = found.returns[:, 0].tolist(), found.returns[:, 1].tolist() if match["second"] else repeat(None)
     winner = np.array(WINNERS, object)[winners(found.returns)] if match["second"] else repeat(None)
     shared = (repeat(match[name]) for name in _SHARED)
-    return zip(*shared, numbers.tolist(), found.actions(), winner, first, second, _ENDINGS[found.endings], strict=False)
+    causes = repeat(None) if found.causes is None else [cause or None for cause in found.causes]
+    own = numbers.tolist(), found.actions(), winner, first, second, _ENDINGS[found.endings], causes
+    return zip(*shared, *own, strict=False)

@@ -7,6 +7,7 @@ import numpy as np
 from arena.core.errors import ArenaError, require
 from arena.core.table import Record, Table
 from arena.envs.base import SEATS, Environment
+from arena.envs.compiled import compiled
 from arena.play.openings import moves_in
 from arena.policy.base import Policy
 from arena.reports.matches import outcome_shares
@@ -17,12 +18,13 @@ MAX_MOVES_LEFT, MAX_POSITIONS = 16, 100_000
 
 def ladder(env: Environment, version: Version, matches: Iterable[Record]) -> Table:
     """A row for each seat, with its sampled results against each opponent."""
-    cause = "has hidden information" if env.hidden_information else "has too many positions to list"
+    cause = f"{env.spec} has " + ("hidden information" if env.hidden_information else "too many positions to list")
+    cause = "it may not go by the position alone" if compiled(env) else cause
     rows: dict[str, Record] = {}
     for match in matches:
         for seat, other in (SEATS, SEATS[::-1]):
             if (match[seat], match[f"{seat}_version"]) == (version.name, version.version):
-                verdict = f"exact figures are out of reach, since {env.spec} {cause}"
+                verdict = f"exact figures are out of reach, since {cause}"
                 row = rows.setdefault(
                     seat, {"policy": version.name, "version": version.version, "seat": seat, "verdict": verdict}
                 )

@@ -26,10 +26,14 @@ _POLICIES = (
 _TOURNAMENTS = ("tournament_id", "name", "env", "seed", "matches", "games", "planned_games", "finished", "started_at")
 
 
+def seats_of(version: Version) -> str:
+    seats = [name for seat, name in enumerate(SEATS) if version.plays(seat)]
+    return seats[0] if len(seats) == 1 else "both"
+
+
 def policy_list(versions: Iterable[Version]) -> Table:
     def row(version: Version) -> dict[str, object]:
-        seats = [name for seat, name in enumerate(SEATS) if version.plays(seat)]
-        derived = {"seats": seats[0] if len(seats) == 1 else "both", "tags": ",".join(version.tags)}
+        derived = {"seats": seats_of(version), "tags": ",".join(version.tags)}
         return {**vars(version), **derived, "registered_at": iso(version.registered_at)}
 
     return Table.of(_POLICIES, map(row, versions))

@@ -16,7 +16,7 @@ _SHARES = ("coverage", "unseen_share", "illegal_share")
 def first_look(artifact: Artifact, env: Environment) -> list[Record]:
     """A row for each seat. `coverage` is the share of the seat's positions for which it has a value. The other two
     are shares of its moves against random: those made with no value, and those whose top choice is illegal."""
-    if (tables := compiled(env)) is None:
+    if (tables := compiled(env)) is None or artifact.kind == "code":
         return []
     policy, opponent = Valued(env, artifact), baseline_table("random", tables)
     table, values = policy.probabilities(tables.states), policy.values(tables.states)

@@ -63,10 +63,13 @@ def pack(games: Games, spans: Sequence[Span]) -> list[list[Block]]:
 
 
 def _encode(games: Games) -> tuple[str, Array, Array]:
-    returns, endings, index = games.results
+    returns, endings, causes, index = games.results
     results = [
         {"winner": WINNERS[winner] if len(earned) > 1 else None, "returns": earned, "ending": Ending(end).name.lower()}
-        for winner, earned, end in zip(winners(returns).tolist(), returns.tolist(), endings.tolist(), strict=True)
+        | ({"cause": cause or "illegal move: its top choice was not legal"} if end == Ending.FORFEIT else {})
+        for winner, earned, end, cause in zip(
+            winners(returns).tolist(), returns.tolist(), endings.tolist(), causes, strict=True
+        )
     ]
     return (
         json.dumps(results, separators=(",", ":")),
@@ -83,19 +86,23 @@ def _checksum(block: Block) -> int:
 def unpack(stored: Sequence[Block], no_move: int) -> Games:
     """The games of consecutive blocks."""
     total = sum(block.games for block in stored)
-    codes, returns, endings, offset = [], [], [], 0
+    codes, returns, endings, causes, offset = [], [], [], [], 0
+    forfeits = any('"cause"' in block.results for block in stored)
     for block in stored:
         results = json.loads(block.results)
         index = np.frombuffer(block.outcomes, f">u{len(block.outcomes) // block.games}")
         returns.append(np.array([result["returns"] for result in results], np.float64).take(index, axis=0))
         endings.append(np.array([Ending[result["ending"].upper()] for result in results], np.int8).take(index))
+        if forfeits:
+            causes.append(np.array([result.get("cause", "") for result in results], object).take(index))
         words = np.frombuffer(block.moves, f">u{max(1, block.digits // 2)}").reshape(block.games, -1).T
         codes.append(np.stack([words >> 4, words & 15], 1).reshape(-1, block.games) if block.digits == 1 else words)
     moves = np.zeros((max(1, *map(len, codes)), total), np.min_scalar_type(no_move))
     for part in codes:
         moves[: len(part), offset : (offset := offset + part.shape[1])] = part
     moves -= 1  # padding wraps round to the highest value
-    return Games(np.minimum(moves, no_move), no_move, np.concatenate(returns), np.concatenate(endings))
+    known = np.concatenate(causes) if forfeits else None
+    return Games(np.minimum(moves, no_move), no_move, np.concatenate(returns), np.concatenate(endings), known)
 
 
 def read(db: Database, series: str, start: int, stop: int, no_move: int) -> Iterator[tuple[Span, Games]]:

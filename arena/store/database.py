@@ -7,11 +7,12 @@ from json import JSONDecodeError
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, ColumnElement, Connection, Select, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy import URL, ColumnElement, Connection, Select, create_engine, event
+from sqlalchemy.exc import DataError, DBAPIError, OperationalError
 
-from arena.core.errors import ArenaError, DatabaseError
+from arena.core.errors import ArenaError, DatabaseError, missing_extra
 from arena.store import schema
+from arena.store.location import locate, shown
 
 _WAIT_SECONDS = 60
 _PARAMETERS = 900  # SQLite before 3.32 takes 999 in one statement
@@ -28,56 +29,75 @@ _FAULTS = {
 }
 
 
+_SERVER_FAULTS = {  # by SQLSTATE, or its class
+    "53100": _FAULTS["SQLITE_FULL"],
+    "55P03": _FAULTS["SQLITE_BUSY"],
+    "25006": "is read-only. Name one that you may write to.",
+    "42501": "does not let this user do that. Have its owner grant the right.",
+    "42P01": "has lost a table. Restore a backup.",
+    "22": "cannot hold one of those values. Check the names and numbers.",
+}
+
+
 class Database:
-    """A SQLite file, untouched until the first transaction. Writing creates it; reading does so only if `create`."""
+    """A SQLite file or a PostgreSQL database, untouched until the first transaction.
+
+    Writing creates a missing file; reading does so only if `create`.
+    """
 
     def __init__(self, location: str | os.PathLike[str], create: bool = True) -> None:
-        self.path, self._create, self._ready = _path(os.fspath(location)), create, False
-        url = URL.create("sqlite", database=str(self.path.absolute()))
-        self._engine = create_engine(url, connect_args={"timeout": _WAIT_SECONDS}, max_overflow=-1)
-        event.listen(self._engine, "connect", _configure)
+        self._create, self._ready = create, False
+        place = locate(os.fspath(location))
+        if isinstance(place, Path):
+            self.path: Path | None = place
+            self.name, url = str(place), URL.create("sqlite", database=str(place.absolute()))
+            self._engine = create_engine(url, connect_args={"timeout": _WAIT_SECONDS}, max_overflow=-1)
+            event.listen(self._engine, "connect", _configure)
+            return
+        self.path, self.name = None, shown(os.fspath(location))
+        try:
+            waits = {} if "connect_timeout" in place.query else {"connect_timeout": 10}
+            self._engine = create_engine(place, connect_args=waits, isolation_level="AUTOCOMMIT", pool_pre_ping=True)
+        except ImportError:
+            raise missing_extra("PostgreSQL", "postgres") from None
 
     def exists(self) -> bool:
-        return self.path.exists()
+        return self.path is None or self.path.exists()
 
     def close(self) -> None:
         self._engine.dispose()
 
     def faults(self) -> list[str]:
         """What SQLite's own checks find."""
+        if self.path is None:
+            return []
         with self.read() as connection:
             found = connection.exec_driver_sql("PRAGMA integrity_check").scalars().all()
             orphans = connection.exec_driver_sql("PRAGMA foreign_key_check").all()
         lost = [f"row {row} of {table} refers to a missing row of {parent}" for table, row, parent, _ in orphans]
         return [fault for fault in found if fault != "ok"] + lost
 
-    def copy_to(self, path: Path) -> None:
-        with self.read():
-            pass  # refuses a database that is missing or not ours
-        with self.connect(blaming="The copy") as connection:
-            connection.exec_driver_sql("VACUUM INTO ?", (str(path.absolute()),))
-
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """A consistent snapshot. It holds up writers, so never print or wait inside one."""
         if not (self._ready or self._create or self.exists()):
-            raise DatabaseError(f"There is no database at {self.path}. Name yours with --db, or try `arena demo`.")
-        with self._transaction("BEGIN") as connection:
+            raise DatabaseError(f"There is no database at {self.name}. Name yours with --db, or try `arena demo`.")
+        with self._transaction(write=False) as connection:
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """All or nothing. It takes the write lock at once, since a lock upgraded later would not wait its turn."""
-        with self._transaction("BEGIN IMMEDIATE") as connection:
+        """All or nothing."""
+        with self._transaction(write=True) as connection:
             yield connection
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Connection]:
+    def _transaction(self, write: bool) -> Iterator[Connection]:
         with self.connect() as connection:
             if not self._ready:
-                schema.prepare(connection, str(self.path))
+                schema.prepare(connection, self.name)
                 self._ready = True
-            connection.exec_driver_sql(begin)
+            schema.begin(connection, write)
             yield connection
             connection.commit()
 
@@ -88,22 +108,30 @@ class Database:
             with self._engine.connect() as connection:
                 yield connection
         except DBAPIError as error:
-            code = "_".join(getattr(error.orig, "sqlite_errorname", "").split("_")[:2])
-            if str(error.orig).startswith(("Could not decode", "no such table", "no such column")):
-                code = "SQLITE_CORRUPT"
-            if code not in _FAULTS:
+            if (fault := _fault(error) if self.path else _server_fault(error)) is None:
                 raise
-            raise DatabaseError(f"{blaming or self.path} {_FAULTS[code]}") from error
+            raise DatabaseError(f"{blaming or self.name} {fault}") from None
         except UnicodeEncodeError as error:
             raise ArenaError(f"{error.object!r} is not valid text. Type it again.") from error
         except ValueError as error:
             if not (isinstance(error, JSONDecodeError) or "isoformat" in str(error)):
                 raise
-            raise DatabaseError(f"{self.path} {_FAULTS['SQLITE_CORRUPT']}") from error
+            raise DatabaseError(f"{self.name} {_FAULTS['SQLITE_CORRUPT']}") from error
 
 
-def default_location() -> str:
-    return os.environ.get("ARENA_DB") or "arena.db"
+def _fault(error: DBAPIError) -> str | None:
+    garbled = str(error.orig).startswith(("Could not decode", "no such table", "no such column"))
+    code = "_".join(getattr(error.orig, "sqlite_errorname", "").split("_")[:2])
+    return _FAULTS.get("SQLITE_CORRUPT" if garbled else code)
+
+
+def _server_fault(error: DBAPIError) -> str | None:
+    state = getattr(error.orig, "sqlstate", None) or ("22" if isinstance(error, DataError) else "")
+    if known := _SERVER_FAULTS.get(state) or _SERVER_FAULTS.get(state[:2]):
+        return known
+    cause = str(error.orig).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip()
+    reached = state and not isinstance(error, OperationalError)
+    return None if reached else f"cannot be reached ({cause}). Check the URL, and that the server runs."
 
 
 def among(
@@ -119,17 +147,3 @@ def _configure(connection: Any, _record: object) -> None:
     connection.execute("PRAGMA foreign_keys = ON")
     connection.execute("PRAGMA page_size = 32768")  # for a new file: five blocks of tic-tac-toe fill a page
     connection.execute("PRAGMA cache_size = -32768")  # in KiB: enough for a commit's pages and their indexes
-
-
-def _path(location: str) -> Path:
-    if "://" in location:
-        try:
-            url = make_url(location)
-        except (ArgumentError, ValueError):
-            raise DatabaseError("That database URL is malformed. Give a path, or sqlite:///PATH.") from None
-        if url.get_backend_name() != "sqlite":
-            raise DatabaseError(f"arena stores in SQLite, not {url.get_backend_name()}. Give a path to --db.")
-        location = url.database or ""
-    if location in ("", ":memory:"):
-        raise DatabaseError("The database must be a file, so that nothing is lost. Give a path to --db.")
-    return Path(location).expanduser()

@@ -21,7 +21,7 @@ from sqlalchemy import (
     false,
 )
 
-REVISIONS = ("0001", "0002", "0003", "0004", "0005")
+REVISIONS = ("0001", "0002", "0003", "0004", "0005", "0006")
 APPLICATION_ID = int.from_bytes(b"ARNA")
 
 
@@ -81,6 +81,18 @@ curves = Table(
     Column("data", LargeBinary, nullable=False),
 )
 
+# A class: each entrant's latest submission, or why it was refused.
+submissions = Table(
+    "submissions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("class_name", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("policy_id", Integer, ForeignKey("policies.id")),
+    Column("reason", Text),
+    UniqueConstraint("class_name", "name"),
+)
+
 tournaments = Table(
     "tournaments",
     metadata,
@@ -95,6 +107,8 @@ tournaments = Table(
     Column("openings", JSON(none_as_null=True)),
     Column("openings_key", Text),
     Column("opening_count", Integer),
+    Column("state", Text),  # of one that the service was asked to play: queued, cancelled or failed
+    Column("error", Text),
     sqlite_autoincrement=True,
 )
 

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from operator import attrgetter
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, func, insert, select, update
@@ -48,9 +49,7 @@ class Version:
 def versions(connection: Connection, *conditions: ColumnElement[bool]) -> list[Version]:
     """By name, then oldest first."""
     query = select(policies, artifacts.c.kind, artifacts.c.env, artifacts.c.settings).join(artifacts).where(*conditions)
-    return [
-        Version(**row) for row in connection.execute(query.order_by(policies.c.name, policies.c.version)).mappings()
-    ]
+    return sorted((Version(**row) for row in connection.execute(query).mappings()), key=attrgetter("name", "version"))
 
 
 def add(

@@ -1,19 +1,42 @@
-"""Bringing a file to the current schema, and refusing files that are not ours to change."""
+"""Bringing a database to the current schema, and refusing those that are not ours to change."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, inspect
 
 from arena.core.errors import DatabaseError
 from arena.store.models import APPLICATION_ID, REVISIONS, metadata
 from arena.store.view import drop_view, finish_schema
 
+# In PostgreSQL too, writers take turns, so that what one has read still holds when it writes.
+_BEGIN = {
+    "sqlite": (["BEGIN"], ["BEGIN IMMEDIATE"]),
+    "postgresql": (
+        ["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"],
+        [
+            "BEGIN ISOLATION LEVEL READ COMMITTED",
+            "SET LOCAL lock_timeout = '60s'",
+            f"SELECT pg_advisory_xact_lock({APPLICATION_ID})",
+        ],
+    ),
+}
+_OWNER = {
+    "sqlite": "PRAGMA application_id",
+    "postgresql": "SELECT obj_description(to_regclass('alembic_version'), 'pg_class')",
+}
+
+
+def begin(connection: Connection, write: bool) -> None:
+    """A writer takes the lock at once, since a lock upgraded later would not wait its turn."""
+    for statement in _BEGIN[connection.dialect.name][write]:
+        connection.exec_driver_sql(statement)
+
 
 def prepare(connection: Connection, name: str) -> None:
     """Create or upgrade the database in one transaction, unless it is current."""
-    connection.exec_driver_sql("BEGIN")
+    begin(connection, write=False)
     current = revision(connection, name) == REVISIONS[-1]
     connection.commit()
     if not current:
@@ -28,23 +51,26 @@ def prepare(connection: Connection, name: str) -> None:
 @contextmanager
 def changing(connection: Connection) -> Iterator[None]:
     """A write transaction with foreign keys off. Otherwise rebuilding a table acts on the rows that refer to it."""
-    connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
+    sqlite = connection.dialect.name == "sqlite"
+    if sqlite:
+        connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
     try:
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
+        begin(connection, write=True)
         yield
         connection.commit()
     finally:
         connection.rollback()
-        connection.exec_driver_sql("PRAGMA foreign_keys = ON")
+        if sqlite:
+            connection.exec_driver_sql("PRAGMA foreign_keys = ON")
 
 
 def revision(connection: Connection, name: str) -> str | None:
     """The revision of the database called `name`, or `None` if it is empty."""
-    tables = set(connection.exec_driver_sql("SELECT name FROM sqlite_master").scalars())
-    owner = connection.exec_driver_sql("PRAGMA application_id").scalar()
-    if not tables and owner == 0:
+    tables = inspect(connection).get_table_names()
+    owner = str(connection.exec_driver_sql(_OWNER[connection.dialect.name]).scalar() or "")
+    if not tables and not owner:
         return None
-    if owner != APPLICATION_ID or "alembic_version" not in tables:
+    if owner != str(APPLICATION_ID) or "alembic_version" not in tables:
         raise DatabaseError(f"{name} is another program's database, so it was left alone. Name another with --db.")
     found: str | None = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
     if found is not None and found not in REVISIONS:
@@ -71,5 +97,5 @@ def _create(connection: Connection) -> None:
         "CREATE TABLE IF NOT EXISTS alembic_version (version_num VARCHAR(32) NOT NULL, "
         "CONSTRAINT alembic_version_pkc PRIMARY KEY (version_num))"
     )
-    connection.exec_driver_sql("INSERT INTO alembic_version VALUES (?)", (REVISIONS[-1],))
+    connection.exec_driver_sql(f"INSERT INTO alembic_version VALUES ('{REVISIONS[-1]}')")
     finish_schema(connection)

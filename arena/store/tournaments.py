@@ -33,6 +33,8 @@ class Tournament:
     openings: list[list[int]] | None
     openings_key: str | None
     opening_count: int | None
+    state: str | None
+    error: str | None
 
     def __str__(self) -> str:
         return f"{self.id} ({self.name})" if self.name else str(self.id)
@@ -51,7 +53,7 @@ def find(connection: Connection, wanted: str | int | None) -> Tournament:
     """The tournament of that name or number, or the latest."""
     query, text = select(tournaments).order_by(tournaments.c.id.desc()).limit(1), str(wanted)
     if wanted is not None:
-        numbered = text.isdecimal() and len(text) < 18
+        numbered = text.isdecimal() and len(text) < 10
         query = query.where(tournaments.c.id == int(text) if numbered else tournaments.c.name == text)
     if row := connection.execute(query).first():
         return Tournament(*row)
@@ -89,6 +91,17 @@ def remove(connection: Connection, tournament: Tournament) -> None:
     connection.execute(delete(tournaments).where(tournaments.c.id == tournament.id))
 
 
+def forget(connection: Connection, series: Sequence[str]) -> set[int]:
+    """Drop the games of some series, so that they are played again. Gives the tournaments that include them."""
+    blank = {name: None if matches.c[name].nullable else 0 for name in (*FIGURES, "played_at")}
+    sharing: set[int] = set()
+    for key in series:
+        connection.execute(delete(blocks).where(blocks.c.series == key))
+        reset = update(matches).where(matches.c.series == key).values(blank)
+        sharing.update(connection.scalars(reset.returning(matches.c.tournament_id)))
+    return sharing
+
+
 def schedule_of(connection: Connection, tournament: Tournament, unfinished: bool = False) -> list[dict[str, Any]]:
     """The `series`, `first_id` and `second_id` of its matches, in order."""
     query = select(matches.c.series, matches.c.first_id, matches.c.second_id).order_by(matches.c.id)
@@ -101,7 +114,7 @@ def schedule_of(connection: Connection, tournament: Tournament, unfinished: bool
 def sizes(connection: Connection) -> dict[int, tuple[int, int]]:
     """How many matches each tournament has, and how many games they have played."""
     query = select(matches.c.tournament_id, func.count(), func.sum(matches.c.games)).group_by(matches.c.tournament_id)
-    return {tournament: (count, games) for tournament, count, games in connection.execute(query)}
+    return {tournament: (count, int(games)) for tournament, count, games in connection.execute(query)}
 
 
 def save(
@@ -109,9 +122,10 @@ def save(
 ) -> None:
     """Store blocks together with the `figures` of each series' matches. A match never goes back to fewer games."""
     # Plain SQL: with 10,000 matches, building each row's parameters in SQLAlchemy takes longer than storing them.
+    mark = "?" if connection.dialect.paramstyle == "qmark" else "%s"
     if new:
-        connection.exec_driver_sql(_INSERT_BLOCK, list(new))
+        connection.exec_driver_sql(_INSERT_BLOCK.replace("?", mark), list(new))
     if figures:
         now = f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S.%f}"
         rows = [(*map(own.get, FIGURES), now, series, own["games"], tournament.id) for series, own in figures.items()]
-        connection.exec_driver_sql(_UPDATE_MATCH, rows)
+        connection.exec_driver_sql(_UPDATE_MATCH.replace("?", mark), rows)

@@ -1,4 +1,4 @@
-"""The `games` view, which unpacks blocks in plain SQL. It is dropped and made again around every migration."""
+"""The `games` view, which unpacks blocks in SQLite's own SQL. It is dropped and made again around every migration."""
 
 from sqlalchemy import Connection
 
@@ -41,16 +41,21 @@ SELECT match_id, tournament, env, seed, first, first_version, second, second_ver
   json_extract(result, '$.winner') AS winner,
   json_extract(result, '$.returns[0]') AS first_return,
   json_extract(result, '$.returns[1]') AS second_return,
-  json_extract(result, '$.ending') AS ending
+  json_extract(result, '$.ending') AS ending,
+  json_extract(result, '$.cause') AS cause
 FROM scored
 """
 
 
 def drop_view(connection: Connection) -> None:
-    connection.exec_driver_sql("DROP VIEW IF EXISTS games")
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql("DROP VIEW IF EXISTS games")
 
 
 def finish_schema(connection: Connection) -> None:
     """Add what the tables' definitions leave out: the view, and the mark that says whose file this is."""
-    connection.exec_driver_sql(_GAMES)
-    connection.exec_driver_sql(f"PRAGMA application_id = {APPLICATION_ID}")
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql(_GAMES)
+        connection.exec_driver_sql(f"PRAGMA application_id = {APPLICATION_ID}")
+    else:
+        connection.exec_driver_sql(f"COMMENT ON TABLE alembic_version IS '{APPLICATION_ID}'")

@@ -14,6 +14,7 @@ from arena.store import blocks, tournaments
 from arena.store.database import Database
 from arena.store.tournaments import Tournament
 from arena.tournament.runner import finish
+from arena.workers.crew import Crew
 
 FIRST_ROUND = 50
 
@@ -49,13 +50,11 @@ def pair_points(db: Database, tournament: Tournament) -> Ints:
     return points
 
 
-def sequential(
-    db: Database, tournament: Tournament, test: Sprt, cap: int, device: str | None, progress: Progress
-) -> Decision:
+def sequential(db: Database, tournament: Tournament, test: Sprt, cap: int, crew: Crew, progress: Progress) -> Decision:
     """Lengthen the tournament by half, round after round, until the test decides or `cap` pairs are in."""
     checked = 0
     while True:
-        finish(db, tournament, None, progress, device)
+        finish(db, tournament, crew, progress)
         points = pair_points(db, tournament)
         while checked < len(points):
             checked = min(len(points), checked + 1 + checked // 100)

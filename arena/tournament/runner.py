@@ -2,23 +2,24 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from contextlib import closing
 from typing import NamedTuple
 
-from arena.core.errors import Interrupted, require
-from arena.core.parallel import in_order
-from arena.core.progress import Progress, silent
+from arena.core.errors import ArenaError, Interrupted, WorkerLostError, require
+from arena.core.progress import Progress
 from arena.core.table import Record
-from arena.envs.registry import make
-from arena.play.field import Field, Span
+from arena.envs.registry import custom, make
+from arena.play.field import Span
 from arena.play.tally import Tally, tallies
-from arena.policy.loading import load
 from arena.store import blocks, policies, tournaments
 from arena.store.blocks import Block
 from arena.store.database import Database
 from arena.store.tournaments import Tournament
+from arena.workers.crew import Crew
+from arena.workers.plan import Plan, Task
 
 _COMMIT_SECONDS = 0.25
+_LOST_WORKERS = 3
 
 
 class Work(NamedTuple):
@@ -28,19 +29,18 @@ class Work(NamedTuple):
     matches: int
 
 
-def finish(
-    db: Database,
-    tournament: Tournament,
-    workers: int | None = None,
-    progress: Progress = silent,
-    device: str | None = None,
-) -> Work:
+def finish(db: Database, tournament: Tournament, crew: Crew, progress: Progress) -> Work:
     played: Counter[str] = Counter()
+    lost = 0
     try:
         pending = lacking = _unfinished(db, tournament)
-        while pending:  # more than once only if another process stored some of the same games first
+        while pending:  # more than once if a worker died, or another process stored some of the same games first
             lineups = {match["series"]: (match["first_id"], match["second_id"]) for match in pending}
-            _Pass(db, tournament, lineups, played, device).run(workers, progress)
+            try:
+                _Pass(db, tournament, lineups, played, crew).run(progress)
+            except WorkerLostError as error:
+                if (lost := lost + 1) == _LOST_WORKERS:
+                    raise ArenaError(f"{error} `arena resume {tournament.id}` plays the rest.") from error
             pending = _unfinished(db, tournament)
     except KeyboardInterrupt:
         raise Interrupted(tournament.id) from None
@@ -61,9 +61,9 @@ class _Pass:
         tournament: Tournament,
         lineups: dict[str, tuple[int, int | None]],
         played: Counter[str],
-        device: str | None,
+        crew: Crew,
     ) -> None:
-        self.db, self.tournament, self.played, env = db, tournament, played, make(tournament.env)
+        self.db, self.tournament, self.played, self.crew, env = db, tournament, played, crew, make(tournament.env)
         require(
             env.version == tournament.rules_version,
             f"The rules of {env.name} have changed since tournament {tournament} began. Start a new one.",
@@ -75,40 +75,32 @@ class _Pass:
             self.stored = dict.fromkeys(lineups, 0) | blocks.extents(connection, list(lineups))
         places = {version.id: place for place, version in enumerate(entrants)}
         self.lineups = {key: tuple(places[one] for one in lineup[: env.seats]) for key, lineup in lineups.items()}
-        self.field = Field(env, [load(artifact, env, device) for artifact in artifacts], tournament.openings)
-        self.exact = dict(zip(self.lineups, self.field.exact(list(self.lineups.values())), strict=True))
+        self.plan = Plan(env.spec, custom(env), artifacts, tournament.openings, crew.device)
+        self.exact = dict(zip(self.lineups, self.plan.field.exact(list(self.lineups.values())), strict=True))
         self.counted: dict[str, Tally] = {}
         self.unsaved: dict[str, list[Block]] = {}
 
-    def run(self, workers: int | None, progress: Progress) -> None:
-        games = self.tournament.games
+    def run(self, progress: Progress) -> None:
+        games, field = self.tournament.games, self.plan.field
         spans = [Span(key, self.lineups[key], start, games) for key, start in self.stored.items() if start < games]
         for key, stored in self.stored.items():
-            for _, old in blocks.read(self.db, key, 0, min(stored, games), self.field.env.no_move):
-                self._add(key, tallies(self.field.env, old, [len(old)])[0], [])
+            for _, old in blocks.read(self.db, key, 0, min(stored, games), field.env.no_move):
+                self._add(key, tallies(field.env, old, [len(old)])[0], [])
         done, total, saved_at = 0, sum(span.games for span in spans), time.monotonic()
-        batches = self.field.batches(spans)
-        wanted = (kept for batch in batches if (kept := [span for span in batch if span.series in self.stored]))
-        for batch in in_order(self._play, wanted, workers):
-            for span, tally, new in batch:
-                self._add(span.series, tally, new)
-                done += span.games
-            if time.monotonic() - saved_at > _COMMIT_SECONDS:
-                self._save()
-                saved_at = time.monotonic()
-            progress("Playing", done, total)
+        strikes: Counter[int] = Counter()
+        wanted = ([span for span in batch if span.series in self.stored] for batch in field.batches(spans))
+        tasks = (Task(batch, dict(strikes)) for batch in wanted if batch)
+        with closing(self.crew.play(self.plan, tasks, total)) as batches:
+            for batch in batches if spans else ():
+                strikes |= Counter(batch.strikes)
+                for span, tally, new in batch.spans:
+                    self._add(span.series, tally, new)
+                    done += span.games
+                if time.monotonic() - saved_at > _COMMIT_SECONDS:
+                    self._save()
+                    saved_at = time.monotonic()
+                progress("Playing", done, total)
         self._save()
-
-    def _play(self, spans: Sequence[Span]) -> list[tuple[Span, Tally, list[Block]]]:
-        games = self.field.play(spans)
-        return list(
-            zip(
-                spans,
-                tallies(self.field.env, games, [span.games for span in spans]),
-                blocks.pack(games, spans),
-                strict=True,
-            )
-        )
 
     def _add(self, key: str, tally: Tally, new: list[Block]) -> None:
         if key in self.stored:

@@ -1,0 +1,133 @@
+"""A class in two calls."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from arena.api import names
+from arena.api.analysis import Analysis
+from arena.api.base import PathLike, T
+from arena.api.registry import Draft, Registry, read_draft
+from arena.core.errors import AmbiguousFileError, ArenaError, require
+from arena.core.parallel import in_order
+from arena.core.table import Table
+from arena.reports.faults import DOUBTFUL, faults
+from arena.reports.matches import matrix
+from arena.store import classes, policies
+from arena.store.classes import Entry
+from arena.store.policies import Version
+from arena.tournament import schedule
+from arena.workers.crew import Crew
+
+
+class Classes(Registry[T], Analysis[T]):
+    def enroll(
+        self,
+        folder: PathLike,
+        *,
+        name: str | None = None,
+        env: str | None = None,
+        tags: Sequence[str] = (),
+        trust_code: bool = False,
+        layout: PathLike | None = None,
+        **options: Any,
+    ) -> T:
+        """Register each file or folder in `folder` under its own name, as the class `name` (by default the folder's).
+
+        A submission's own layout file takes precedence over `layout` and `options`, except for its limits.
+        """
+        from arena.importers.layout import Layout
+        from arena.importers.request import Request
+        from arena.importers.submissions import Submission, submissions
+
+        found, name = submissions(Path(folder)), name or Path(folder).resolve().name
+        tags = names.check_policy("class", "", [name, *names.check_policy("class", "", tags)])
+        require(len(found) <= schedule.MAX_ENTRANTS, f"A class takes up to {schedule.MAX_ENTRANTS:,} submissions.")
+        common, rules = Layout.given(options, layout), env and names.environment(env).spec
+        with self._db.write() as connection:  # a database that cannot take them says so before the wait
+            roster = names.Roster(policies.versions(connection))
+
+        def read(submission: Submission) -> Draft | str:
+            try:
+                names.check_policy(submission.name, "", ())
+                own = replace(Layout.given({}, submission.layout()), move_seconds=None, memory_mb=None)
+                request = Request(rules, own, trust_code=trust_code, common=common)
+                return read_draft([submission.source()], request, roster.names.get(submission.name))
+            except AmbiguousFileError as error:
+                choices = "; or ".join(
+                    " and ".join(f"{key} = {json.dumps(value)}" for key, value in one.items())
+                    for one in error.candidates[:2]
+                )
+                return f"It can be read in several ways, such as {choices}. Say which in {submission.name}.toml."
+            except ArenaError as error:
+                return " ".join(str(error).removeprefix("Cannot register ").split())
+
+        rows, entries = list[list[object]](), {}
+        for number, (submission, draft) in enumerate(zip(found, in_order(read, found), strict=True), 1):
+            if isinstance(draft, str):
+                entries[submission.name] = Entry(None, draft)
+                rows.append([submission.name, None, None, "refused", draft])
+            else:
+                with self._db.write() as connection:
+                    version, new = policies.add(
+                        connection, submission.name, draft.artifact, draft.origin, draft.details, "", tags
+                    )
+                entries[submission.name] = Entry(version.id, None)
+                status = "registered" if new else "unchanged"
+                rows.append([version.name, version.version, version.kind, status, " ".join(draft.remarks) or None])
+            self._progress("Registering", number, len(found))
+        with self._db.write() as connection:
+            classes.enroll(connection, name, entries)
+        return self._table(Table(("policy", "version", "kind", "status", "reason"), rows, {"class": name}))
+
+    def grade(
+        self,
+        name: str | None = None,
+        *,
+        against: names.Specs = (),
+        env: str | None = None,
+        games: int = 1000,
+        class_games: int = 100,
+        seed: int = 0,
+        workers: int | None = None,
+        scheduler: str | None = None,
+    ) -> T:
+        """A row for each member of a class (by default the last enrolled): its score against a fixed panel, its place
+        in the class's round robin, its faults, and whom it plays identically to."""
+        from arena.reports import grades
+
+        crew = Crew(workers, scheduler)
+        with self._db.read() as connection:
+            name, entries = classes.members(connection, name)
+            stored = {version.id: version for version in policies.versions(connection)}
+        members: dict[str, Version | str] = {
+            member: entry.reason or stored[entry.policy_id]
+            for member, entry in entries.items()
+            if entry.reason or not stored[entry.policy_id].retired
+        }
+        entrants = [version for version in members.values() if isinstance(version, Version)]
+        require(entrants, f"Every submission of {name} was refused. `arena enroll` gives the reasons.")
+        rules, panel = names.environment(env, entrants), list[Version]()
+        if rules.seats > 1 or against:
+            rules, panel = self._panel(entrants, against, env)
+        league = schedule.round_robin(entrants, rules)
+        stages = (
+            [(schedule.gauntlet(entrants, panel, rules), games), (league, class_games)] if panel else [(league, games)]
+        )
+        played = [self._play(rules, lineups, each, seed, crew) for lineups, each in stages if lineups]
+        matches = [self._matches_of(one) for one in played]
+        scores = (
+            grades.panel_scores(entrants, panel, matches[0], matches[1] if league else [])
+            if panel
+            else grades.solo_scores(entrants, matrix(self._db, played[0]))
+        )
+        found = faults(self._db, (match for stage in matches for match in stage))
+        slow = {row["policy"] for row in found.records() if row["kind"] in DOUBTFUL}
+        probed = [version for version in entrants if version.name not in slow]
+        twins = grades.identical(rules, dict(zip(probed, self._load(probed, rules), strict=True)))
+        about = {"class": name, "env": rules.spec, "panel": list(map(str, panel)), "faults": list(found.records())}
+        return self._table(
+            grades.grades(members, scores, found, twins, **about, tournaments=[one.id for one in played])
+        )

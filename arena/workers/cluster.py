@@ -1,0 +1,50 @@
+"""A Dask cluster. arena only connects to one, and listens on nothing."""
+
+import logging
+import uuid
+import warnings
+from collections.abc import Iterable, Iterator
+from concurrent.futures import CancelledError
+from typing import Any
+
+from arena.core.errors import ArenaError, WorkerLostError, missing_extra
+from arena.core.parallel import windowed
+from arena.workers.plan import Plan, Played, Task
+
+try:
+    import distributed
+except ImportError:
+    raise missing_extra("--scheduler", "dask") from None
+
+_CONNECT_SECONDS, _WAIT_SECONDS = 5, 30
+
+
+def on_cluster(plan: Plan, tasks: Iterable[Task], address: str) -> Iterator[Played]:
+    """The plan is the result of a task, so Dask copies it to each worker once, and makes it again if one is lost."""
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
+    try:
+        client: Any = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise ArenaError(f"No Dask scheduler answers at {address}. Give the address that it printed.") from error
+    with client, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        try:
+            client.wait_for_workers(1, _WAIT_SECONDS)
+        except TimeoutError as error:
+            raise ArenaError(f"The cluster has no workers. Start some with `dask worker {address}`.") from error
+        try:
+            held = client.submit(_hold, plan, key=f"plan-{uuid.uuid4().hex}")
+            slots = max(2, sum(client.nthreads().values()))
+            yield from windowed(lambda task: client.submit(_play, held, task, pure=False), tasks, 2 * slots)
+        except ImportError as error:
+            raise ArenaError(f"The cluster lacks {error.name}. Install it for the scheduler and workers.") from error
+        except (distributed.KilledWorker, CancelledError, OSError) as error:
+            raise WorkerLostError("The cluster lost its scheduler, or one batch killed several workers.") from error
+
+
+def _hold(plan: Plan) -> Plan:
+    return plan
+
+
+def _play(plan: Plan, task: Task) -> Played:
+    return plan.play(task)

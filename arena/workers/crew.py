@@ -1,0 +1,42 @@
+"""Where a tournament's batches are played."""
+
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass
+
+from arena.core.errors import require
+from arena.core.parallel import cores, in_order
+from arena.workers.plan import Plan, Played, Task
+
+MAX_WORKERS = 256
+_WORTH_A_PROCESS = 20_000  # games that are stepped one by one in Python
+
+
+@dataclass(frozen=True)
+class Crew:
+    """`workers` local processes, or the Dask cluster of a `scheduler`. With neither, whatever suits the job."""
+
+    workers: int | None = None
+    scheduler: str | None = None
+    device: str | None = None
+
+    def __post_init__(self) -> None:
+        check_workers(self.workers)
+        require(not (self.workers and self.scheduler), "A cluster has its own workers. Leave out --workers.")
+
+    def play(self, plan: Plan, tasks: Iterable[Task], games: int) -> Generator[Played, None, None]:
+        """In order. Threads start at once, and serve wherever numpy, numba or an agent's process does the work."""
+        workers = self.workers or (1 if plan.field.env.vectorised else min(cores(), games // _WORTH_A_PROCESS))
+        if self.scheduler:
+            from arena.workers.cluster import on_cluster
+
+            yield from on_cluster(plan, tasks, self.scheduler)
+        elif workers > 1:
+            from arena.workers.local import in_processes
+
+            yield from in_processes(plan.play, tasks, workers)
+        else:
+            yield from in_order(plan.play, tasks, self.workers)
+
+
+def check_workers(workers: int | None) -> None:
+    require(workers is None or 1 <= workers <= MAX_WORKERS, f"Use from 1 to {MAX_WORKERS} workers, not {workers}.")

@@ -1,0 +1,49 @@
+"""Processes on this machine. loky starts them without running the user's script again."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures.process import BrokenProcessPool
+from functools import partial
+from typing import Any
+
+import cloudpickle
+from loky import ProcessPoolExecutor
+
+from arena.core.errors import WorkerLostError
+from arena.core.parallel import Job, Result, windowed
+
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_work: Callable[[Any], Any]
+
+
+def in_processes(work: Callable[[Job], Result], jobs: Iterable[Job], workers: int) -> Iterator[Result]:
+    """`map`. Each process is sent `work` once, with all that it holds."""
+    pool = ProcessPoolExecutor(
+        workers, initializer=_start, initargs=(cloudpickle.dumps(work), os.getpid()), env=_ONE_THREAD
+    )
+    try:
+        yield from windowed(partial(pool.submit, _do), jobs, workers)
+    except BrokenProcessPool as error:
+        raise WorkerLostError("A worker process died, perhaps for want of memory. Try fewer --workers.") from error
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _start(work: bytes, parent: int) -> None:
+    global _work
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to answer
+    threading.Thread(target=_follow, args=[parent], daemon=True).start()
+    _work = cloudpickle.loads(work)
+
+
+def _follow(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)
+
+
+def _do(job: Any) -> Any:
+    return _work(job)

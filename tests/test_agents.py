@@ -1,0 +1,232 @@
+import os
+import signal
+import textwrap
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from arena import Arena, ArenaError
+from arena.policy.agent import HOSTS
+
+from support import chances, exact_of, first_free, free, games_of, spawn, sql, wait_for, winner_of
+
+FIRST_FREE = "def act(observation, legal):\n    return legal[0]\n"
+RANDOM = "import random\ndef act(observation, legal):\n    return random.choice(legal)\n"
+
+
+def agent(api, name, source, **options):
+    Path(f"{name}.py").write_text(textwrap.dedent(source))
+    return api.register(name, f"{name}.py", trust_code=True, **options)
+
+
+def misbehaving(statement):
+    """Plays the first free cell, and does `statement` once the second seat holds the last one."""
+    return f"""
+        import ctypes, os, sys, time
+        def act(observation, legal):
+            if observation[8] == 2:
+                {statement}
+            return legal[0]
+    """
+
+
+def guilty(actions):
+    """Whether that agent, moving first, ever has to move while the second seat holds the last cell."""
+    return 8 in actions[1::2] and winner_of(actions[: actions.index(8) + 1]) is None
+
+
+def test_code_runs_only_when_trusted(cli, tmp_path):
+    Path("agent.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')\n" + FIRST_FREE)
+    assert "--trust-code" in cli.error("register", "mine", "agent.py")
+    assert "--trust-code" in cli.error("register", "mine", ".")
+    assert not Path("ran").exists()
+    assert "1 s a move" in cli("register", "mine", "agent.py", "--trust-code").stdout
+    Path("ran").unlink()
+
+
+def test_an_agent_plays_its_own_moves_and_gets_no_exact_figures(api):
+    agent(api, "low", FIRST_FREE)
+    matrix = api.run(["low", "random"], games=300).set_index(["first", "second"])
+    assert matrix["exact_draws"].isna().tolist() == [True, True, True, False]
+    for actions in games_of(api, policy="low", seat="second").values():
+        assert all(actions[turn] == min({*range(9)} - {*actions[:turn]}) for turn in range(1, len(actions), 2))
+    assert api.inspect("low", "1")["probability"].tolist() == [1] + [0] * 7
+    assert api.verify().empty
+
+
+def test_declared_probabilities_give_exact_figures_and_are_held_to_it(api):
+    agent(api, "low", "def probabilities(observation, legal):\n    return {legal[0]: 2}")
+    assert exact_of(api.run(["low"], against=["random"], games=9).iloc[0]) == pytest.approx(chances(first_free, free))
+    with pytest.raises(ArenaError, match="change when it is asked again"):
+        agent(api, "liar", "import random\ndef probabilities(_, legal):\n    return {random.choice(legal): 1}")
+    with pytest.raises(ArenaError, match=r"in the position X\.\./\.\.\./\.\.\."):
+        agent(api, "corner", "def probabilities(observation, legal):\n    return [1] + [0] * 8")
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("def act(", "SyntaxError"),
+        ("import utils", "register its folder"),
+        ("x = 1", "needs a function act"),
+        ("import os; os._exit(0)", "process ended"),
+        ("def act(observation, legal): return 'centre'", "gave 'centre'"),
+        ("def act(board): return 0", "takes 1 positional argument"),
+    ],
+)
+def test_an_agent_that_cannot_move_is_refused(cli, db, source, message):
+    Path("agent.py").write_text(source)
+    assert message in cli.error("register", "mine", "agent.py", "--trust-code")
+    assert not db.exists()
+
+
+@pytest.mark.parametrize(
+    ("statement", "cause"),
+    [
+        ("return 8", "illegal move: gave 8"),
+        ("return None", "illegal move: gave None"),
+        ("legal.append(8); return 8", "illegal move: gave 8"),
+        ("1 / 0", "error: ZeroDivisionError: division by zero (agent.py, line 5)"),
+        ("sys.exit()", "exit: called sys.exit"),
+        ("os._exit(3)", "exit: its process ended with code 3"),
+        ("ctypes.string_at(0)", "exit: its process ended with signal 11"),
+        ("while True: print('spam' * 20)", "output: printed over 64 kB in one move"),
+    ],
+)
+def test_only_the_guilty_games_are_forfeited(api, db, statement, cause):
+    agent(api, "bad", misbehaving(statement), seats="first")
+    api.run(["bad"], against=["random"], games=100)
+    games = api.games()
+    assert games["cause"].notna().tolist() == [guilty(actions) for actions in games["actions"]]
+    assert set(games[games["cause"].notna()]["winner"]) == {"second"}
+    assert sql(db, "SELECT DISTINCT cause FROM games WHERE ending = 'forfeit'") == [(cause,)]
+    [fault] = api.faults().to_dict("records")
+    assert (fault["policy"], fault["games"]) == ("bad", games["cause"].count())
+    assert api.replay(match=fault["match_id"], number=fault["number"]).attrs["cause"] == cause
+    assert api.verify().empty
+
+
+def test_faults_before_a_crash_keep_their_own_causes(api):
+    agent(api, "bad", misbehaving("os._exit(1) if observation[7] else 1 / 0"), seats="first")
+    api.run(["bad"], against=["random"], games=200)
+    games = api.games()
+    expected = [None if not guilty(moves) else "exit" if 7 in moves else "error" for moves in games["actions"]]
+    assert [cause.partition(":")[0] or None for cause in games["cause"].fillna("")] == expected
+
+
+@pytest.mark.parametrize(
+    ("statement", "kind"),
+    [("while True: pass", "time-out"), ("time.sleep(99)", "time-out"), ("bytes(9**10)", "memory")],
+)
+def test_an_agent_that_keeps_hanging_is_disqualified(api, statement, kind):
+    agent(api, "slow", misbehaving(statement), move_seconds=0.2, seats="first")
+    matrix = api.run(["slow"], against=["random", "perfect"], games=3000, workers=1)
+    assert matrix["games"].tolist() == [3000, 3000]
+    counts = api.faults().set_index("kind")["games"]
+    assert (counts[kind], counts["disqualified"] > 5900) == (5, True)
+    assert api.verify().empty
+
+
+def test_time_outs_can_be_played_again(api, cli, tmp_path):
+    agent(api, "slow", misbehaving(f"time.sleep(9 * os.path.exists({str(tmp_path / 'busy')!r}))"), move_seconds=0.2)
+    Path("busy").touch()
+    assert api.run(["slow"], against=["random"], games=50)["forfeits"].sum() > 0
+    api.run(["slow"], against=["random"], games=30)
+    Path("busy").unlink()
+    cli("resume", 1, "--replay-timeouts")
+    assert api.history()[["games", "forfeits"]].to_numpy().tolist() == [[50, 0]] * 2 + [[30, 0]] * 2
+    assert api.verify().empty
+
+
+def test_a_crash_costs_the_other_games_none_of_their_memory(api):
+    source = """
+        import os, random
+        class Agent:
+            def __init__(self):
+                self.mine = []
+            def act(self, observation, legal):
+                assert sorted(self.mine) == [cell for cell in range(9) if observation[cell] == 1]
+                if observation[8] == 2:
+                    os._exit(1)
+                self.mine.append(random.choice(legal))
+                return self.mine[-1]
+    """
+    agent(api, "keeper", source, seats="first")
+    api.run(["keeper"], against=["random"], games=100)
+    games = api.games()
+    assert games["cause"].notna().tolist() == [guilty(actions) for actions in games["actions"]]
+    assert api.faults()["kind"].tolist() == ["exit"]
+
+
+def test_randomness_is_seeded_however_the_games_are_split(api, tmp_path):
+    source = """
+        import random, numpy as np
+        rng = np.random.default_rng()
+        def act(_, legal):
+            return legal[(rng.integers(999) + np.random.randint(999) + random.randrange(999)) % len(legal)]
+    """
+    agent(api, "dice", source)
+    assert api.run(["dice"], games=1300, workers=2)["distinct_games"][0] > 1200
+    with Arena(tmp_path / "other.db") as other:
+        agent(other, "dice", source)
+        for games in (70, 1100, 1300):
+            other.run(["dice"], games=games, workers=1)
+        assert games_of(other) == games_of(api)
+
+
+def test_each_entrant_has_its_own_modules_and_each_seat_its_own_copy(api):
+    for name, index in (("low", 0), ("high", -1)):
+        Path(name).mkdir()
+        Path(name, "utils.py").write_text("INDEX = int(open('weights.txt').read())\nSEATS = set()")
+        Path(name, "weights.txt").write_text(str(index))
+        body = "utils.SEATS.add(len(legal) % 2); assert len(utils.SEATS) == 1; return legal[utils.INDEX]"
+        Path(name, "agent.py").write_text(f"import utils\ndef act(observation, legal):\n    {body}")
+        api.register(name, name, trust_code=True)
+    assert api.run(["low", "high"], games=3)["forfeits"].sum() == 0
+    assert games_of(api)["low", "high", 0] == [0, 8, 1, 7, 2]
+
+
+def test_an_agent_sees_no_secrets_in_its_environment(api, monkeypatch):
+    monkeypatch.setenv("PGPASSWORD", "secret")
+    assert agent(api, "nosy", "import os\nassert 'PGPASSWORD' not in os.environ\n" + FIRST_FREE).version == 1
+
+
+def test_code_exports_and_registers_again_to_the_same_hash(api):
+    version = agent(api, "low", FIRST_FREE, seats="second", move_seconds=2)
+    api.export("low", "low.zip")
+    with zipfile.ZipFile("low.zip", "a") as archive:
+        archive.writestr("../outside.py", "")
+    assert api.register("again", "low.zip", trust_code=True).hash == version.hash
+
+
+def test_giving_up_a_solo_task_is_worse_than_playing_on(api):
+    source = "def act(observation, legal):\n    return legal[0] if sum(observation[:16]) > 9 else 99"
+    agent(api, "quitter", source, env="cup-pong")
+    quitter, random = api.run(["quitter", "random"], games=50)["mean_return"]
+    assert quitter < -1000 < random
+
+
+def test_a_killed_host_or_a_missing_library_is_not_scored(api, tmp_path, monkeypatch):
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site" / "library.py").touch()
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    version = agent(api, "user", "import library\n" + RANDOM)
+    HOSTS._kept[version.hash].process.kill()
+    assert api.run(["user"], games=10)["forfeits"].tolist() == [0]
+    HOSTS._kept[version.hash].close()
+    (tmp_path / "site" / "library.py").unlink()
+    with pytest.raises(ArenaError, match="nothing was scored"):
+        api.run(["user"], games=10, seed=1)
+    assert api.matrix()["games"].tolist() == [0]
+
+
+def test_no_agent_outlives_a_killed_tournament(api, db, tmp_path):
+    marker = tmp_path / "pid"
+    statement = f"while os.path.exists({str(marker)!r}): open({str(marker)!r}, 'r+').write(str(os.getpid()))"
+    agent(api, "slow", misbehaving(statement), move_seconds=100)
+    marker.touch()
+    with spawn(db, "run", "slow", "--against", "random", "--games", 50, "--workers", 1) as process:
+        pid = wait_for(marker.read_text)
+        os.kill(process.pid, signal.SIGKILL)
+    assert wait_for(lambda: not Path("/proc", pid).exists())
