@@ -9,6 +9,7 @@ from pathlib import Path
 
 import connect_four
 import exact
+import service
 import solo
 import tournaments
 import training
@@ -29,6 +30,7 @@ JOBS = {
         workers.agents,
         workers.spreading,
         workers.writer,
+        service.pages,
     )
 }
 

@@ -25,6 +25,7 @@ def pytest_generate_tests(metafunc):
 def _own_folder(tmp_path, monkeypatch, db):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("ARENA_DB", db if isinstance(db, str) else "")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("COLUMNS", "80")
 
 

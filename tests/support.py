@@ -3,6 +3,7 @@
 import csv
 import os
 import random
+import signal
 import sqlite3
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from contextlib import closing, suppress
 from fractions import Fraction
 from functools import cache
 
+import httpx
 import numpy as np
 import psycopg
 import pytest
@@ -168,3 +170,32 @@ def wait_for_games(db, beyond):
             return games > beyond and games
 
     return wait_for(more)
+
+
+def allow_ctrl_c():
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+class Server:
+    """`arena serve` on a free port, with a client for each token."""
+
+    def __init__(self, db, *options, config):
+        self.process = spawn(db, "serve", "--port", 0, *options, env={**os.environ, "XDG_CONFIG_HOME": str(config)})
+        self.links = [self.process.stdout.readline().split()[1] for _ in range(2)]
+        self.address, self.tokens = self.links[0].split("/#")[0], [link.split("=")[1] for link in self.links]
+        self.full, self.reader, self.stranger = self._clients = [
+            httpx.Client(base_url=self.address, headers=headers, timeout=60, trust_env=False)
+            for headers in [*({"Authorization": f"Bearer {token}"} for token in self.tokens), {}]
+        ]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for client in self._clients:
+            client.close()
+        self.process.kill()
+        assert "Traceback" not in self.process.communicate()[1]
+
+    def get(self, path, **query):
+        return self.full.get(f"/api/{path}", params=query).raise_for_status().json()

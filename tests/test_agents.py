@@ -9,7 +9,7 @@ import pytest
 from arena import Arena, ArenaError
 from arena.policy.agent import HOSTS
 
-from support import chances, exact_of, first_free, free, games_of, spawn, sql, wait_for, winner_of
+from support import allow_ctrl_c, chances, exact_of, first_free, free, games_of, spawn, sql, wait_for, winner_of
 
 FIRST_FREE = "def act(observation, legal):\n    return legal[0]\n"
 RANDOM = "import random\ndef act(observation, legal):\n    return random.choice(legal)\n"
@@ -164,7 +164,8 @@ def test_randomness_is_seeded_however_the_games_are_split(api, tmp_path):
         import random, numpy as np
         rng = np.random.default_rng()
         def act(_, legal):
-            return legal[(rng.integers(999) + np.random.randint(999) + random.randrange(999)) % len(legal)]
+            own = len(legal) == 9 and random.Random().randrange(9)
+            return legal[(rng.integers(999) + own + np.random.randint(999) + random.randrange(999)) % len(legal)]
     """
     agent(api, "dice", source)
     assert api.run(["dice"], games=1300, workers=2)["distinct_games"][0] > 1200
@@ -230,3 +231,39 @@ def test_no_agent_outlives_a_killed_tournament(api, db, tmp_path):
         pid = wait_for(marker.read_text)
         os.kill(process.pid, signal.SIGKILL)
     assert wait_for(lambda: not Path("/proc", pid).exists())
+
+
+def test_games_take_turns_when_their_memories_do_not_all_fit(api):
+    source = """
+        class Agent:
+            def __init__(self):
+                self.room, self.turns = bytes(20_000_000), 0
+            def act(self, observation, legal):
+                self.turns += 1
+                assert self.turns == 5 - len(legal) // 2
+                return legal[0]
+    """
+    agent(api, "large", source, seats="first", memory_mb=500)
+    assert api.run(["large"], against=["random"], games=60)["forfeits"].tolist() == [0]
+
+
+def test_copies_keep_their_own_place_in_an_open_file(api):
+    source = """
+        book = open(__file__, "rb", buffering=0)
+        turns = []
+        def act(observation, legal):
+            turns.append(book.read(1))
+            assert book.tell() == len(turns)
+            return legal[0]
+    """
+    agent(api, "reader", source)
+    assert api.run(["reader"], games=3)["forfeits"].tolist() == [0]
+
+
+def test_ctrl_c_does_not_wait_for_a_slow_agent(api, db, tmp_path):
+    statement = f"os.path.exists({str(db)!r}) and (os.mkdir({str(tmp_path / 'in')!r}), time.sleep(99))"
+    agent(api, "slow", misbehaving(statement), move_seconds=99)
+    with spawn(db, "run", "slow", "--against", "random", "--games", 50, preexec_fn=allow_ctrl_c) as process:
+        wait_for(Path("in").exists)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(20) == 130

@@ -94,3 +94,27 @@ def test_a_folder_with_nothing_good_is_an_error(cli):
     Path("none/a.txt").write_text("hello")
     assert cli.run("enroll", "none").exit_code == 1
     assert "was refused" in cli.error("grade")
+
+
+def test_leaving_out_a_seat_does_not_pay(cli):
+    Path("two").mkdir()
+    for name in ("both", "half"):
+        write_csv(Path(f"two/{name}.csv"), first_free)
+    Path("two/half.toml").write_text('seats = "first"')
+    cli("enroll", "two")
+    both, half = cli.json("grade", "--against", "random", "--games", 5)
+    won, drawn, _ = chances(first_free, free)
+    assert both["score"] > half["score"] == pytest.approx((won + drawn / 2) / 2)
+    both, half = cli.json("grade", "--against", "random", "--games", 5, "--seats", "first")
+    assert both["score"] == half["score"] == pytest.approx(won + drawn / 2)
+    Path("two/half.csv").unlink()
+    assert "not in the class: half" in cli("enroll", "two").stderr
+    assert len(cli.json("grade", "--games", 5)) == 1
+
+
+def test_a_game_of_margins_is_graded_by_its_return(cli):
+    Path("poker").mkdir()
+    Path("poker/timid.py").write_text(LOW)
+    cli("enroll", "poker", "--env", "openspiel:kuhn_poker", "--trust-code")
+    [row] = cli.json("grade", "--class-games", 2)
+    assert row["low"] - 0.02 < -0.5 < row["high"] + 0.02  # it folds to every bet, and the other bets half the time

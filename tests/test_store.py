@@ -292,6 +292,8 @@ def test_a_copy_to_postgres_and_back_is_whole_and_goes_on_counting(cli, api, db,
         "postgresql://me:top@secret/x@127.0.0.1:{port}/arena",
         "postgresql:/me:secret@127.0.0.1/arena",
         "host=127.0.0.1 password=secret",
+        "me:secret@127.0.0.1/arena",
+        "postgresql://me@127.0.0.1:{port}/arena?password=top@secret",
     ],
 )
 def test_a_password_is_never_shown(cli, url):
@@ -300,6 +302,12 @@ def test_a_password_is_never_shown(cli, url):
         told = cli.error("--db", url.format(port=closed.getsockname()[1]), "history")
     assert "secret" not in told
     assert told.count("\n") == 1
+
+
+@pytest.mark.parametrize("before", [[], ["backup"], ["matrix"], ["copy", "arena.db"]])
+def test_nor_is_one_in_a_misplaced_url(cli, before):
+    cli("run", "random", "--games", 1)
+    assert "secret" not in cli.error(*before, "postgresql://me:secret@127.0.0.1/arena")
 
 
 def test_advice_leaves_out_the_password(cli, new_postgres, monkeypatch):

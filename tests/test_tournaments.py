@@ -6,6 +6,7 @@ import pytest
 from arena import Arena, ArenaError
 
 from support import (
+    allow_ctrl_c,
     arbitrary,
     chances,
     exact_of,
@@ -132,7 +133,7 @@ def test_killed_twice_and_resumed_gives_the_games_of_an_unbroken_run(db, api, un
 
 
 def test_ctrl_c_prints_the_command_that_continues(db):
-    with spawn(db, *LONG, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler)) as process:
+    with spawn(db, *LONG, preexec_fn=allow_ctrl_c) as process:
         wait_for_games(db, 0)
         process.send_signal(signal.SIGINT)
         _, told = process.communicate()

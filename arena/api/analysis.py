@@ -49,11 +49,7 @@ class Analysis(Audits[T]):
         self._check_plot(plot)
         chosen = self._tournament(tournament)
         with self._db.read() as connection:
-            played = (
-                [one.env for one in tournaments.every(connection) if _has_winners(one.env)]
-                if tournament is None
-                else []
-            )
+            played = list(filter(_has_winners, tournaments.environments(connection))) if tournament is None else []
         rules = names.environment(env or [chosen.env, *played][-1])
         names.require_wins(rules, "A rating")
         spec = rules.spec
@@ -156,7 +152,10 @@ class Analysis(Audits[T]):
     ) -> tuple[Environment, list[Version]]:
         panel = self._roster().entrants(against)
         names.require_wins(rules := names.environment(env, [*candidates, *panel]), "A score against a panel")
-        return rules, panel or (self._roster().entrants(BASELINES) if compiled(rules) else self._ladder(rules))
+        return rules, panel or self._default_panel(rules)
+
+    def _default_panel(self, env: Environment) -> list[Version]:
+        return self._roster().entrants(BASELINES) if compiled(env) else self._ladder(env)
 
     def _seatings(
         self,
@@ -171,7 +170,7 @@ class Analysis(Audits[T]):
         entrants = {version.hash: version for version in (*candidates, *panel)}
         players = self._load(list(entrants.values()), env)
         if (tables := compiled(env)) is None or not lineups or not all(player.positional for player in players):
-            return pooled(self._matches_of(self._play(env, lineups, games, seed)))
+            return pooled(self._play(env, lineups, games, seed))
         places = {one: place for place, one in enumerate(entrants)}
         seated = np.array([[places[version.hash] for version in lineup] for lineup in lineups])
         outcomes = evaluate(tables, tabulate(players, tables), seated).outcomes

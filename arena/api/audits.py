@@ -9,7 +9,8 @@ from arena.api.base import PathLike, T
 from arena.api.tournaments import Tournaments
 from arena.core.errors import ArenaError, require
 from arena.core.files import small_text
-from arena.envs.base import Environment, split_moves
+from arena.core.table import Table
+from arena.envs.base import Environment, States, split_moves
 from arena.envs.compiled import compiled
 from arena.policy.baselines import BASELINES
 from arena.policy.loading import tabulate
@@ -30,25 +31,10 @@ class Audits(Tournaments[T]):
         a file of solved positions, it gives the share of its moves that keep their value instead.
         """
         version = self._roster().one(policy)
-        rules = names.environment(env, [version])
-        [player] = self._load([version], rules)
-        if positions is not None:
-            return self._table(ladder.solved(rules, version, player, small_text(Path(positions))))
-        if rules.seats == 2 and not (compiled(rules) and player.positional):
-            played = self._play(rules, schedule.gauntlet([version], self._ladder(rules), rules), games)
-            return self._table(ladder.ladder(rules, version, self._matches_of(played)))
-        audit = self._audit(policy, env)
-        others = [
-            other
-            for versions in self._roster().names.values()
-            for other in versions
-            if other.name != audit.version.name
-            and names.fits(other, audit.env.rules)
-            and not other.retired
-            and (other.env or other.name in BASELINES)
-        ]
-        listed = {one: own for one, own in zip(others, self._load(others, rules), strict=True) if own.positional}
-        return self._table(audit.summary(dict(zip(listed, tabulate([*listed.values()], audit.env), strict=True))))
+        if positions is None:
+            return self._table(self._audit_table(version, env, games))
+        [player] = self._load([version], rules := names.environment(env, [version]))
+        return self._table(ladder.solved(rules, version, player, small_text(Path(positions))))
 
     def blunders(self, policy: str | Version, *, env: str | None = None) -> T:
         """Each move that gives away a win or a draw, the most frequent against `random` first."""
@@ -65,16 +51,37 @@ class Audits(Tournaments[T]):
         """Its value and probability for each legal move. `position` is the moves so far ("5,1"), a board, or the cups
         that stand. Without one, a task that has a map gives a row for each cell."""
         self._check_plot(plot)
-        version, text = self._roster().one(policy), " ".join(split_moves(position))
-        rules = names.environment(env, [version])
-        states = rules.position(text)
-        seat = int(rules.seat(states)[0])
+        version, rules, states = self._position(policy, position, env)
+        table = inspect(rules, version, self._load([version], rules)[0], states if split_moves(position) else None)
+        return self._plotted("position", table, plot)
+
+    def _position(
+        self, policy: str | Version, position: str | Sequence[int | str], env: str | None
+    ) -> tuple[Version, Environment, States]:
+        rules = names.environment(env, [version := self._roster().one(policy)])
+        seat = int(rules.seat(states := rules.position(" ".join(split_moves(position))))[0])
         require(
             version.plays(seat), f"{version} does not play {rules.seat_labels[seat]}. Give a position where it moves."
         )
-        return self._plotted(
-            "position", inspect(rules, version, self._load([version], rules)[0], states if text else None), plot
-        )
+        return version, rules, states
+
+    def _audit_table(self, version: Version, env: str | None, games: int = 1000) -> Table:
+        [player] = self._load([version], rules := names.environment(env, [version]))
+        if rules.seats == 2 and not (compiled(rules) and player.positional):
+            played = self._play(rules, schedule.gauntlet([version], self._ladder(rules), rules), games)
+            return ladder.ladder(rules, version, played)
+        audit = self._audit(version, env)
+        others = [
+            other
+            for name, versions in self._roster().names.items()
+            for other in versions
+            if name != version.name
+            and names.fits(other, rules)
+            and not other.retired
+            and (other.env or name in BASELINES)
+        ]
+        listed = {one: own for one, own in zip(others, self._load(others, rules), strict=True) if own.positional}
+        return audit.summary(dict(zip(listed, tabulate([*listed.values()], audit.env), strict=True)))
 
     def _audit(self, policy: str | Version, env: str | None) -> Audit:
         version = self._roster().one(policy)

@@ -86,6 +86,6 @@ class Base(ABC, Generic[T]):
             from arena.reports import plots
 
             with replacing(Path(file), overwrite=True, spare=self._db.path) as scratch:
-                plots.save(kind, table, scratch)
+                scratch.write_bytes(plots.drawn(kind, table, scratch.suffix[1:].lower()))
             self._note(f"Wrote {file}.")
         return self._table(table)

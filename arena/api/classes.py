@@ -13,8 +13,9 @@ from arena.api.registry import Draft, Registry, read_draft
 from arena.core.errors import AmbiguousFileError, ArenaError, require
 from arena.core.parallel import in_order
 from arena.core.table import Table
+from arena.envs.base import SEATS
 from arena.reports.faults import DOUBTFUL, faults
-from arena.reports.matches import matrix
+from arena.reports.matches import described
 from arena.store import classes, policies
 from arena.store.classes import Entry
 from arena.store.policies import Version
@@ -79,7 +80,9 @@ class Classes(Registry[T], Analysis[T]):
                 rows.append([version.name, version.version, version.kind, status, " ".join(draft.remarks) or None])
             self._progress("Registering", number, len(found))
         with self._db.write() as connection:
-            classes.enroll(connection, name, entries)
+            gone = classes.enroll(connection, name, entries)
+        if gone:
+            self._note(f"No longer in the folder, and so not in the class: {', '.join(gone)}. Their policies stay.")
         return self._table(Table(("policy", "version", "kind", "status", "reason"), rows, {"class": name}))
 
     def grade(
@@ -91,6 +94,8 @@ class Classes(Registry[T], Analysis[T]):
         games: int = 1000,
         class_games: int = 100,
         seed: int = 0,
+        seats: str = "both",
+        replay_timeouts: bool = False,
         workers: int | None = None,
         scheduler: str | None = None,
     ) -> T:
@@ -109,25 +114,30 @@ class Classes(Registry[T], Analysis[T]):
         }
         entrants = [version for version in members.values() if isinstance(version, Version)]
         require(entrants, f"Every submission of {name} was refused. `arena enroll` gives the reasons.")
-        rules, panel = names.environment(env, entrants), list[Version]()
-        if rules.seats > 1 or against:
-            rules, panel = self._panel(entrants, against, env)
+        rules = names.environment(env, entrants + (panel := self._roster().entrants(against)))
+        require(seats in (*SEATS[: rules.seats], "both"), f"{rules.spec} has no seat {seats!r}. Change --seats.")
+        if panel:
+            names.require_two_seats(rules, "A panel")
+        panel = panel or (self._default_panel(rules) if rules.seats > 1 else [])
         league = schedule.round_robin(entrants, rules)
         stages = (
             [(schedule.gauntlet(entrants, panel, rules), games), (league, class_games)] if panel else [(league, games)]
         )
-        played = [self._play(rules, lineups, each, seed, crew) for lineups, each in stages if lineups]
-        matches = [self._matches_of(one) for one in played]
+        matches = [self._play(rules, lineups, each, seed, crew) for lineups, each in stages if lineups]
+        if replay_timeouts:
+            self._replay([match for stage in matches for match in stage], crew)
+            matches = [self._matches_of(self._tournament(stage[0]["tournament_id"])) for stage in matches]
+        graded = [seat for seat, called in enumerate(SEATS) if seats in (called, "both")]
+        if lacking := [one.name for one in entrants if panel and not all(map(one.plays, graded))]:
+            self._note(f"These lose every game of a seat that they do not play: {', '.join(lacking)}. See --seats.")
         scores = (
-            grades.panel_scores(entrants, panel, matches[0], matches[1] if league else [])
+            grades.panel_scores(rules, entrants, panel, graded, matches[0], matches[1] if league else [])
             if panel
-            else grades.solo_scores(entrants, matrix(self._db, played[0]))
+            else grades.solo_scores(entrants, map(described, matches[0]))
         )
         found = faults(self._db, (match for stage in matches for match in stage))
         slow = {row["policy"] for row in found.records() if row["kind"] in DOUBTFUL}
         probed = [version for version in entrants if version.name not in slow]
         twins = grades.identical(rules, dict(zip(probed, self._load(probed, rules), strict=True)))
         about = {"class": name, "env": rules.spec, "panel": list(map(str, panel)), "faults": list(found.records())}
-        return self._table(
-            grades.grades(members, scores, found, twins, **about, tournaments=[one.id for one in played])
-        )
+        return self._table(grades.grades(members, scores, found, twins, **about))

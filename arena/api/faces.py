@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 from arena.api.base import T
 from arena.api.classes import Classes
-from arena.api.history import History
 from arena.api.lab import Lab
 from arena.api.playing import Playing
+from arena.api.report import Reports
 from arena.api.upkeep import Upkeep
 from arena.core.table import Table
 from arena.tournament.schedule import NameTakenError
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class Calls(Lab[T], Classes[T], History[T], Playing[T], Upkeep[T]):
+class Calls(Lab[T], Classes[T], Reports[T], Playing[T], Upkeep[T]):
     def demo(self) -> T:
         """Train `demo-table` and `demo-network`, and play them in a round robin with `random` and `naive`."""
         self._note("Training a Q-table on 50,000 games and a network on 500.")

@@ -38,16 +38,18 @@ class GameFilters(MatchFilters, total=False):
 
 
 class History(Base[T]):
-    def history(self, *, limit: int | None = None, **filters: Unpack[MatchFilters]) -> T:
-        """A row for each past match, oldest first. `limit` keeps the latest."""
+    def history(self, *, limit: int | None = None, offset: int = 0, **filters: Unpack[MatchFilters]) -> T:
+        """A row for each past match, oldest first. `limit` keeps the latest, after passing over `offset` of them."""
         _check_names(filters, MatchFilters.__optional_keys__)
         table = matches.past(self._db, self._matches(filters), filters.get("result"), newest_first=limit is not None)
-        table = _limited(table, limit)
+        require(0 <= offset < 2**62 and (limit or not offset), "An offset is zero or more, and needs a limit.")
+        table = _limited(replace(table, rows=islice(table.rows, offset, None)), limit)
         return self._table(table if limit is None else replace(table, rows=list(table.rows)[::-1]))
 
-    def games(self, *, limit: int | None = None, **filters: Unpack[GameFilters]) -> T:
+    def games(self, *, limit: int | None = None, offset: int = 0, **filters: Unpack[GameFilters]) -> T:
         """A row for each game, however many tournaments include it."""
-        return self._table(_limited(games.games(self._db, self._games(filters)), limit))
+        require(0 <= (offset := whole(offset, "The offset")) < 2**62, f"The offset must be zero or more, not {offset}.")
+        return self._table(_limited(games.games(self._db, replace(self._games(filters), offset=offset)), limit))
 
     def iter_games(self, **filters: Unpack[GameFilters]) -> Iterator[Record]:
         """The rows of `games` as dicts, in constant memory."""

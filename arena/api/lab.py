@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -82,8 +81,7 @@ class Lab(Registry[T], Tournaments[T]):
         self._check_plot(plot)
         version, curves = self._curves(policy)
         table = training.episodes(version, curves, make(str(version.env)).seats)
-        self._plotted("training", replace(table, rows=[]), plot)
-        del table.about["curves"]
+        self._plotted("training", training.plotted(version, curves, make(str(version.env)).seats), plot)
         return self._table(training.losses(version, curves) if losses else table)
 
     def export_training(self, policy: str | Version, file: PathLike, *, overwrite: bool = False) -> Version:

@@ -60,12 +60,7 @@ class Tournaments(Base[T]):
         """
         crew, chosen = Crew(workers, scheduler, device), self._tournament(tournament)
         if replay_timeouts:
-            doubted = {match["series"] for match in self._matches_of(chosen) if in_doubt(self._db, match)}
-            with self._db.write() as connection:
-                sharing = tournaments.forget(connection, list(doubted))
-            self._note(f"Playing {len(doubted):,} matches again, for each tournament that includes them.")
-            for other in sharing - {chosen.id}:
-                runner.finish(self._db, self._tournament(other), crew, self._progress)
+            self._replay(self._matches_of(chosen), crew)
         return self._table(self._finish(chosen, crew, new=False))
 
     def faults(self, tournament: str | int | None = None) -> T:
@@ -82,9 +77,9 @@ class Tournaments(Base[T]):
         names.require_wins(names.environment((chosen := self._tournament(tournament)).env), "A table of standings")
         return self._table(standings(matrix(self._db, chosen, exact).records(), exact))
 
-    def tournaments(self) -> T:
-        """Every tournament, and how far it has got."""
-        return self._table(tournament_list(self._db))
+    def tournaments(self, *, limit: int | None = None) -> T:
+        """Every tournament or the latest `limit`, and how far each has got."""
+        return self._table(tournament_list(self._db, latest=limit))
 
     def envs(self) -> T:
         """The environments, with their settings and baselines."""
@@ -128,10 +123,19 @@ class Tournaments(Base[T]):
 
     def _play(
         self, env: Environment, lineups: Sequence[Lineup], games: int, seed: int = 0, crew: Crew | None = None
-    ) -> Tournament:
+    ) -> list[Record]:
+        """The matches that some figure needs."""
         tournament = schedule.open_tournament(self._db, env, lineups, games, seed, None)
         self._finish(tournament, crew or Crew())
-        return tournament
+        return self._matches_of(tournament)
+
+    def _replay(self, matches: Sequence[Record], crew: Crew) -> None:
+        doubted = {match["series"] for match in matches if in_doubt(self._db, match)}
+        with self._db.write() as connection:
+            sharing = tournaments.forget(connection, list(doubted))
+        for tournament in sorted(sharing):
+            runner.finish(self._db, self._tournament(tournament), crew, self._progress)
+        self._note(f"Played {len(doubted):,} matches again, for each tournament that includes them.")
 
     def _matches_of(self, tournament: Tournament) -> list[Record]:
         return list(history.find(self._db, history.Filter(tournament=tournament.id)))
@@ -144,5 +148,5 @@ class Tournaments(Base[T]):
         report = f"Tournament {tournament}: played and stored {work.games:,} games"
         if new and work.matches < total:
             report += f"; reused {total - work.matches:,} of {total:,} matches. Another --seed gives new games"
-        self._note(f"{report}." if new or work.games else f"Tournament {tournament} is already finished.")
+        self._note(f"{report}." if new or work.games else f"Tournament {tournament} has nothing left to play.")
         return table

@@ -41,7 +41,8 @@ def ratings(tournament: str | None, named: str | None, form: str, **settings: An
 
 
 def _draw_ratings(table: Table) -> None:
-    from arena.cli.terminal import entrant, grid, percent, say
+    from arena.cli.terminal import grid, say
+    from arena.reports.wording import entrant, percent
 
     about, rows = table.about, list(table.records())
     extras = [field for field in ("share", "nash_average") if field in table.fields]
@@ -103,7 +104,8 @@ def compare(form: str, **settings: Any) -> None:
 
 
 def _draw_comparison(table: Table) -> None:
-    from arena.cli.terminal import entrant, grid, percent, say
+    from arena.cli.terminal import grid, say
+    from arena.reports.wording import entrant, percent
 
     [row] = table.records()
     elo, low, high = (
@@ -146,7 +148,8 @@ def progress(form: str, **settings: Any) -> None:
 
 
 def _draw_progress(table: Table) -> None:
-    from arena.cli.terminal import entrant, grid, percent, say
+    from arena.cli.terminal import grid, say
+    from arena.reports.wording import entrant, interval, percent
 
     panel = table.about["panel"]
     rows = [
@@ -154,7 +157,7 @@ def _draw_progress(table: Table) -> None:
             entrant(row),
             "" if row["episodes"] is None else f"{row['episodes']:,}",
             percent(row["score"]),
-            "exact" if row["low"] == row["high"] else f"{percent(row['low'])} to {percent(row['high'])}",
+            interval(row["low"], row["high"]),
             *(percent(row[f"vs_{other}"]) for other in panel),
         ]
         for row in table.records()
@@ -184,7 +187,8 @@ def groups(form: str, **settings: Any) -> None:
 
 
 def _draw_groups(table: Table) -> None:
-    from arena.cli.terminal import grid, percent, say
+    from arena.cli.terminal import grid, say
+    from arena.reports.wording import percent
 
     rows = [
         [

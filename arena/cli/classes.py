@@ -5,7 +5,17 @@ from typing import Any
 
 import click
 
-from arena.cli.common import WithPanel, connect, crew_options, env_option, format_option, given, note, seed_option
+from arena.cli.common import (
+    WithPanel,
+    connect,
+    crew_options,
+    env_option,
+    format_option,
+    given,
+    note,
+    replay_option,
+    seed_option,
+)
 from arena.cli.formats import show
 from arena.cli.policies import layout_options
 from arena.core.table import Record, Table
@@ -49,6 +59,8 @@ def _draw_enrolment(table: Table) -> None:
 @click.option("--games", default=1000, show_default=True, help="Games in each seating against the panel.")
 @click.option("--class-games", default=100, show_default=True, help="Games in each seating of the round robin.")
 @seed_option
+@click.option("--seats", type=click.Choice(["first", "second", "both"]), default="both", help="The seats to grade.")
+@replay_option
 @crew_options
 @format_option
 def grade(form: str, **settings: Any) -> None:
@@ -63,21 +75,29 @@ def grade(form: str, **settings: Any) -> None:
 
 
 def _draw_grades(table: Table) -> None:
-    from arena.cli.terminal import entrant, grid, number, percent, say
+    from arena.cli.terminal import grid, say
+    from arena.envs.registry import make
+    from arena.reports.wording import entrant, interval, number, percent
 
     about, everyone = table.about, list(table.records())
     rows = sorted((row for row in everyone if not row["refused"]), key=lambda row: -row["score"])
-    shown = percent if about["panel"] else number
+    scored = about["panel"] and make(about["env"]).won_or_lost
+    shown = percent if scored else number
 
     def cells(row: Record) -> list[str]:
-        interval = "exact" if row["low"] == row["high"] else f"{shown(row['low'])} to {shown(row['high'])}"
-        league = [percent(row["class_score"]), str(row["class_rank"] or "-")] if about["panel"] else []
+        league = [shown(row["class_score"]), str(row["class_rank"] or "-")] if about["panel"] else []
         seat = "" if row["seats"] == "both" or not about["panel"] else f" ({row['seats']} seat only)"
-        return [entrant(row) + seat, shown(row["score"]), interval, *league, f"{row['forfeits']:,}"]
+        return [
+            entrant(row) + seat,
+            shown(row["score"]),
+            interval(row["low"], row["high"], shown),
+            *league,
+            f"{row['forfeits']:,}",
+        ]
 
-    basis = f"% scored against {', '.join(about['panel'])}. A draw is half" if about["panel"] else "the mean return"
+    basis = f"% scored against {', '.join(about['panel'])}. A draw is half" if scored else "the mean return"
     say(f"Class {about['class']}, in {about['env']}. The grade is {basis}.\n", "bold")
-    headers = ["policy", "grade", "95% interval", *["% in\nclass", "place"] * bool(about["panel"]), "forfeits"]
+    headers = ["policy", "grade", "95% interval", *["score in\nclass", "place"] * bool(about["panel"]), "forfeits"]
     grid(headers, map(cells, rows), "l" + "r" * (len(headers) - 1))
     if about["faults"]:
         say("\nFaults", "bold")
@@ -106,7 +126,8 @@ def faults(tournament: str | None, form: str) -> None:
 
 
 def _draw_faults(table: Table) -> None:
-    from arena.cli.terminal import entrant, grid, say
+    from arena.cli.terminal import grid, say
+    from arena.reports.wording import entrant
 
     rows = [
         [entrant(row), f"{row['games']:,}", f"{row['kind']}: {row['cause']}", str(row["match_id"]), str(row["number"])]

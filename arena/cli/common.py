@@ -28,6 +28,9 @@ plot_option = click.option("--plot", metavar="FILE", type=click.Path(), help="Al
 openings_option = click.option(
     "--openings", metavar="N|FILE", help="Start from random positions N moves deep, or a file's lines."
 )
+replay_option = click.option(
+    "--replay-timeouts", is_flag=True, help="Play again each match in which an agent ran out of time or memory."
+)
 device_option = click.option("--device", help="Run networks in torch on this device, such as cuda.")
 games_option = click.option("--games", default=10_000, show_default=True, help="Games in each seating.")
 seed_option = click.option("--seed", default=0, show_default=True, help="The same seed gives the same games.")

@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 
 from rich.text import Text
 
-from arena.cli.terminal import entrant, grid, number, percent, say, shares, side_by_side, width
+from arena.cli.terminal import grid, say, side_by_side, width
 from arena.core.table import Record, Table
 from arena.envs.base import SEATS, Environment
 from arena.envs.registry import make
 from arena.policy.baselines import BASELINES
 from arena.reports.audit import RESULTS
 from arena.reports.position import tiles
+from arena.reports.wording import entrant, number, percent, shares
 
 _SHOWN = 4
 _WORTH = {1: "win", 0: "draw", -1: "loss"}

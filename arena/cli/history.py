@@ -50,9 +50,10 @@ def history(limit: int | None, form: str, **filters: Any) -> None:
 
 
 def _draw_history(table: Table, cut: bool) -> None:
-    from arena.cli.terminal import entrant, grid, shares
+    from arena.cli.terminal import grid
     from arena.envs.registry import DEFAULT, make
     from arena.reports.matches import OUTCOMES
+    from arena.reports.wording import entrant, shares
 
     def cells(match: Record) -> list[str]:
         scored = match["second"] and make(match["env"]).won_or_lost
@@ -80,6 +81,7 @@ def _draw_history(table: Table, cut: bool) -> None:
 
 @click.command()
 @_game_filters
+@click.option("--offset", default=0, help="Pass over this many first.")
 @_limit
 @format_option
 def games(limit: int | None, form: str, **filters: Any) -> None:
@@ -94,24 +96,12 @@ def games(limit: int | None, form: str, **filters: Any) -> None:
 
 
 def _draw_games(table: Table, cut: bool) -> None:
-    from arena.cli.terminal import entrant, grid
-    from arena.envs.registry import make
+    from arena.cli.terminal import grid
+    from arena.reports.wording import entrant, moves, result
 
     def cells(game: Record) -> list[str]:
-        labels = make(game["env"]).labels
-        moves = " ".join(
-            labels[action][:1] if labels[action].isalpha() else labels[action] for action in game["actions"][:12]
-        ) + " ..." * (len(game["actions"]) > 12)
-        winner = game["winner"] or f"return {game['first_return']:g} in {len(game['actions'])} steps"
-        winner = winner + ("" if game["ending"] == "finished" else f" ({game['cause'] or game['ending']})")
-        return [
-            str(game["match_id"]),
-            str(game["number"]),
-            entrant(game, "first"),
-            entrant(game, "second"),
-            moves,
-            winner,
-        ]
+        lineup = entrant(game, "first"), entrant(game, "second")
+        return [str(game["match_id"]), str(game["number"]), *lineup, moves(game), result(game)]
 
     records = table.records()
     grid(
@@ -137,9 +127,10 @@ def replay(form: str, **filters: Any) -> None:
 
 
 def _draw_replay(table: Table) -> None:
-    from arena.cli.terminal import entrant, say, side_by_side
+    from arena.cli.terminal import say, side_by_side
     from arena.envs.base import SEATS
     from arena.envs.registry import make
+    from arena.reports.wording import entrant
 
     game = table.about
     env = make(game["env"])

@@ -1,7 +1,8 @@
 """Drawing the results of a solo task."""
 
-from arena.cli.terminal import entrant, grid, number, percent, say
-from arena.core.table import Record, Table
+from arena.cli.terminal import grid, say
+from arena.core.table import Table
+from arena.reports.wording import entrant, mean, number, percent
 
 
 def draw(table: Table) -> None:
@@ -18,7 +19,7 @@ def draw(table: Table) -> None:
     ]
     body = [
         [
-            *(entrant(row), _mean(row, "return"), _mean(row, "steps")),
+            *(entrant(row), mean(row, "return"), mean(row, "steps")),
             *(percent(row["success_rate"]), percent(row["truncation_rate"])),
             *([number(row["exact_return"]), number(round(row["regret"], 4))] if exact else []),
         ]
@@ -30,11 +31,6 @@ def draw(table: Table) -> None:
     if exact:
         best, steps = number(rows[0]["optimal_return"]), number(rows[0]["perfect_steps"])
         say(f"The best possible return is {best}. Perfect play takes {steps} steps.", "dim")
-
-
-def _mean(row: Record, name: str) -> str:
-    mean, high = row[f"mean_{name}"], row[f"{name}_high"]
-    return f"{mean:.4g}" if high is None else f"{mean:.4g} ±{float(f'{high - mean:.2g}'):g}"
 
 
 def draw_audit(table: Table) -> None:

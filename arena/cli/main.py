@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 from importlib import import_module
 from typing import Any
 
@@ -20,6 +21,7 @@ _GROUPS = {
     "history": ("history", "games", "replay"),
     "audit": ("audit", "inspect"),
     "analysis": ("ratings", "compare", "progress", "groups"),
+    "service": ("serve", "report"),
     "upkeep": ("verify", "retire", "delete", "backup", "copy"),
 }
 _MODULES = {command: module for module, commands in _GROUPS.items() for command in commands}
@@ -48,7 +50,10 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except arena.ArenaError as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(_without_passwords(str(error))) from error
+        except click.ClickException as error:
+            error.message = _without_passwords(error.message)  # type: ignore[misc]
+            raise
         except KeyboardInterrupt as stop:
             click.echo("\nStopped.", err=True)
             if isinstance(stop, Interrupted):
@@ -60,6 +65,11 @@ class Commands(click.Group):
             raise click.ClickException(
                 f"{error.strerror}: {error.filename or 'the output'}. Put that right and try again."
             ) from error
+
+
+def _without_passwords(message: str) -> str:
+    """A message may quote a URL that was typed in the wrong place."""
+    return re.sub(r"(?<=password=)[^&\s]+", "***", re.sub(r"(:/+[^:/\s]*:)\S*@", r"\1***@", message))
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from arena.cli import leaderboard
-from arena.cli.terminal import Cell, entrant, grid, percent, say, shares, width
+from arena.cli.terminal import Cell, grid, say, width
 from arena.core.table import Record, Table
 from arena.envs.base import SEATS
 from arena.envs.registry import make
 from arena.reports.matches import outcome_shares, repeats
 from arena.reports.standings import standings
+from arena.reports.wording import entrant, percent, shares
 
 _MOST_NAMED, _MOST_DRAWN = 8, 40
 _NAME_WIDTH = 24

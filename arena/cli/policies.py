@@ -9,27 +9,13 @@ from arena.cli.common import connect, env_option, format_option, given, label_op
 from arena.cli.formats import show
 from arena.core.errors import AmbiguousFileError
 from arena.core.table import Table
+from arena.importers.options import CODE_OPTIONS, FILE_OPTIONS
 
-_LAYOUT = {
-    "marks": ("MARKS", "What stands for a cell: empty=-,first=x,second=o by seat, or empty=0,own=1,other=-1 by mover."),
-    "planes": ("PLANES", "A network's one-hot planes, in order, from own, other, empty, first and second."),
-    "channels": ("first|last", "Plane after plane, or cell after cell."),
-    "activation": ("NAMES", "For bare weights: after every hidden layer (relu), or after each (relu,relu,tanh)."),
-    "key": ("PATH", "Where in the file the policy is, such as agent/q. Two, with a comma, are one for each seat."),
-    "digits": ("big|little", "In base-3 keys, cell 0 is the most or the least significant digit."),
-    "actions": ("NUMBERING", "from-0, from-1, row-column or column-row."),
-    "symmetry": ("none|rotations|all", "The table keeps one board of each symmetric family."),
-    "seats": ("first|second|both", "The seats that it was trained for."),
-    "values-for": ("mover|first", "With first, the second seat minimises.  [default: mover]"),
-    "ties": ("random|first|last", "Its choice among equal values."),
-    "softmax": ("T", "Sample at this temperature."),
-    "missing": ("NUMBER|skip", "What an absent entry is worth, or that it is passed over.  [default: 0]"),
-    "illegal": ("mask|random|forfeit", "If its top choice is illegal.  [default: mask, its best legal one]"),
-    "move-seconds": ("S", "For code: the time limit of one move.  [default: 1]"),
-    "memory-mb": ("MB", "For code: its memory limit.  [default: 2048]"),
-}
 layout_options = options(
-    *(click.option(f"--{name}", metavar=value, help=text) for name, (value, text) in _LAYOUT.items()),
+    *(
+        click.option(f"--{name}", metavar=value, help=text)
+        for name, (value, text) in (FILE_OPTIONS | CODE_OPTIONS).items()
+    ),
     click.option("--layout", metavar="FILE.toml", type=click.Path(), help="A file with any of the options above."),
     click.option("--trust-code", is_flag=True, help="Accept an agent.py, or a folder with one. It will be run."),
 )
@@ -87,7 +73,8 @@ def policies(name: str | None, retired: bool, form: str) -> None:
 
 
 def _draw_policies(table: Table) -> None:
-    from arena.cli.terminal import entrant, grid
+    from arena.cli.terminal import grid
+    from arena.reports.wording import entrant
 
     if not table.rows:
         note("No policies are registered yet. Add one with `arena register` or `arena train`.")

@@ -2,11 +2,12 @@
 
 import click
 
-from arena.cli.terminal import grid, number, percent, shares
+from arena.cli.terminal import grid
 from arena.envs.base import SEATS
 from arena.envs.registry import make
 from arena.importers.layout import command_line
 from arena.policy.rule import Rule
+from arena.reports.wording import number, percent, shares
 from arena.store.policies import Version
 
 _TIES = {"random": "any of equals at random", "first": "the first of equals", "last": "the last of equals"}

@@ -11,8 +11,6 @@ from rich.table import Table as Grid
 from rich.text import Text
 
 from arena.cli.formats import pages
-from arena.core.table import Record
-from arena.policy.baselines import label
 
 Cell = str | Text
 _UNBOUNDED = 1000
@@ -74,28 +72,3 @@ def side_by_side(pictures: Sequence[Cell], gap: int = 3) -> None:
         for line in zip_longest(*blocks[start : start + across], fillvalue=Text()):
             _print(Text().join(part + " " * (size - part.cell_len) for part in line), _UNBOUNDED)
         say()
-
-
-def entrant(record: Record, field: str = "policy") -> str:
-    """A policy's name with its version, which a baseline does not need."""
-    name, version = record[field], record["version" if field in ("policy", "name") else f"{field}_version"]
-    return "" if name is None else label(name, version)
-
-
-def percent(share: float | None, decimals: int = 1) -> str:
-    """Only none is 0 and only all is 100: the difference between rarely and never matters here."""
-    if share is None:
-        return "-"
-    if share in (0, 1):
-        return f"{100 * share:.0f}"
-    rounded, least = round(100 * share, decimals), 10.0**-decimals
-    return f"<{least:g}" if rounded == 0 else f">{100 - least:g}" if rounded == 100 else f"{rounded:.{decimals}f}"
-
-
-def number(value: float | None) -> str:
-    return "-" if value is None else f"{value + 0.0:,.0f}" if abs(value) >= 10_000 else f"{value + 0.0:.5g}"
-
-
-def shares(values: Iterable[float | None], decimals: int = 1) -> str:
-    parts = [percent(value, decimals) for value in values]
-    return "-" if "-" in parts else "/".join(parts)

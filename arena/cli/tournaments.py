@@ -16,6 +16,7 @@ from arena.cli.common import (
     note,
     openings_option,
     plot_option,
+    replay_option,
     seed_option,
 )
 from arena.cli.formats import show
@@ -77,9 +78,7 @@ def run(form: str, **settings: Any) -> None:
 
 @click.command()
 @_tournament
-@click.option(
-    "--replay-timeouts", is_flag=True, help="Also play again each match in which an agent ran out of time or memory."
-)
+@replay_option
 @crew_options
 @device_option
 @format_option

@@ -85,7 +85,8 @@ def training(form: str, **settings: Any) -> None:
 
 
 def _draw_training(table: Table) -> None:
-    from arena.cli.terminal import grid, percent, say
+    from arena.cli.terminal import grid, say
+    from arena.reports.wording import percent
 
     rows, results = list(table.rows), table.about.get("results", [])
     size = max(1, -(-len(rows) // 10))
@@ -131,7 +132,8 @@ _SWEEP_HEADS = {
 
 
 def _draw_sweep(table: Table) -> None:
-    from arena.cli.terminal import grid, number, percent
+    from arena.cli.terminal import grid
+    from arena.reports.wording import number, percent
 
     heads = {name: head for name, head in _SWEEP_HEADS.items() if name in table.fields}
     rows = [

@@ -19,11 +19,26 @@ class PolicyFileError(ArenaError):
 
 
 class AmbiguousFileError(PolicyFileError):
-    """A file can be read in ways that play differently. Each of `candidates` holds the layout options of one."""
+    """A file can be read in ways that play differently. Each of `candidates` holds the layout options of one,
+    and `scores` has how well each plays: its chance of beating random in each seat, or its return."""
 
-    def __init__(self, message: str, candidates: Sequence[Mapping[str, str]] = ()) -> None:
+    def __init__(
+        self, message: str, candidates: Sequence[Mapping[str, str]] = (), scores: Sequence[Mapping[str, float]] = ()
+    ) -> None:
         super().__init__(message)
-        self.candidates = candidates
+        self.candidates, self.scores = candidates, scores
+
+
+class LimitError(ArenaError):
+    """The service is too busy for that now."""
+
+
+class GamesNeededError(ArenaError):
+    """A figure needs games that have not been played. `tournament` holds the settings of one that would play them."""
+
+    def __init__(self, message: str, tournament: Mapping[str, Any]) -> None:
+        super().__init__(message)
+        self.tournament = tournament
 
 
 class DatabaseError(ArenaError):

@@ -18,8 +18,10 @@ def threads() -> int:
     return min(cores(), 4)  # more only queue for the interpreter's lock
 
 
-def in_order(work: Callable[[Job], Result], jobs: Iterable[Job], workers: int | None = None) -> Iterator[Result]:
-    """`map` on threads."""
+def in_order(
+    work: Callable[[Job], Result], jobs: Iterable[Job], workers: int | None = None, stop: Callable[[], object] = tuple
+) -> Iterator[Result]:
+    """`map` on threads. At the end, however it comes, `stop` is called to hurry them."""
     workers = workers or threads()
     if workers == 1:
         yield from map(work, jobs)
@@ -28,15 +30,21 @@ def in_order(work: Callable[[Job], Result], jobs: Iterable[Job], workers: int | 
     try:
         yield from windowed(lambda job: pool.submit(work, job), jobs, workers)
     finally:
+        stop()
         pool.shutdown(cancel_futures=True)
 
 
-def windowed(submit: Callable[[Job], "Future[Result]"], jobs: Iterable[Job], workers: int) -> Iterator[Result]:
+def windowed(
+    submit: Callable[[Job], "Future[Result]"],
+    jobs: Iterable[Job],
+    workers: int,
+    result: Callable[["Future[Result]"], Result] = Future.result,
+) -> Iterator[Result]:
     """The results in order. Unlike `Executor.map` it holds only a few at a time."""
     running: deque[Future[Result]] = deque()
     for job in jobs:
         running.append(submit(job))
         if len(running) > 4 * workers:
-            yield running.popleft().result()
+            yield result(running.popleft())
     while running:
-        yield running.popleft().result()
+        yield result(running.popleft())

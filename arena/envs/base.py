@@ -72,6 +72,7 @@ class Environment(ABC):
     episodes = 50_000  # and how long they train a table
     worst_reward = -1.0  # no step of a solo task pays less
     vectorised = True  # whether a step is done by numpy, and not game by game in Python
+    variants: tuple[str, ...] = ()  # other settings with the same positions, for an explorer to offer
     round_cells = False  # how a plot draws its diagram
     has_chance = False
     hidden_information = False  # if so, no figure may assume that a player sees the whole position

@@ -44,6 +44,7 @@ class CupPong(Listable):
     positions = 4 << _RERACK
     action_noun = "cup"
     round_cells = True
+    variants = tuple(f"cup-pong:radius={half / 2:g}" for half in range(6))
 
     def __init__(self, radius: float = 1) -> None:
         require(0 <= radius <= 100, f"The radius is the shooter's inaccuracy, from 0 to 100, not {radius:g}.")

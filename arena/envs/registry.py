@@ -49,6 +49,11 @@ def register_environment(rules: type[Environment]) -> type[Environment]:
     return rules
 
 
+def passes_settings_on(spec: str) -> bool:
+    """Whether it hands settings to another library, which may take them for paths or sizes."""
+    return spec.strip().partition(":")[0] in (GYMNASIUM, OPENSPIEL) and "=" in spec
+
+
 def custom(env: Environment) -> type[Environment] | None:
     """The class that another process must register before it can make `env`."""
     return None if type(env).__module__.startswith("arena.") else type(env)

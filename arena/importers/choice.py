@@ -122,9 +122,10 @@ def _question(readings: Sequence[Reading], told: Layout, env: Environment) -> Am
         name for name in dict.fromkeys(n for own in stated for n in own) if len({own.get(name) for own in stated}) > 1
     ]
     candidates = [{name: own[name] for name in open_ if name in own} for own in stated]
-    lines = []
+    lines, figures = [], []
     for number, (reading, options) in enumerate(zip(readings[:_LISTED], candidates, strict=False), 1):
         wins = dict(zip(reading.seats, reading.figures[:, 0], strict=True)) if compiled(env) else {}
+        figures.append({SEATS[seat] if env.seats > 1 else "return": float(win) for seat, win in wins.items()})
         scores = "".join(
             (f"{100 * wins[seat]:6.1f}" if env.seats > 1 else f"{wins[seat]:6.4g}") if seat in wins else "     -"
             for seat in range(env.seats)
@@ -147,4 +148,5 @@ def _question(readings: Sequence[Reading], told: Layout, env: Environment) -> Am
             ]
         ),
         candidates[:_LISTED],
+        figures,
     )

@@ -35,7 +35,7 @@ def is_code(path: Path) -> bool:
         return _root([name for name, _ in walk(path)]) is not None
     if path.suffix.lower() == ".zip" and zipfile.is_zipfile(path):
         with _archive(path) as archive:
-            return _root(archive.namelist()) is not None
+            return any(name.endswith(".py") for name in archive.namelist())
     return path.suffix.lower() == ".py"
 
 
@@ -66,7 +66,8 @@ def read(path: Path) -> dict[str, bytes]:
                 files = {member.filename: archive.read(member) for member in members}
             except (zipfile.BadZipFile, RuntimeError, ValueError, EOFError, zlib.error) as error:
                 raise PolicyFileError("the archive is damaged or encrypted. Unpack it, and name the folder.") from error
-    root = _root(list(files)) or ""
+    if (root := _root(list(files))) is None:
+        raise PolicyFileError("it has Python files, but no agent.py. Give that name to the one that plays.")
     return {name.removeprefix(root): data for name, data in files.items() if name.startswith(root)}
 
 

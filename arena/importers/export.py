@@ -13,6 +13,7 @@ from arena.envs.base import SEATS
 from arena.envs.board import BoardGame
 from arena.envs.registry import make
 from arena.importers.layout import Layout
+from arena.importers.request import Request
 from arena.importers.text import Sheet
 from arena.policy.artifact import Artifact
 from arena.policy.network import Encoding
@@ -66,16 +67,16 @@ def _layout(settings: Any) -> Layout:
     return Layout.of({**asdict(Rule(**settings["rule"])), "seats": seats})
 
 
-def read_back(tree: Any, told: Layout, spec: str | None) -> Artifact | None:
-    """The artifact in an .npz that arena wrote, rebuilt so that it is checked. `told` may change its rule and seats."""
+def read_back(tree: Any, request: Request) -> Artifact | None:
+    """The artifact in an .npz that arena wrote, rebuilt so that it is checked. Its rule and seats may be changed."""
     if not (isinstance(tree, dict) and isinstance(tree.get(_MANIFEST), np.ndarray)):
         return None
     try:
         manifest, arrays = json.loads(str(tree[_MANIFEST])), {n: np.array(a) for n, a in tree.items() if n != _MANIFEST}
-        env, settings = make(manifest["env"]), manifest["settings"]
-        if spec and make(spec).space != env.space:
+        env, settings = make(request.named(manifest["env"])), manifest["settings"]
+        if request.env and make(request.env).space != env.space:
             raise PolicyFileError(f"it was exported for {env.spec}. Leave out --env.")
-        layout = told.over(_layout(settings))
+        layout = request.told.over(_layout(settings))
         rule, seats = layout.rule(), layout.seat_numbers(env.seats)
         if manifest["kind"] == "table":
             artifact = table_artifact(env, arrays["states"], arrays["values"], rule, seats)

@@ -25,7 +25,9 @@ def from_files(files: Sequence[Path | Upload], request: Request) -> Imported:
         told = request.told.over(replace(request.common or Layout(), move_seconds=None, memory_mb=None))
         if told.move_seconds or told.memory_mb:
             raise PolicyFileError("only code has limits on time and memory. Leave them out.")
-        return sandbox.read(list(map(_contents, files)), replace(request, told=told))
+        return sandbox.read(
+            list(map(_contents, files)), replace(request, told=told, uploaded=isinstance(files[0], Upload))
+        )
     except OSError as error:
         advice = "Name the policy's file, or a folder with an agent.py."
         raise PolicyFileError(f"{str(error.strerror).lower()}. {advice}") from error

@@ -28,9 +28,11 @@ from arena.policy.valued import Valued, table_artifact
 def from_files(contents: Sequence[bytes], request: Request) -> Imported:
     """One file, or one for each seat."""
     formats, trees = zip(*map(containers.unpack, contents), strict=True)
-    if len(trees) == 1 and (own := export.read_back(trees[0], request.told, request.env)):
+    if len(trees) == 1 and (own := export.read_back(trees[0], request)):
         return Imported(own, "a file exported by arena")
-    return from_trees(trees, formats[0], replace(request, env=request.env or export.env_of(trees[0])))
+    return from_trees(
+        trees, formats[0], replace(request, env=request.env or request.named(export.env_of(trees[0]) or DEFAULT))
+    )
 
 
 def from_trees(trees: Sequence[Any], form: str, request: Request) -> Imported:

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from arena.core.errors import PolicyFileError
+from arena.envs.registry import passes_settings_on
 from arena.importers.layout import Layout
 from arena.policy.artifact import Artifact
 
@@ -20,6 +22,13 @@ class Request:
     earlier: Mapping[str, Any] = field(default_factory=dict)
     trust_code: bool = False
     common: Layout | None = None
+    uploaded: bool = False
+
+    def named(self, spec: str) -> str:
+        """The environment that the file itself names, if it may."""
+        if self.uploaded and spec != self.env and passes_settings_on(spec):
+            raise PolicyFileError("it names an environment with settings. Give that as the environment too.")
+        return spec
 
 
 class Upload(NamedTuple):

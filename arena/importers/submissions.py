@@ -1,5 +1,6 @@
 """A folder of submissions: each file or folder in it is one entrant."""
 
+import re
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
@@ -23,7 +24,11 @@ class Submission(NamedTuple):
         if not path.is_dir() or code.is_code(path):
             return path
         files = [file for _, file in code.walk(path)]
-        found = [file for file in files if _may_be_policy(file)] or [file for file in files if file.suffix == ".py"]
+        scripts = [file for file in files if file.suffix == ".py" and file.stat().st_size < 1 << 20]
+        for script in scripts if len(files) > 1 else ():
+            if re.search(rb"^def (act|probabilities)\(", script.read_bytes(), re.MULTILINE):
+                raise PolicyFileError(f"{script.name} looks like an agent. Rename it agent.py, or else remove it.")
+        found = [file for file in files if _may_be_policy(file)] or scripts
         if len(found) != 1:
             holds = ", ".join(file.name for file in found[:4]) or "no policy"
             raise PolicyFileError(f"The folder has {holds}. Leave one policy file in it, or an agent.py.")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
@@ -51,6 +52,7 @@ class Field:
 
     def __init__(self, env: Environment, policies: Sequence[Policy], openings: Lines | None = None) -> None:
         self.env, self.policies, self._openings, self._compiled = env, policies, openings, compiled(env)
+        self._abandoned = False
         self._tables: list[Floats] = []
         if self._compiled:
             stand_in = baseline_policy("random", env)  # keeps the numbering, and is never looked up
@@ -111,12 +113,20 @@ class Field:
         choose = self._lookup.seated(np.array([span.lineup for span in spans]))
         return play(self._compiled, with_openings(choose, self._openings), which, luck_of(spans))
 
+    def abandon(self) -> None:
+        """Stop the batches that other threads are playing."""
+        self._abandoned = True
+        for policy in self.policies:
+            policy.abandon()
+
     def _ask(self, span: Span) -> Games:
         lineup = [self.policies[policy] for policy in span.lineup]
         lead = span.start % self._batch_of(span.lineup) if any(policy.interleaved for policy in lineup) else 0
         luck, players = luck_of([span._replace(start=span.start - lead)]), [policy.seated() for policy in lineup]
 
         def choose(states: States, _: Ints, luck: Luck) -> Ints:
+            if self._abandoned:
+                raise CancelledError
             seats = self.env.seat(states)
             if seats.min() == seats.max():
                 return players[int(seats[0])].moves(states, luck)

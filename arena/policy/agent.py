@@ -3,6 +3,7 @@
 A cause is its kind, a colon and the details.
 """
 
+import sys
 import threading
 from collections import OrderedDict
 from collections.abc import Mapping, Sequence
@@ -16,7 +17,7 @@ from arena.core.luck import Luck, pick, thresholds
 from arena.envs.base import Environment, States
 from arena.policy.artifact import Artifact
 from arena.policy.base import Policy
-from arena.policy.processes import KILLED, Copy, Host, LoadError, Reply, Turns
+from arena.policy.processes import KILLED, OUT_OF_MEMORY, Copy, Host, LoadError, Reply, Turns
 
 STRIKES = 500  # disqualify an agent
 _STRIKES_FOR = {"time-out": 100, "memory": 100, "output": 1}  # in proportion to the time that each wastes
@@ -83,7 +84,12 @@ class Agent(Policy):
         self.env, self.artifact = env, artifact
         self.entry = artifact.settings.get("entry")
         self.batch_games = 5000 if self.entry == "act" else 1000
+        self.room = sys.maxsize  # how many games' memories fit in one copy
+        self.abandoned = threading.Event()
         self._unloadable: str | None = None
+
+    def abandon(self) -> None:
+        self.abandoned.set()
 
     def seated(self) -> "Seat":
         return Seat(self)
@@ -157,6 +163,9 @@ class Seat(Policy):
         turns = Turns(luck.numbers, luck.seeds() + np.uint64(luck.step + 1), observations, env.legal(states))
         answers, pending, size = np.zeros((len(states), width)), np.arange(len(states)), len(states)
         while len(pending):
+            size = min(size, self._agent.room)
+            if self._known and len(self._known.union(turns.numbers[pending[:size]].tolist())) > self._agent.room:
+                self._copy, self._known = None, set()
             self._copy = None if self._agent.barred else self._copy or self._agent.copy()
             if self._copy is None:
                 self.causes.update(dict.fromkeys(turns.numbers[pending].tolist(), str(self._agent.barred)))
@@ -171,7 +180,12 @@ class Seat(Policy):
 
     def _ask(self, turns: Turns) -> tuple[Floats, int]:
         """The answers up to where the copy died, if it did, and the number of the game that killed it, or -1."""
+        crowd = len(self._known)
         asked, reply = self._reply(turns)
+        crowd = min(self._agent.room, crowd + len(reply.answers) + 1)
+        if reply.dead == OUT_OF_MEMORY and self._agent.entry == "Agent" and crowd > 1:  # no one game is to blame
+            self._agent.room = crowd // 2
+            return reply.answers[:0], -1
         if reply.dead == KILLED and (fresh := self._agent.copy()):  # perhaps from outside, so it gets a second go
             self._copy = fresh
             asked, reply = self._reply(turns)
@@ -190,6 +204,6 @@ class Seat(Policy):
             self._known |= lost
             earlier = [past.take(np.isin(past.numbers, list(lost))) for past in self._past if lost]
             turns = Turns(*map(np.concatenate, zip(*earlier, turns, strict=True)))
-        if (reply := self._copy.ask(turns)).dead:
+        if (reply := self._copy.ask(turns, self._agent.abandoned)).dead:
             self._copy, self._known = None, set()
         return turns, reply

@@ -22,6 +22,9 @@ class Policy(ABC):
         """What plays one seat through one batch of games."""
         return self
 
+    def abandon(self) -> None:  # noqa: B027
+        """Give up any wait for a move, on whichever thread."""
+
     @abstractmethod
     def probabilities(self, states: States, luck: Luck | None = None) -> Floats:
         """[batch, actions + 1], zero for illegal actions; the last column is a forfeit.

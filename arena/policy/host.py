@@ -4,6 +4,7 @@ This file runs as a script and imports nothing of arena's. Requests come as pick
 through shared memory, so that nothing an agent sends is ever run.
 """
 
+import fcntl
 import gc
 import importlib
 import io
@@ -75,6 +76,8 @@ def seeded_import(source: bytes) -> Any:
     if numpy := sys.modules.get("numpy"):
         made, kinds = numpy.random.default_rng, (*kinds, numpy.random.Generator, numpy.random.RandomState)
         numpy.random.default_rng = lambda seed=None: made(random.getrandbits(63) if seed is None else seed)
+    reseed = random.Random.seed
+    random.Random.seed = lambda own, a=None: reseed(own, random.getrandbits(63) if a is None else a)  # type: ignore
     seed(0)
     agent = importlib.import_module("agent")
     own = [one for one in sys.modules.values() if str(getattr(one, "__file__", "")).startswith(sys.path[0])]
@@ -90,7 +93,7 @@ def cause(error: BaseException) -> str:
         return "exit: called sys.exit"
     own = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith(sys.path[0])]
     place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
-    return f"error: {type(error).__name__}: {str(error).replace(sys.path[0] + os.sep, '')[:120]}{place}"
+    return f"error: {type(error).__name__}: {str(error).replace(sys.path[0] + os.sep, '')[:140]}{place}"
 
 
 def reply(channel: socket.socket, message: object) -> None:
@@ -121,8 +124,10 @@ def serve(channel: socket.socket, memory: int, entry: str, agent: Callable[..., 
         return players[numbers[row]](observation, legal)
 
     def weighing(observation: Any, legal: list[int]) -> int:
-        first, chances = legal[0], agent(observation, legal)
-        for action, chance in chances.items() if isinstance(chances, Mapping) else enumerate(chances):
+        first, chances = legal[0], agent(observation, legal[:])
+        if not isinstance(chances, Mapping):
+            chances = dict(zip(legal if len(chances) == len(legal) else range(actions), chances, strict=True))
+        for action, chance in chances.items():
             if chance:
                 answers[row * actions + checked_move(action, range(actions))] = float(chance)
         return first
@@ -142,10 +147,10 @@ def serve(channel: socket.socket, memory: int, entry: str, agent: Callable[..., 
                 if sink.written:
                     sink.write(b"")  # raises again if the agent caught it
                 moves[row] = move if type(move) is int and move in legal else checked_move(move, legal)
-            except MemoryError:
-                shared[OUT_OF_MEMORY] = 1
-                return
             except BaseException as error:
+                if isinstance(error, MemoryError) or "can't allocate memory" in cause(error):  # as torch puts it
+                    shared[OUT_OF_MEMORY] = 1
+                    return
                 channel.sendall(json.dumps([row, cause(error)]).encode() + b"\t")
             shared[DONE], sink.written = row + 1, 0
         channel.sendall(b"\n")
@@ -162,6 +167,20 @@ def load(files: Mapping[str, bytes], memory_mb: int) -> tuple[str, Callable[...,
         if callable(found := getattr(module, entry, None)):
             return entry, found
     raise Fault("error: agent.py needs a function act(observation, legal), or a class Agent with that method")
+
+
+def open_files() -> list[int]:
+    found = Path("/proc/self/fd").glob("*")
+    return [int(link.name) for link in found if link.is_file()]
+
+
+def reopen(descriptor: int) -> None:
+    """A fork shares its place in each open file with the other forks, unless it opens the file again."""
+    with suppress(OSError):
+        own = os.open(f"/proc/self/fd/{descriptor}", fcntl.fcntl(descriptor, fcntl.F_GETFL))
+        os.lseek(own, os.lseek(descriptor, 0, os.SEEK_CUR), os.SEEK_SET)
+        os.dup2(own, descriptor)
+        os.close(own)
 
 
 def main() -> None:
@@ -182,6 +201,7 @@ def main() -> None:
     except BaseException as error:
         reply(control, {"fault": cause(error), "missing": isinstance(error, ModuleNotFoundError)})
         return
+    held = open_files()
     reply(control, {"entry": entry, "modules": len(sys.modules)})
     try:
         while (order := socket.recv_fds(control, 32, 2))[0]:
@@ -196,6 +216,7 @@ def main() -> None:
             else:
                 try:
                     control.close()
+                    list(map(reopen, held))
                     serve(socket.socket(fileno=order[1][0]), order[1][1], entry, agent, sink)
                 finally:
                     os._exit(0)
@@ -217,4 +238,4 @@ if __name__ == "__main__":
     finally:
         if home.name.startswith("arena-agent-"):
             shutil.rmtree(home, ignore_errors=True)
-        os._exit(0)  # without waiting for the agent's threads
+        os.killpg(os.getpid(), signal.SIGKILL)  # with whatever the agent started

@@ -14,6 +14,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Mapping
+from concurrent.futures import CancelledError
 from contextlib import suppress
 from itertools import compress
 from typing import Any, NamedTuple
@@ -127,7 +128,7 @@ class Copy:
             raise
         self.close = weakref.finalize(self, _end, parent, pid, self._channel, self._memory)
 
-    def ask(self, turns: Turns) -> Reply:
+    def ask(self, turns: Turns, abandoned: threading.Event) -> Reply:
         width = turns.legal.shape[1] if self.entry == "probabilities" else 1
         self._memory.truncate(0)
         self._memory.truncate(8 * (host.ANSWERS + len(turns.numbers) * width))
@@ -135,16 +136,22 @@ class Copy:
         options, kinds = _listed(turns.legal)
         arrays = [(array.tobytes(), array.dtype.char, array.shape) for array in (*turns[:3], kinds)]
         data, dead = bytearray(), None
+
+        def progress() -> float:
+            if abandoned.is_set():
+                raise CancelledError
+            return float(shared[host.DONE])
+
         try:
             self._channel.settimeout(_MACHINE_SECONDS)
             self._channel.sendall(pickle.dumps((turns.legal.shape[1], options, *arrays)))
-            _receive(self._channel, self._seconds, data, lambda: float(shared[host.DONE]))
+            _receive(self._channel, self._seconds, data, progress)
         except TimeoutError:
             self.close()
             dead = f"time-out: a move took over {self._seconds:g} s"
         except OSError:
             code = self.close()
-            dead = "memory: ran out of it" if shared[host.OUT_OF_MEMORY] else _ending(code)
+            dead = OUT_OF_MEMORY if shared[host.OUT_OF_MEMORY] else _ending(code)
         faults: dict[int, str] = {}
         with suppress(ValueError, TypeError):  # only an agent that writes to the socket itself can cause these
             faults.update((int(row), one_line(fault)) for row, fault in map(json.loads, data.split(b"\t")[:-1]))
@@ -158,6 +165,7 @@ def _listed(legal: Mask) -> tuple[list[list[int]], Ints]:
     return [list(compress(range(legal.shape[1]), mask)) for mask in legal[rows].tolist()], kinds
 
 
+OUT_OF_MEMORY = "memory: ran out of it"
 KILLED = "exit: its process was killed"
 
 
@@ -183,7 +191,7 @@ def _receive(
     channel: socket.socket, seconds: float, data: bytearray, progress: Callable[[], float] = float
 ) -> bytearray:
     """Fill `data` with one line. The time limit starts again whenever `progress` changes."""
-    channel.settimeout(seconds / 10)
+    channel.settimeout(min(0.1, seconds / 10))
     seen, since = progress(), time.monotonic()
     while not data.endswith(b"\n"):
         try:

@@ -8,7 +8,7 @@ import numpy as np
 
 from arena.core.arrays import Floats
 from arena.core.table import Record, Table
-from arena.envs.base import SEATS
+from arena.envs.base import SEATS, States
 from arena.envs.compiled import Compiled
 from arena.exact import weaknesses
 from arena.exact.backward import TOLERANCE, best, optimal_return, perfect_values
@@ -16,6 +16,7 @@ from arena.exact.forward import decisions, evaluate, results
 from arena.policy.base import Policy
 from arena.policy.baselines import BASELINES, baseline_table
 from arena.policy.loading import tabulate
+from arena.reports.scenes import film
 from arena.store.policies import Version
 
 RESULTS = ("win", "draw", "loss")
@@ -110,14 +111,29 @@ class Audit:
         same = (one for one, table in others.items() if np.allclose(table[reached], self._table[reached], 0, TOLERANCE))
         return ", ".join(str(one) for one in same if one.plays(seat)) or None
 
+    def films(self) -> dict[str, Record]:
+        """The shortest game that it loses in each seat, for a page to draw."""
+        films = {}
+        for seat in self._seats:
+            if line := weaknesses.shortest_loss(self.env, self._table, seat):
+                moves = [(row, choice) for row, choice in zip(*line[:2], strict=True) if choice != self.env.no_move]
+                positions = [self.env.states[line[0][:1]], *(self._after(*move) for move in moves)]
+                films[SEATS[seat]] = film(self.env.rules, [choice for _, choice in moves], positions)
+        return films
+
+    def _after(self, row: int, choice: int) -> States:
+        """The position that a move most often leads to."""
+        if choice == self.env.no_move:
+            return self.env.states[[row]]
+        after = self.env.rules.outcomes(self.env.states[[row]], np.array([choice]))
+        likeliest: States = after.states[:, after.chances[0].argmax()]
+        return likeliest
+
     def _board(self, row: int, choice: int) -> str:
-        """The move and the position that it most often leads to."""
-        rules, states = self.env.rules, self.env.states[[row]]
-        if choice != rules.no_move:
-            after = rules.outcomes(states, np.array([choice]))
-            states = after.states[:, after.chances[0].argmax()]
-        move = [*rules.labels, "forfeit"][choice]
-        return "\n".join([f"{rules.seat_labels[self.env.movers[row]]}: {move}", *rules.picture(states)])
+        rules, move = self.env.rules, [*self.env.rules.labels, "forfeit"][choice]
+        return "\n".join(
+            [f"{rules.seat_labels[self.env.movers[row]]}: {move}", *rules.picture(self._after(row, choice))]
+        )
 
     @cached_property
     def _worth(self) -> Floats:

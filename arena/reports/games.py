@@ -10,7 +10,7 @@ import numpy as np
 from arena.core.arrays import Ints
 from arena.core.errors import NotFoundError
 from arena.core.table import Record, Table
-from arena.envs.base import SEATS, Ending, Environment
+from arena.envs.base import SEATS, Ending, Environment, States
 from arena.envs.registry import make
 from arena.play.field import BLOCK, Span, luck_of
 from arena.play.games import WINNERS, Games, winners
@@ -34,6 +34,7 @@ class GameFilter:
     result: str | None = None
     opening: Sequence[str] = ()
     number: int | None = None
+    offset: int = 0
 
 
 def games(db: Database, wanted: GameFilter) -> Table:
@@ -43,27 +44,37 @@ def games(db: Database, wanted: GameFilter) -> Table:
 
 def replay(db: Database, wanted: GameFilter) -> Table:
     """The first game that passes, a row for each move. `about` holds the game's row, and its `start`."""
+    env, game, states = first_game(db, wanted)
+    rows = []
+    for step, action in enumerate(game["actions"]):
+        seat, picture = SEATS[env.seat(states[step])[0]], "\n".join(env.picture(states[step + 1]))
+        rows.append([step + 1, seat, game[seat], game[f"{seat}_version"], action, env.labels[action], picture])
+    return Table(_MOVES, rows, {**game, "start": "\n".join(env.picture(states[0]))})
+
+
+def first_game(db: Database, wanted: GameFilter) -> tuple[Environment, Record, list[States]]:
+    """Its row, and its position before the first move and after each."""
     for match, found, numbers in _find(db, wanted):
         env, game = make(match["env"]), dict(zip(FIELDS, next(_rows(match, found, numbers)), strict=True))
         luck = luck_of([Span(match["series"], (), game["number"], game["number"] + 1)])
-        states = positions(env, game["actions"], luck)
-        rows = []
-        for step, action in enumerate(game["actions"]):
-            seat, picture = SEATS[env.seat(states[step])[0]], "\n".join(env.picture(states[step + 1]))
-            rows.append([step + 1, seat, game[seat], game[f"{seat}_version"], action, env.labels[action], picture])
-        return Table(_MOVES, rows, {**game, "start": "\n".join(env.picture(states[0]))})
+        return env, game, positions(env, game["actions"], luck)
     raise NotFoundError("No stored game passes those filters. `arena history` lists the matches.")
 
 
 def _find(db: Database, wanted: GameFilter) -> Iterator[tuple[Record, Games, Ints]]:
+    skip = wanted.offset
     for match in history.find(db, wanted.matches, once=True):
         env = make(match["env"])
         start, stop = (0, match["games"]) if wanted.number is None else (wanted.number, wanted.number + 1)
+        stop = min(stop, match["games"])
+        if start < stop and not (wanted.result or wanted.opening):  # all pass, so the offset needs no reading
+            start, skip = start + skip, max(0, start + skip - stop)
         try:
-            for span, page in blocks.read(db, match["series"], start, min(stop, match["games"]), env.no_move):
+            for span, page in blocks.read(db, match["series"], start, stop, env.no_move):
                 kept = _passing(page, env, wanted, wanted.matches.seats(match))
-                for first in range(0, len(kept), BLOCK):
+                for first in range(skip, len(kept), BLOCK):
                     yield match, page[kept[first : first + BLOCK]], span.start + kept[first : first + BLOCK]
+                skip = max(0, skip - len(kept))
         except blocks.DamagedBlockError:
             if next(history.find(db, Filter(match=match["match_id"])), None):
                 raise

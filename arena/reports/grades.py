@@ -1,21 +1,25 @@
 """A class in one table."""
 
+import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from itertools import combinations
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations, product
+from statistics import fmean
 
 import numpy as np
 
+from arena.core.errors import require
 from arena.core.table import Record, Table
 from arena.envs.base import Environment
 from arena.envs.compiled import compiled
 from arena.play.field import Field, Span
 from arena.policy.base import Policy
 from arena.policy.baselines import baseline_policy, same_play
-from arena.reports.comparisons import against_panel
 from arena.reports.listings import seats_of
+from arena.reports.matches import described
 from arena.reports.seatings import pooled
-from arena.reports.standings import standings
+from arena.stats.intervals import Z
 from arena.stats.scores import Score
 from arena.store.policies import Version
 
@@ -50,24 +54,67 @@ def grades(
 
 
 def panel_scores(
-    entrants: Sequence[Version], panel: Sequence[Version], gauntlet: Sequence[Record], league: Sequence[Record]
+    env: Environment,
+    entrants: Sequence[Version],
+    panel: Sequence[Version],
+    seats: Sequence[int],
+    gauntlet: Sequence[Record],
+    league: Sequence[Record],
 ) -> dict[Version, Record]:
-    seatings, places = pooled(gauntlet), {(row["policy"], row["version"]): row for row in standings(league).records()}
-    scores = {}
+    """Over `seats`. One that an entrant does not play counts as forfeited, or else leaving it out would pay."""
+    known = _scores(env, league) | _scores(env, gauntlet)
+
+    def against(version: Version, others: Sequence[Version]) -> list[Score]:
+        scores = []
+        for other, seat in product(others, seats):
+            if not version.plays(seat):
+                scores.append(Score(0.0 if env.won_or_lost else float(env.forfeit_rewards[seat, seat])))
+            elif other.plays(1 - seat):
+                score = known[(version.hash, other.hash) if seat == 0 else (other.hash, version.hash)]
+                scores.append(
+                    score if seat == 0 else score.opposite() if env.won_or_lost else replace(score, mean=-score.mean)
+                )
+        return scores
+
+    rows: dict[Version, Record] = {}
     for version in entrants:
-        each, place = against_panel(seatings, version, panel), places.get((version.name, version.version), {})
-        whole = Score.average(each)
-        scores[version] = {
-            **{"score": whole.mean, "low": whole.low, "high": whole.high},
-            **{f"vs_{other}": score.mean for other, score in zip(panel, each, strict=True)},
-            **{"class_score": place.get("score"), "class_rank": place.get("rank")},
+        require(each := against(version, panel), "None of the panel plays the other seat. Change --against.")
+        whole, rivals = (
+            Score.average(each),
+            against(version, [one for one in entrants if one != version] * bool(league)),
+        )
+        margin = Z * math.sqrt(whole.variance)
+        low, high = (whole.low, whole.high) if env.won_or_lost else (whole.mean - margin, whole.mean + margin)
+        rows[version] = {
+            **{"score": whole.mean, "low": low, "high": high},
+            **{f"vs_{other}": _mean(against(version, [other])) for other in panel},
+            "class_score": _mean(rivals),
         }
-    return scores
+    ranked = sorted((row["class_score"] for row in rows.values() if row["class_score"] is not None), reverse=True)
+    for row in rows.values():
+        row["class_rank"] = None if row["class_score"] is None else ranked.index(row["class_score"]) + 1
+    return rows
 
 
-def solo_scores(entrants: Sequence[Version], leaderboard: Table) -> dict[Version, Record]:
+def _scores(env: Environment, matches: Sequence[Record]) -> dict[tuple[str, str], Score]:
+    if env.won_or_lost:
+        return {lineup: seating.score for lineup, seating in pooled(matches).items()}
+    return {(match["first_hash"], match["second_hash"]): _return(match) for match in matches}
+
+
+def _mean(scores: Sequence[Score]) -> float | None:
+    return round(fmean(score.mean for score in scores), 12) if scores else None
+
+
+def _return(match: Record) -> Score:
+    """The first seat's mean return, in a game that is won by more or less."""
+    row = described(dict(match))
+    return Score(row["first_mean_return"], ((row["return_error"] or 0) / Z) ** 2)
+
+
+def solo_scores(entrants: Sequence[Version], matches: Iterable[Record]) -> dict[Version, Record]:
     scores = {}
-    for version, row in zip(entrants, leaderboard.records(), strict=True):
+    for version, row in zip(entrants, matches, strict=True):
         exact = [row["exact_return"]] * 3
         sampled = [row["mean_return"], *(row[end] or row["mean_return"] for end in ("return_low", "return_high"))]
         scores[version] = dict(zip(("score", "low", "high"), sampled if None in exact else exact, strict=True))

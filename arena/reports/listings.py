@@ -23,7 +23,10 @@ _POLICIES = (
     "registered_at",
     "retired",
 )
-_TOURNAMENTS = ("tournament_id", "name", "env", "seed", "matches", "games", "planned_games", "finished", "started_at")
+_TOURNAMENTS = (
+    *("tournament_id", "name", "env", "seed", "matches", "games", "planned_games", "finished", "status", "error"),
+    "started_at",
+)
 
 
 def seats_of(version: Version) -> str:
@@ -39,17 +42,17 @@ def policy_list(versions: Iterable[Version]) -> Table:
     return Table.of(_POLICIES, map(row, versions))
 
 
-def tournament_list(db: Database) -> Table:
+def tournament_list(db: Database, only: int | None = None, latest: int | None = None) -> Table:
     with db.read() as connection:
-        every, sizes = tournaments.every(connection), tournaments.sizes(connection)
-    rows = []
-    for one in every:
-        matches, games = sizes[one.id]
-        planned = matches * one.games
-        rows.append(
-            [one.id, one.name, one.env, one.seed, matches, games, planned, games == planned, iso(one.started_at)]
+        rows = tournaments.summaries(connection, only, latest)
+    for row in rows:
+        planned = row["matches"] * row["games"]
+        row.update(
+            tournament_id=row["id"], games=row["played"], planned_games=planned, finished=row["played"] == planned
         )
-    return Table(_TOURNAMENTS, rows)
+        row.update(status="finished" if row["finished"] else row["state"] or "unfinished")
+        row.update(started_at=iso(row["started_at"]), error=None if row["finished"] else row["error"])
+    return Table.of(_TOURNAMENTS, rows)
 
 
 def environment_list() -> Table:

@@ -46,7 +46,7 @@ def matrix(db: Database, tournament: Tournament, exact: bool = False) -> Table:
     known = all(match["exact_return"] is not None for match in matches if match["games"])
     require(known or not exact, f"Tournament {tournament} has no exact figures. Leave out --exact.")
     return Table.of(
-        MATRIX if matches[0]["second"] else LEADERBOARD,
+        (*(MATRIX if matches[0]["second"] else LEADERBOARD), "match_id"),
         matches,
         **about,
         exact=exact,

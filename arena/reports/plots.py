@@ -1,8 +1,9 @@
 """Pictures of tables, in colours that people with colour blindness can tell apart."""
 
+import io
+import threading
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 
 import matplotlib as mpl
 import numpy as np
@@ -22,16 +23,20 @@ from arena.reports.position import tiles
 
 _OKABE_ITO = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00"]
 _LONGEST = 28
+_DRAWING = threading.Lock()  # matplotlib's settings are global
 
 
-def save(kind: str, table: Table, path: Path) -> None:
+def drawn(kind: str, table: Table, form: str) -> bytes:
+    """`form` is png or svg."""
     lines = cycler(marker=list("os^Dv<>p")) * cycler(color=_OKABE_ITO)
     with (
+        _DRAWING,
         mpl.rc_context({"text.parse_math": False, "axes.prop_cycle": lines, "axes.axisbelow": True}),
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph")  # a letter that the font lacks is drawn as a box
-        _PLOTS[kind](table).savefig(path, dpi=130)
+        _PLOTS[kind](table).savefig(picture := io.BytesIO(), format=form, dpi=130)
+    return picture.getvalue()
 
 
 def _name(name: str, version: int) -> str:

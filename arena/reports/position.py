@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from arena.core.arrays import Floats
 from arena.core.table import Record, Table
 from arena.envs.base import SEATS, Atlas, Environment, States
 from arena.envs.compiled import compiled
@@ -36,9 +37,15 @@ def inspect(env: Environment, version: Version, policy: Policy, states: States |
     )
 
 
-def _moves(env: Environment, policy: Policy, states: States) -> list[list[Record]]:
+def chances_of(policy: Policy, states: States) -> Floats:
+    """Its probabilities, or the shares of some sampled moves."""
     tries = 1 if policy.positional else _SAMPLED_CHOICES
-    probabilities = policy.probabilities(states.repeat(tries, axis=0)).reshape(len(states), tries, -1).mean(axis=1)
+    chances: Floats = policy.probabilities(states.repeat(tries, axis=0)).reshape(len(states), tries, -1).mean(axis=1)
+    return chances
+
+
+def _moves(env: Environment, policy: Policy, states: States) -> list[list[Record]]:
+    probabilities = chances_of(policy, states)
     values = policy.values(states)
     tables, labels = compiled(env), env.labels
     moves: list[list[Record]] = [[] for _ in states]

@@ -19,7 +19,7 @@ from arena.training.learner import Curves
 
 
 def episodes(version: Version, curves: Curves, seats: int) -> Table:
-    names = np.array(["tie", "win", "loss"] if seats == 2 else ["failure", "success"], object)
+    names = np.array(_results(seats), object)
     rows = zip(
         count(1),
         curves.rewards.tolist(),
@@ -29,11 +29,18 @@ def episodes(version: Version, curves: Curves, seats: int) -> Table:
     )
     about = {
         "policy": str(version),
-        "results": names.tolist(),
-        "curves": curves,
         "settings": version.details.get("training"),
     }
     return Table(("episode", "reward", "result", "epsilon"), rows, about)
+
+
+def plotted(version: Version, curves: Curves, seats: int) -> Table:
+    """What the plot of training needs."""
+    return Table((), [], {"policy": str(version), "results": _results(seats), "curves": curves})
+
+
+def _results(seats: int) -> list[str]:
+    return ["tie", "win", "loss"] if seats == 2 else ["failure", "success"]
 
 
 def losses(version: Version, curves: Curves) -> Table:

@@ -107,9 +107,10 @@ def unpack(stored: Sequence[Block], no_move: int) -> Games:
 
 def read(db: Database, series: str, start: int, stop: int, no_move: int) -> Iterator[tuple[Span, Games]]:
     """A series' games from `start` up to `stop`, in pages. No transaction stays open between pages."""
+    size = BLOCK  # small at first, for those who want only a few
     while start < stop:
         floor = start // BLOCK * BLOCK
-        end = min(stop, floor + _PAGE)
+        end, size = min(stop, floor + size), min(8 * size, _PAGE)
         wanted = select(blocks).where(blocks.c.series == series, blocks.c.start >= floor, blocks.c.start < end)
         with db.read() as connection:
             stored = [Block(*row) for row in connection.execute(wanted.order_by(blocks.c.start))]

@@ -14,11 +14,13 @@ class Entry(NamedTuple):
     reason: str | None
 
 
-def enroll(connection: Connection, name: str, entries: Mapping[str, Entry]) -> None:
-    ours = submissions.c.class_name == name
-    connection.execute(delete(submissions).where(ours, submissions.c.name.in_(entries)))
+def enroll(connection: Connection, name: str, entries: Mapping[str, Entry]) -> list[str]:
+    """Make these the class. Gives the names that are no longer in it."""
+    before = delete(submissions).where(submissions.c.class_name == name).returning(submissions.c.name)
+    gone = sorted(set(connection.scalars(before)) - entries.keys())
     rows = [{"class_name": name, "name": entrant, **entry._asdict()} for entrant, entry in entries.items()]
     connection.execute(insert(submissions), rows)
+    return gone
 
 
 def members(connection: Connection, name: str | None) -> tuple[str, dict[str, Entry]]:

@@ -1,8 +1,9 @@
 """Opening a database, transactions, and plain words for what can go wrong with them."""
 
 import os
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from json import JSONDecodeError
 from pathlib import Path
 from typing import Any
@@ -48,6 +49,8 @@ class Database:
     def __init__(self, location: str | os.PathLike[str], create: bool = True) -> None:
         self._create, self._ready = create, False
         place = locate(os.fspath(location))
+        # A process holds one lock on a file, so readers that kept overlapping would shut out other processes' writes.
+        self._reader = threading.RLock() if isinstance(place, Path) else nullcontext()
         if isinstance(place, Path):
             self.path: Path | None = place
             self.name, url = str(place), URL.create("sqlite", database=str(place.absolute()))
@@ -56,8 +59,14 @@ class Database:
             return
         self.path, self.name = None, shown(os.fspath(location))
         try:
-            waits = {} if "connect_timeout" in place.query else {"connect_timeout": 10}
-            self._engine = create_engine(place, connect_args=waits, isolation_level="AUTOCOMMIT", pool_pre_ping=True)
+            settings = {"connect_timeout": place.query.get("connect_timeout", 10), "client_encoding": "utf8"}
+            self._engine = create_engine(
+                place,
+                connect_args=settings,
+                isolation_level="AUTOCOMMIT",
+                pool_pre_ping=True,
+                pool_timeout=_WAIT_SECONDS,
+            )
         except ImportError:
             raise missing_extra("PostgreSQL", "postgres") from None
 
@@ -82,7 +91,7 @@ class Database:
         """A consistent snapshot. It holds up writers, so never print or wait inside one."""
         if not (self._ready or self._create or self.exists()):
             raise DatabaseError(f"There is no database at {self.name}. Name yours with --db, or try `arena demo`.")
-        with self._transaction(write=False) as connection:
+        with self._reader, self._transaction(write=False) as connection:
             yield connection
 
     @contextmanager

@@ -20,13 +20,13 @@ def default_location() -> str:
 
 
 def locate(location: str) -> Path | URL:
-    if re.search(r"://|^postgres\w*:|password\s*=", location, re.IGNORECASE):
+    if re.search(r"://|^postgres\w*:|password\s*=|^\w\w+:.*@", location, re.IGNORECASE):
         try:
             url = make_url(location)
         except (ArgumentError, ValueError):
             raise DatabaseError(_MALFORMED) from None
         if url.get_backend_name() in ("postgresql", "postgres"):
-            if "@" in f"{url.host}{url.database}" or location.partition("?")[0].count("@") > 1:
+            if location.count("@") > 1 or re.search(r"password=.*@", location):
                 raise DatabaseError(_MALFORMED)
             return url.set(drivername="postgresql+psycopg")
         if url.get_backend_name() != "sqlite":

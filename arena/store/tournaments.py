@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Connection, delete, exists, func, insert, select, update
+from sqlalchemy import BigInteger, Connection, cast, delete, exists, func, insert, select, true, update
 
 from arena.core.errors import NotFoundError, unknown
 from arena.store.blocks import Block
@@ -40,10 +40,6 @@ class Tournament:
         return f"{self.id} ({self.name})" if self.name else str(self.id)
 
 
-def every(connection: Connection) -> list[Tournament]:
-    return [Tournament(*row) for row in connection.execute(select(tournaments).order_by(tournaments.c.id))]
-
-
 def named(connection: Connection, name: str) -> Tournament | None:
     row = connection.execute(select(tournaments).where(tournaments.c.name == name)).first()
     return Tournament(*row) if row else None
@@ -59,7 +55,7 @@ def find(connection: Connection, wanted: str | int | None) -> Tournament:
         return Tournament(*row)
     if wanted is None:
         raise NotFoundError("There are no tournaments yet. Start one with `arena run POLICY...`.")
-    names = [tournament.name for tournament in every(connection) if tournament.name]
+    names = filter(None, connection.scalars(select(tournaments.c.name)))
     raise unknown("tournament", text, names, "`arena tournaments` lists them.")
 
 
@@ -111,10 +107,32 @@ def schedule_of(connection: Connection, tournament: Tournament, unfinished: bool
     return [{"series": key, "first_id": one, "second_id": two} for key, one, two in connection.execute(query)]
 
 
-def sizes(connection: Connection) -> dict[int, tuple[int, int]]:
-    """How many matches each tournament has, and how many games they have played."""
-    query = select(matches.c.tournament_id, func.count(), func.sum(matches.c.games)).group_by(matches.c.tournament_id)
-    return {tournament: (count, int(games)) for tournament, count, games in connection.execute(query)}
+def set_state(connection: Connection, tournament: int, state: str | None, error: str | None = None) -> None:
+    connection.execute(update(tournaments).where(tournaments.c.id == tournament).values(state=state, error=error))
+
+
+def queued(connection: Connection) -> list[int]:
+    waiting = select(tournaments.c.id).where(tournaments.c.state == "queued").order_by(tournaments.c.id)
+    return list(connection.scalars(waiting))
+
+
+def summaries(connection: Connection, only: int | None = None, latest: int | None = None) -> list[dict[str, Any]]:
+    """Tournaments, oldest first, with how many `matches` each has and how many games they have `played`."""
+    ours = matches.c.tournament_id == tournaments.c.id
+    query = select(
+        *(column for column in tournaments.c if column.name not in ("openings", "software")),
+        select(func.count()).where(ours).scalar_subquery().label("matches"),
+        select(cast(func.sum(matches.c.games), BigInteger)).where(ours).scalar_subquery().label("played"),
+    ).where(true() if only is None else tournaments.c.id == only)
+    return [dict(row) for row in connection.execute(query.order_by(tournaments.c.id.desc()).limit(latest)).mappings()][
+        ::-1
+    ]
+
+
+def environments(connection: Connection) -> dict[str, int]:
+    """The last tournament in each environment, in order."""
+    last = func.max(tournaments.c.id)
+    return dict(connection.execute(select(tournaments.c.env, last).group_by(tournaments.c.env).order_by(last)).all())
 
 
 def save(

@@ -5,6 +5,7 @@ import uuid
 import warnings
 from collections.abc import Iterable, Iterator
 from concurrent.futures import CancelledError
+from functools import partial
 from typing import Any
 
 from arena.core.errors import ArenaError, WorkerLostError, missing_extra
@@ -29,17 +30,31 @@ def on_cluster(plan: Plan, tasks: Iterable[Task], address: str) -> Iterator[Play
     with client, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         try:
-            client.wait_for_workers(1, _WAIT_SECONDS)
-        except TimeoutError as error:
-            raise ArenaError(f"The cluster has no workers. Start some with `dask worker {address}`.") from error
-        try:
+            _require_workers(client)
             held = client.submit(_hold, plan, key=f"plan-{uuid.uuid4().hex}")
             slots = max(2, sum(client.nthreads().values()))
-            yield from windowed(lambda task: client.submit(_play, held, task, pure=False), tasks, 2 * slots)
+            yield from windowed(
+                lambda task: client.submit(_play, held, task, pure=False), tasks, 2 * slots, partial(_result, client)
+            )
         except ImportError as error:
             raise ArenaError(f"The cluster lacks {error.name}. Install it for the scheduler and workers.") from error
         except (distributed.KilledWorker, CancelledError, OSError) as error:
             raise WorkerLostError("The cluster lost its scheduler, or one batch killed several workers.") from error
+
+
+def _require_workers(client: Any) -> None:
+    try:
+        client.wait_for_workers(1, _WAIT_SECONDS)
+    except TimeoutError as error:
+        raise ArenaError("The cluster has no workers. Start some with `dask worker`, then `arena resume`.") from error
+
+
+def _result(client: Any, future: Any) -> Any:
+    while True:
+        try:
+            return future.result(timeout=5)
+        except TimeoutError:
+            _require_workers(client)
 
 
 def _hold(plan: Plan) -> Plan:

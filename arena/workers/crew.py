@@ -35,7 +35,7 @@ class Crew:
 
             yield from in_processes(plan.play, tasks, workers)
         else:
-            yield from in_order(plan.play, tasks, self.workers)
+            yield from in_order(plan.play, tasks, self.workers, plan.field.abandon)
 
 
 def check_workers(workers: int | None) -> None:

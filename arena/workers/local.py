@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import cloudpickle
@@ -21,8 +22,10 @@ _work: Callable[[Any], Any]
 
 def in_processes(work: Callable[[Job], Result], jobs: Iterable[Job], workers: int) -> Iterator[Result]:
     """`map`. Each process is sent `work` once, with all that it holds."""
+    scratch = TemporaryDirectory(prefix="arena-", ignore_cleanup_errors=True)  # a killed worker tidies nothing
+    environment = {**_ONE_THREAD, "TMPDIR": scratch.name}
     pool = ProcessPoolExecutor(
-        workers, initializer=_start, initargs=(cloudpickle.dumps(work), os.getpid()), env=_ONE_THREAD
+        workers, initializer=_start, initargs=(cloudpickle.dumps(work), os.getpid()), env=environment
     )
     try:
         yield from windowed(partial(pool.submit, _do), jobs, workers)
@@ -30,6 +33,7 @@ def in_processes(work: Callable[[Job], Result], jobs: Iterable[Job], workers: in
         raise WorkerLostError("A worker process died, perhaps for want of memory. Try fewer --workers.") from error
     finally:
         pool.shutdown(kill_workers=True)
+        scratch.cleanup()
 
 
 def _start(work: bytes, parent: int) -> None:

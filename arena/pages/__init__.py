@@ -1,0 +1,1 @@
+"""Tables to HTML. The dashboard and the report share these templates, styles and scripts."""

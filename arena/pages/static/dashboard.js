@@ -1,0 +1,124 @@
+// The token travels in a header, so each page is fetched here and put into <main>. The address after # names it.
+"use strict";
+
+const main = document.querySelector("main");
+let visit = 0, refresh = null;
+
+async function call(path, options = {}) {
+  const headers = { Authorization: `Bearer ${localStorage.token ?? ""}`, ...options.headers };
+  const response = await fetch(path, { ...options, headers }).catch(() => {
+    throw new Error("The service does not answer. Check that `arena serve` still runs, and try again.");
+  });
+  if (response.headers.has("Arena-Access")) document.body.className = response.headers.get("Arena-Access");
+  if (response.ok) return response;
+  const problem = await response.json().catch(() => ({ detail: `The request failed: ${response.status} ${response.statusText}.` }));
+  throw Object.assign(new Error(problem.detail), problem, { status: response.status });
+}
+
+const post = (path, body = "{}") => call(path, { method: "POST", body, headers: { "Content-Type": "application/json" } });
+const alarm = (error) => make("p", { className: "error", role: "alert" }, error.message);
+fetchChart = async (query) => (await call(`pages/chart?${new URLSearchParams(query)}`)).json();
+
+function signIn() {
+  const field = make("input", { type: "password", required: true, ariaLabel: "Token", placeholder: "token" });
+  const onsubmit = () => ((localStorage.token = field.value.split("token=").at(-1).trim().replace(/[^\w-]/g, "")), route(), false);
+  return make("form", { className: "empty", onsubmit }, make("h1", {}, "Sign in"),
+    make("p", {}, "Open the link that arena serve printed, or paste its token."), make("div", { className: "controls" }, field, make("button", {}, "Sign in")));
+}
+
+// Fills `element` from the server's templates, which escape all that users wrote.
+async function fill(element, address) {
+  const mine = visit;
+  try {
+    const html = await (await call(address.replace(/^#?\/?/, "pages/"))).text();
+    if (mine !== visit) return;
+    element.innerHTML = html;
+  } catch (error) {
+    if (mine !== visit) return;
+    const page = make("div", { className: "empty" }, make("h1", {}, "That did not work"), alarm(error), button("Go back", () => history.back()));
+    element.replaceChildren(error.status === 401 ? signIn() : element === main ? page : alarm(error));
+  }
+  wake(element);
+  for (const part of element.querySelectorAll("[data-load]")) fill(part, part.dataset.load);
+}
+
+async function route(again) {
+  if (location.hash.startsWith("#token=")) {
+    localStorage.token = location.hash.slice("#token=".length).replace(/[^\w-]/g, "");
+    history.replaceState(null, "", "#/");
+  }
+  const mine = ++visit, focused = document.activeElement.id, section = location.hash.split("?")[0] || "#/";
+  const same = again === true || section === main.dataset.section;
+  clearTimeout(refresh);
+  main.ariaBusy = true;
+  await fill(main, location.hash);
+  if (mine !== visit) return;
+  main.ariaBusy = false;
+  main.dataset.section = section;
+  document.title = `${main.querySelector("h1")?.textContent} · arena`;
+  for (const link of document.querySelectorAll("header nav a")) link.ariaCurrent = link.hash.slice(0, 7) === section.slice(0, 7) ? "page" : null;
+  if (again === true) document.getElementById(focused || "-")?.focus({ preventScroll: true });
+  else if (!main.contains(document.activeElement)) main.focus({ preventScroll: true });
+  if (!same) scrollTo(0, 0);
+  if (main.querySelector("[data-refresh]")) refresh = setTimeout(route, 700, true);
+}
+
+async function follow(response) {
+  const address = `#/tournament?tournament=${(await (await response).json()).tournament_id}`;
+  if (location.hash === address) route(true);
+  else location.hash = address;
+}
+
+function question(error) {
+  const readings = error.candidates.map((options, index) => {
+    const wins = Object.entries(error.scores[index] ?? {}).map(([seat, score]) => (seat === "return" ? `return ${score.toPrecision(4)}` : `wins ${percent(score)} moving ${seat}`));
+    return make("label", {}, make("input", { type: "radio", name: "reading", value: JSON.stringify(options), required: true }),
+      make("span", {}, make("code", {}, Object.entries(options).map(([name, value]) => `${name}: ${value}`).join(" · ")), make("small", {}, wins.join(", "))));
+  });
+  return make("fieldset", { className: "readings" }, make("legend", {}, "Which is how it was trained?"),
+    make("p", { className: "note" }, "The file can be read in ways that play differently. Scores are against random, and the best one need not be the right one."), ...readings);
+}
+
+const FORMS = {
+  go(fields, form) {
+    location.hash = `#/${form.dataset.go}?${new URLSearchParams([...fields])}`;
+  },
+  start(fields) {
+    const text = JSON.stringify({ ...Object.fromEntries(fields), policies: fields.getAll("policies") });
+    return follow(post("api/tournaments", text));
+  },
+  async upload(fields) {
+    for (const [name, value] of Object.entries(JSON.parse(fields.get("reading") ?? "{}"))) fields.set(name, value);
+    fields.delete("reading");
+    const policy = await (await call("api/policies", { method: "POST", body: fields })).json();
+    location.hash = `#/policy?${new URLSearchParams({ policy: `${policy.name}@${policy.version}` })}`;
+  },
+};
+
+main.addEventListener("submit", async (event) => {
+  const form = event.target, kind = Object.keys(FORMS).find((name) => name in form.dataset), fields = new FormData();
+  event.preventDefault();
+  if (!kind) return;
+  for (const [name, value] of new FormData(form)) if (value.name ?? value) fields.append(name, value);
+  const submit = form.querySelector(":scope > button");
+  submit.disabled = true;
+  try {
+    await FORMS[kind](fields, form);
+  } catch (error) {
+    form.querySelector(".answer").replaceChildren(error.candidates ? question(error) : alarm(error));
+    form.querySelector(".answer input")?.focus();
+  }
+  submit.disabled = false;
+});
+
+main.addEventListener("change", ({ target }) => {
+  if (target.name === "file") target.form.elements.name.value ||= target.files[0]?.name.replace(/\.\w+$/, "") ?? "";
+  if (target.form && "upload" in target.form.dataset && !["reading", "name", "description"].includes(target.name)) target.form.querySelector(".answer").replaceChildren();
+});
+
+main.addEventListener("click", ({ target }) => {
+  if (target.dataset.post) follow(post(target.dataset.post, target.dataset.body)).catch((error) => target.after(alarm(error)));
+});
+
+addEventListener("hashchange", route);
+route();

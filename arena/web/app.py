@@ -1,0 +1,108 @@
+"""Putting the service together, and the one place where errors become responses."""
+
+import ipaddress
+import socket
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
+from typing import Any
+
+from arena.core import VERSION, errors
+from arena.core.luck import digest
+
+try:
+    import uvicorn
+    from fastapi import Depends, FastAPI, Request
+except ImportError:
+    raise errors.missing_extra("The service", "serve") from None
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.security import HTTPBearer
+from fastapi.staticfiles import StaticFiles
+
+from arena.api.service import Service
+from arena.pages.render import STATIC
+from arena.tournament.schedule import NameTakenError
+from arena.web.dashboard import pages
+from arena.web.guard import SPEC, Guard, Tokens, host_name
+from arena.web.jobs import Jobs
+from arena.web.routes import api
+
+_STATUS = {
+    errors.NotFoundError: 404,
+    errors.AmbiguousFileError: 409,
+    errors.GamesNeededError: 409,
+    NameTakenError: 409,
+    errors.LimitError: 429,
+    errors.DatabaseError: 503,
+}
+
+
+def serve(
+    location: str,
+    host: str,
+    port: int,
+    allowed: Collection[str],
+    tokens_folder: Path,
+    new_tokens: bool,
+    announce: Callable[[str, Tokens], None],
+) -> None:
+    """Until Ctrl-C. `announce` hears the address and the tokens once it is listening."""
+    hosts = [host_name(name if "//" in name else f"//{name}") for name in allowed]
+    errors.require(all(name and "*" not in name for name in hosts), "--allow-host takes one whole name, with no *.")
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, TypeError) as error:
+        cause = str(getattr(error, "strerror", error)).partition(" (")[0].lower()
+        raise errors.ArenaError(f"Cannot listen on {host}:{port}: {cause}. Choose another --port or --host.") from error
+    with listener, closing(Service(location)) as service:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio sets it only on sockets that it made
+        tokens = Tokens.kept_in(tokens_folder / f"tokens-{digest(service.name)[:16]}", new_tokens)
+        address = ipaddress.ip_address((bound := listener.getsockname())[0])
+        hosts += [] if address.is_loopback or host == str(address) else [host.lower()]
+        app = Guard(application(service, location), tokens, hosts, not address.is_loopback)
+        shown = next(iter(hosts), "127.0.0.1") if address.is_unspecified else f"[{host}]" if ":" in host else host
+        announce(f"http://{shown}:{bound[1]}", tokens)
+        config = uvicorn.Config(app, log_level="warning", ws="none", server_header=False, timeout_graceful_shutdown=5)
+        uvicorn.Server(config).run([listener])
+
+
+def application(service: Service, location: str) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        app.state.jobs.start()
+        yield
+        app.state.jobs.stop()
+
+    # No documentation pages, which would load their scripts from another site.
+    app = FastAPI(
+        title="arena",
+        version=VERSION,
+        openapi_url=SPEC,
+        docs_url=None,
+        redoc_url=None,
+        max_body_size=1 << 20,
+        lifespan=lifespan,
+        exception_handlers={errors.ArenaError: _refused, RequestValidationError: _malformed, 413: _too_large},
+    )
+    app.state.service, app.state.jobs = service, Jobs(service, location)
+    app.include_router(api, dependencies=[Depends(HTTPBearer(auto_error=False))])  # for the spec; the guard checks it
+    app.include_router(pages)
+    app.mount("/static", StaticFiles(directory=STATIC))
+    app.get("/", include_in_schema=False)(lambda: FileResponse(STATIC / "index.html"))
+    return app
+
+
+async def _refused(_: Request, error: Any) -> JSONResponse:
+    """With what the error holds beyond its message, such as the readings of a file to choose from."""
+    detail = str(error).encode(errors="replace").decode()
+    return JSONResponse({"detail": detail, **vars(error)}, _STATUS.get(type(error), 400))
+
+
+async def _malformed(_: Request, error: Any) -> JSONResponse:
+    faults = (f"{'.'.join(map(str, fault['loc'][1:])) or 'body'}: {fault['msg']}." for fault in error.errors()[:3])
+    return JSONResponse({"detail": " ".join(faults).encode(errors="replace").decode()}, 422)
+
+
+async def _too_large(_: Request, error: Any) -> JSONResponse:
+    return JSONResponse({"detail": "The request is too large. A file takes up to 256 MB, and the rest 1 MB."}, 413)

@@ -1,0 +1,121 @@
+"""The dashboard's pages, as pieces of HTML that its script fetches."""
+
+import secrets
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Query
+from fastapi.responses import HTMLResponse, JSONResponse
+
+from arena.api import names
+from arena.core.errors import GamesNeededError
+from arena.envs.registry import installed, make
+from arena.importers.limits import MAX_FILE_BYTES
+from arena.importers.options import FILE_OPTIONS
+from arena.pages.render import page
+from arena.policy.baselines import BASELINES
+from arena.reports.wording import entrant
+from arena.web.routes import MAX_PAGE, Arena, Env, Queue
+
+pages = APIRouter(prefix="/pages", default_response_class=HTMLResponse, include_in_schema=False)
+_GAMES = 25
+
+
+def _choices(arena: Arena) -> dict[str, Any]:
+    own = [entrant(row, "name") for row in arena.policies().records()]
+    return {"names": [*own, *BASELINES], "envs": list(dict.fromkeys([*arena.environments(), *installed()]))}
+
+
+@pages.get("/")
+def home(arena: Arena, jobs: Queue, env: Env) -> str:
+    if not (latest := arena.latest()):
+        return page("home", recent=[])
+    rules = make(env if env in latest else next(iter(latest)))
+    table = arena.ratings(env=rules.spec) if rules.seats > 1 and rules.won_or_lost else arena.matrix(latest[rules.spec])
+    recent = list(map(jobs.described, arena.tournaments(limit=5).records()))
+    return page("home", recent=recent, envs=list(latest)[:12], env=rules.spec, table=table)
+
+
+@pages.get("/tournaments")
+def tournaments(arena: Arena, jobs: Queue, limit: Annotated[int, Query(ge=1, le=100 * MAX_PAGE)] = 100) -> str:
+    return page("tournaments", rows=list(map(jobs.described, arena.tournaments(limit=limit).records())), limit=limit)
+
+
+@pages.get("/tournament")
+def tournament(arena: Arena, jobs: Queue, tournament: str) -> str:
+    status = jobs.described(arena.status(tournament))
+    faults = None if status["status"] == "running" else arena.faults(tournament)
+    return page("tournament", status=status, matrix=arena.matrix(tournament), faults=faults)
+
+
+@pages.get("/games")
+def games(arena: Arena, match: int, result: Literal["first", "draw", "second"] | None = None, offset: int = 0) -> str:
+    rows = list(arena.games(match=match, result=result, offset=offset, limit=_GAMES + 1).records())
+    return page("games", match=arena.match(match), rows=rows, result=result, offset=offset, size=_GAMES)
+
+
+@pages.get("/game")
+def game(arena: Arena, match: int, number: int) -> str:
+    return page("game", game=arena.film(match, number))
+
+
+@pages.get("/policies")
+def policies(arena: Arena) -> str:
+    return page("policies", rows=list(arena.policies().records()))
+
+
+@pages.get("/policy")
+def policy(arena: Arena, env: Env, policy: str) -> str:
+    version = arena.version(policy)
+    versions = [] if version.kind == "baseline" else list(arena.policies(version.name).records())
+    return page("policy", version=version, versions=versions, env=names.environment(env, [version]))
+
+
+@pages.get("/audit")
+def audit(arena: Arena, env: Env, policy: str) -> str:
+    try:
+        return page("section", findings=arena.findings(policy, env))
+    except GamesNeededError as error:
+        return page("section", needed=error)
+
+
+@pages.get("/progress")
+def progress(arena: Arena, env: Env, policy: str) -> str:
+    try:
+        return page("section", progress=arena.progress(policy, env=env))
+    except GamesNeededError as error:
+        return page("section", needed=error)
+
+
+@pages.get("/training")
+def training(arena: Arena, policy: str) -> str:
+    return page("section", curves=arena.curves(policy))
+
+
+@pages.get("/chart")
+def chart(arena: Arena, env: Env, policy: str, key: str = "") -> JSONResponse:
+    return JSONResponse(arena.chart(policy, env, key))
+
+
+@pages.get("/play")
+def play(
+    arena: Arena,
+    env: Env,
+    first: str | None = None,
+    second: str | None = None,
+    seed: int | None = None,
+    moves: str = "",
+) -> str:
+    query = {"first": first, "second": second, "env": env, "seed": secrets.randbits(30) if seed is None else seed}
+    players = [player for player in (first, second) if player]
+    game = arena.game(players, env, query["seed"], moves) if players else {}  # type: ignore[arg-type]
+    return page("play", query=query, players=players, moves=moves, **game, **_choices(arena))
+
+
+@pages.get("/upload")
+def upload(arena: Arena) -> str:
+    return page("upload", options=FILE_OPTIONS, megabytes=MAX_FILE_BYTES >> 20, **_choices(arena))
+
+
+@pages.get("/new")
+def new(arena: Arena, env: Env, policy: str | None = None) -> str:
+    return page("new", chosen=[policy] if policy else [], env=env, **_choices(arena))

@@ -1,0 +1,224 @@
+"""The HTTP API. Tables are lists of records with the command line's fields."""
+
+import threading
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Form, Query, Request, Response, UploadFile
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, ConfigDict, Field, create_model
+
+from arena.api.service import MAX_ENTRANTS, Service
+from arena.core.errors import LimitError
+from arena.core.table import Record, Table
+from arena.importers.limits import MAX_FILE_BYTES
+from arena.importers.options import FILE_OPTIONS
+from arena.importers.request import Upload
+from arena.web.jobs import Jobs
+
+MAX_PAGE, MAX_UPLOADS = 10_000, 4
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+api = APIRouter(prefix="/api", responses={"4XX": {"model": Problem}, 422: {"model": Problem}})
+_uploads = threading.BoundedSemaphore(MAX_UPLOADS)
+
+
+async def _service(request: Request) -> Any:
+    return request.app.state.service
+
+
+async def _jobs(request: Request) -> Any:
+    return request.app.state.jobs
+
+
+Arena = Annotated[Service, Depends(_service)]
+Queue = Annotated[Jobs, Depends(_jobs)]
+
+
+def _environment(arena: Arena, env: str | None = None) -> str | None:
+    return arena.environment(env)
+
+
+Env = Annotated[str | None, Depends(_environment)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Matches(Strict):
+    tournament: str | None = None
+    policy: str | None = None
+    opponent: str | None = None
+    seat: Literal["first", "second"] | None = None
+    result: Literal["win", "loss", "draw", "first", "second"] | None = None
+    since: str | None = None
+    until: str | None = None
+
+
+class History(Matches):
+    limit: int = Field(1000, ge=1, le=MAX_PAGE, description="The latest this many.")
+    offset: int = Field(0, ge=0, description="Leave out this many of the latest.")
+
+
+class Games(Matches):
+    opening: str | None = None
+    match: int | None = None
+    number: int | None = None
+
+
+class Page(Games):
+    limit: int = Field(100, ge=1, le=MAX_PAGE)
+    offset: int = Field(0, ge=0)
+
+
+class NewTournament(Strict):
+    policies: list[str] = Field(min_length=1, max_length=MAX_ENTRANTS, examples=[["random", "naive"]])
+    against: list[str] = Field([], max_length=MAX_ENTRANTS)
+    env: str | None = None
+    games: int = 10_000
+    seed: int = 0
+    name: str | None = None
+    openings: int | None = Field(None, ge=0, le=1000, description="Start from random positions this many moves deep.")
+
+
+class _File(Strict):
+    name: str
+    file: UploadFile
+    second: UploadFile | None = None
+    env: str | None = None
+    description: str = ""
+    tags: list[str] = []
+    dry_run: bool = False
+
+
+_OPTIONS: dict[str, Any] = {
+    name.replace("-", "_"): (str | None, Field(None, description=text)) for name, (_, text) in FILE_OPTIONS.items()
+}
+NewPolicy: Any = create_model("NewPolicy", __base__=_File, **_OPTIONS)
+
+
+def _table(path: str) -> Callable[[Callable[..., Any]], Any]:
+    return api.get(path, response_model=list[Record])
+
+
+def _records(table: Table) -> JSONResponse:
+    return JSONResponse(list(table.records()))
+
+
+@_table("/envs")
+def envs(arena: Arena) -> Any:
+    """The installed environments."""
+    return _records(arena.envs())
+
+
+@_table("/policies")
+def policies(arena: Arena, name: str | None = None, retired: bool = False) -> Any:
+    """The newest version of each policy, or all versions of `name`."""
+    return _records(arena.policies(name, retired=retired))
+
+
+@api.post("/policies", status_code=201, max_body_size=MAX_FILE_BYTES + (1 << 20))
+def register(arena: Arena, form: Annotated[NewPolicy, Form(media_type="multipart/form-data")]) -> Record:
+    """Register a file. If it can be read in several ways, the answer is 409 with the `candidates` to choose from."""
+    if not _uploads.acquire(blocking=False):
+        raise LimitError(f"{MAX_UPLOADS} files are being read, which is the limit. Try again in a moment.")
+    try:
+        files = [Upload(one.filename or "upload", one.file.read()) for one in (form.file, form.second) if one]
+        options = {name: value for name, value in form if name not in ("file", "second", "env")}
+        version = arena.register(options.pop("name"), *files, env=arena.environment(form.env), **options)
+    finally:
+        _uploads.release()
+    return {"name": version.name, "version": version.version or None, "hash": version.hash, "env": version.env} | {
+        name: version.details[name] for name in ("source", "layout", "first_look")
+    }
+
+
+@_table("/tournaments")
+def tournaments(arena: Arena, jobs: Queue, limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 1000) -> Any:
+    """The latest tournaments, oldest first."""
+    return list(map(jobs.described, arena.tournaments(limit=limit).records()))
+
+
+@api.post("/tournaments", status_code=202)
+def start(arena: Arena, jobs: Queue, new: NewTournament, response: Response) -> Record:
+    """Queue a round robin, or with `against` a gauntlet. Follow its progress at the Location."""
+    number = arena.start(**new.model_dump())
+    jobs.wake()
+    response.headers["Location"] = f"/api/tournaments/{number}"
+    return status(arena, jobs, str(number))
+
+
+@api.get("/tournaments/{tournament}")
+def status(arena: Arena, jobs: Queue, tournament: str) -> Record:
+    """Its `games` of `planned_games`, and its `status`: queued, running, finished, cancelled, failed or unfinished."""
+    return jobs.described(arena.status(tournament))
+
+
+@api.post("/tournaments/{tournament}/cancel")
+def cancel(arena: Arena, jobs: Queue, tournament: str) -> Record:
+    """Stop it, keeping the games that it has played."""
+    jobs.cancel(arena.status(tournament)["tournament_id"])
+    return status(arena, jobs, tournament)
+
+
+@api.post("/tournaments/{tournament}/resume", status_code=202)
+def resume(arena: Arena, jobs: Queue, tournament: str) -> Record:
+    """Queue what it still lacks."""
+    arena.queue(arena.status(tournament)["tournament_id"])
+    jobs.wake()
+    return status(arena, jobs, tournament)
+
+
+@_table("/matrix")
+def matrix(arena: Arena, tournament: str | None = None) -> Any:
+    """A row for each seating of a tournament, by default the latest."""
+    return _records(arena.matrix(tournament))
+
+
+@_table("/faults")
+def faults(arena: Arena, tournament: str | None = None) -> Any:
+    """Who forfeited games in a tournament, and why."""
+    return _records(arena.faults(tournament))
+
+
+@_table("/ratings")
+def ratings(
+    arena: Arena, env: Env, tournament: str | None = None, method: Literal["elo", "alpha-rank", "nash"] = "elo"
+) -> Any:
+    """Of one tournament, or of all history."""
+    return _records(arena.ratings(tournament, env=env, method=method))
+
+
+@_table("/audit")
+def audit(arena: Arena, env: Env, policy: str) -> Any:
+    """A row for each seat. If it needs games that are not stored, the answer is 409 with the `tournament` to start."""
+    return _records(arena.audit(policy, env=env))
+
+
+@_table("/history")
+def history(arena: Arena, filters: Annotated[History, Query()]) -> Any:
+    """A row for each past match, oldest first."""
+    return _records(arena.history(**filters.model_dump()))
+
+
+@_table("/games")
+def games(arena: Arena, filters: Annotated[Page, Query()]) -> Any:
+    """A page of games."""
+    return _records(arena.games(**filters.model_dump()))
+
+
+@_table("/replay")
+def replay(arena: Arena, filters: Annotated[Games, Query()]) -> Any:
+    """The first game that passes the filters, with a row for each move."""
+    return _records(arena.replay(**filters.model_dump()))
+
+
+@api.get("/move")
+def move(arena: Arena, env: Env, policy: str, position: str = "", seed: int | None = None) -> Record:
+    """The policy's move after the moves `position` (such as 5,1) or on a board (X.O/.X./...), with its values."""
+    return arena.move(policy, position, env, seed)
