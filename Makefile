@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet -c constraints.txt
 
-.PHONY: demo test lint bench
+.PHONY: demo test stress lint bench
 
 demo: .venv/.installed
 	@$(BIN)/arena demo
@@ -10,6 +10,9 @@ demo: .venv/.installed
 
 test: .venv/.installed
 	$(BIN)/pytest --quiet -n 2
+
+stress: .venv/.installed
+	ARENA_TEST_KILLS=200 ARENA_TEST_EXAMPLES=10000 $(BIN)/pytest --quiet -n 2 tests/test_crashes.py tests/test_fuzz.py
 
 lint: .venv/.installed .venv/.lint
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """Tic-tac-toe in plain Python, as an independent answer, and helpers that tests share."""
 
 import csv
+import json
 import os
 import random
 import signal
@@ -16,9 +17,13 @@ import httpx
 import numpy as np
 import psycopg
 import pytest
+from sqlalchemy import NullPool, create_engine, inspect
 
 from arena.envs.compiled import compiled
 from arena.envs.registry import make
+from arena.store import schema
+from arena.store.database import Database
+from arena.store.models import REVISIONS
 
 LINES = [(0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6)]
 START = "." * 9
@@ -199,3 +204,19 @@ class Server:
 
     def get(self, path, **query):
         return self.full.get(f"/api/{path}", params=query).raise_for_status().json()
+
+
+def engine_of(db):
+    return create_engine(db if isinstance(db, str) else f"sqlite:///{db}", poolclass=NullPool)
+
+
+def at_first_revision(api, db, old):
+    """A database of the first schema, with the rows of a current one."""
+    api.run(["random", "naive"], games=1500)
+    with closing(Database(old)) as empty, empty.connect() as connection, schema.changing(connection):
+        schema.migrate(connection, REVISIONS[0])
+    for table in ("artifacts", "policies", "tournaments", "matches", "blocks"):
+        columns = [column["name"] for column in inspect(engine_of(old)).get_columns(table)]
+        for row in sql(db, f"SELECT {', '.join(columns)} FROM {table}"):
+            values = [json.dumps(value) if isinstance(value, dict | list) else value for value in row]
+            sql(old, f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", *values)

@@ -46,7 +46,7 @@ def test_a_class_in_two_commands(cli, api, folder):
     grades = by_name(csv.DictReader(io.StringIO(cli("grade", "--against", "random", "--format", "csv").stdout)))
     assert list(grades) == sorted(rows)
     (won, drawn, _), (_, tied, beat) = chances(first_free, free), chances(free, first_free)
-    assert float(grades["ann"]["score"]) == pytest.approx((won + beat) / 2 + (drawn + tied) / 4)
+    assert float(grades["ann"]["score"]) == pytest.approx((won + beat) / 2 + (drawn + tied) / 4, abs=1e-6)
     assert float(grades["dan"]["low"]) < float(grades["ann"]["score"]) < float(grades["dan"]["high"])
     assert {name: row["identical_to"] for name, row in grades.items() if row["identical_to"]} == {
         "ann": "dan",
@@ -104,9 +104,9 @@ def test_leaving_out_a_seat_does_not_pay(cli):
     cli("enroll", "two")
     both, half = cli.json("grade", "--against", "random", "--games", 5)
     won, drawn, _ = chances(first_free, free)
-    assert both["score"] > half["score"] == pytest.approx((won + drawn / 2) / 2)
+    assert both["score"] > half["score"] == pytest.approx((won + drawn / 2) / 2, abs=1e-6)
     both, half = cli.json("grade", "--against", "random", "--games", 5, "--seats", "first")
-    assert both["score"] == half["score"] == pytest.approx(won + drawn / 2)
+    assert both["score"] == half["score"] == pytest.approx(won + drawn / 2, abs=1e-6)
     Path("two/half.csv").unlink()
     assert "not in the class: half" in cli("enroll", "two").stderr
     assert len(cli.json("grade", "--games", 5)) == 1

@@ -145,6 +145,9 @@ def test_plots_name_the_policies(cli, tmp_path, command):
     cli("run", "$a_b$", "random", "--games", 10)
     cli(*command, "--plot", "picture.svg")
     assert "$a_b$" in (tmp_path / "picture.svg").read_text()
+    cli(*command, "--plot", "picture.svg")
+    (tmp_path / "photo.png").touch()
+    assert "not a plot" in cli.error(*command, "--plot", "photo.png")
     assert ".png or .svg" in cli.error(*command, "--plot", "picture.gif")
 
 

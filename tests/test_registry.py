@@ -97,3 +97,18 @@ def test_an_export_replaces_nothing_unasked(api, db, tmp_path):
         api.export("low", path)
     with pytest.raises(ArenaError, match="is the database"):
         api.export("low", db, overwrite=True)
+
+
+def test_a_folder_of_checkpoints_registers_in_order_or_not_at_all(cli, api, tmp_path):
+    (run := tmp_path / "run").mkdir()
+    for step in (900, 1000, 10_000):
+        write_csv(run / f"seed7_step_{step}.csv", arbitrary(step))
+    write_csv(run / "best.csv", first_free)
+    (run / "seed7_step_20000.csv").write_text("")
+    assert "seed7_step_20000.csv" in cli.error("register", "a", run)
+    assert api.policies().empty
+    (run / "seed7_step_20000.csv").unlink()
+    for name in "ab":
+        assert "3 checkpoints" in cli("register", name, run).stderr
+    rows = cli.json("progress", "*", "--against", "random", "--plot", "curves.png")
+    assert [(row["policy"], row["episodes"]) for row in rows] == [(n, s) for n in "ab" for s in (900, 1000, 10_000)]

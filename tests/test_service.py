@@ -122,7 +122,7 @@ def test_limits(server):
 
     assert "100,000,000 games" in refusal(games=10**9).json()["detail"]
     assert "mcts up to" in refusal(policies=["mcts:simulations=999999"]).json()["detail"]
-    assert refusal(name="x" * 2_000_000).status_code == 413
+    assert "too large" in refusal(name="x" * 2_000_000).json()["detail"]
 
 
 def test_reading_stores_nothing(server):
@@ -209,7 +209,7 @@ def test_upload_answer_the_question_and_start_a_tournament(server, page):
     page.get_by_role("link", name="Upload a policy").click()
     page.get_by_label("File", exact=True).set_input_files("ties.pkl")
     page.get_by_role("button", name="Register").click()
-    page.get_by_label("ties: first").first.check()
+    page.locator("#ask-ties").select_option("first")
     page.get_by_role("button", name="Register").click()
     page.get_by_role("link", name="Enter in a tournament").click()
     page.get_by_role("button", name="Start").click()
@@ -254,6 +254,13 @@ def test_a_report_opens_from_disk(cli, page, folder):
     page.get_by_title("random v learner").click()
     expect(page.locator("#games details[open] .board")).to_be_visible()
     assert all(image.evaluate("image => image.naturalWidth") for image in page.locator("img").all())
+
+
+@pytest.mark.parametrize("env", ["gymnasium:Taxi-v4", "gymnasium:CartPole-v1", "openspiel:kuhn_poker", "connect-four"])
+def test_every_kind_of_environment_gives_a_report(api, env):
+    api.run(["random"], env=env, games=3)
+    api.report(output="report.html")
+    assert '"caption":"1. ' in Path("report.html").read_text()
 
 
 def test_no_request_that_the_spec_suggests_gives_a_server_error(server):

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from alembic.script import ScriptDirectory
-from sqlalchemy import NullPool, create_engine, inspect, make_url
+from sqlalchemy import inspect, make_url
 from test_play import invented
 
 from arena import Arena, DatabaseError
@@ -19,7 +19,7 @@ from arena.play.field import Span
 from arena.store import blocks
 from arena.store.models import REVISIONS, metadata
 
-from support import first_free, spawn, sql, write_csv
+from support import at_first_revision, engine_of, first_free, spawn, sql, write_csv
 
 ROOT = Path(__file__).parent.parent
 
@@ -28,10 +28,6 @@ def alembic(db, *arguments):
     environment = {**os.environ, "ARENA_DB": str(db)}
     done = subprocess.run([sys.executable, "-m", "alembic", *arguments], cwd=ROOT, env=environment, capture_output=True)
     return done.returncode
-
-
-def engine_of(db):
-    return create_engine(db if isinstance(db, str) else f"sqlite:///{db}", poolclass=NullPool)
 
 
 def shape(db):
@@ -61,17 +57,6 @@ def test_migrations_make_the_schema_that_a_new_database_gets(api, db, new_db):
     assert alembic(migrated := new_db(), "upgrade", "head") == 0
     assert shape(migrated) == shape(db)
     assert alembic(db, "check") == 0
-
-
-def at_first_revision(api, db, old):
-    """A database of the first schema, with the rows of a current one."""
-    api.run(["random", "naive"], games=1500)
-    assert alembic(old, "upgrade", REVISIONS[0]) == 0
-    for table in ("artifacts", "policies", "tournaments", "matches", "blocks"):
-        columns = [column["name"] for column in inspect(engine_of(old)).get_columns(table)]
-        for row in sql(db, f"SELECT {', '.join(columns)} FROM {table}"):
-            values = [json.dumps(value) if isinstance(value, dict | list) else value for value in row]
-            sql(old, f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", *values)
 
 
 @pytest.mark.stores

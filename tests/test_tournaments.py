@@ -78,7 +78,7 @@ def test_a_shorter_match_is_the_start_of_a_longer_one(api, db, tmp_path):
     assert api.verify().empty
     for run in runs:
         with Arena(tmp_path / f"{run.games[0]}.db") as fresh:
-            assert fresh.run(["random"], games=run.games[0]).equals(run)
+            assert fresh.run(["random"], games=run.games[0]).equals(run.assign(match_id=1))
             assert games_of(fresh).items() <= games_of(api).items()
 
 

@@ -1,6 +1,7 @@
 """Policies side by side: which is better, and is it improving?"""
 
 from collections.abc import Sequence
+from typing import Unpack
 
 import numpy as np
 
@@ -24,7 +25,7 @@ from arena.store import history, tournaments
 from arena.store.policies import Version
 from arena.tournament import pairs, schedule
 from arena.tournament.pairs import never_varies
-from arena.workers.crew import Crew
+from arena.workers.crew import Crew, Where
 
 _OPENING_DEPTH = 6
 
@@ -75,22 +76,22 @@ class Analysis(Audits[T]):
         alpha: float = 0.05,
         beta: float = 0.05,
         model: str = "normalized",
-        workers: int | None = None,
-        scheduler: str | None = None,
-        device: str | None = None,
+        **where: Unpack[Where],
     ) -> T:
         """The seat-balanced score of `policy`. It is exact if it can be; else, or with `sample`, games are played.
 
         With `sprt`, two Elo differences, pairs of games are played until the test decides, up to `games`.
         """
-        crew, (one, other) = Crew(workers, scheduler, device), map(self._roster().one, (policy, opponent))
+        crew, (one, other) = Crew(**where), map(self._roster().one, (policy, opponent))
         names.require_wins(rules := names.environment(env, [one, other]), "A head-to-head score")
         for version in (one, other):
             both = version.plays(0) and version.plays(1)
             require(both, f"{version} plays one seat only, so no score is seat-balanced. Compare their audits instead.")
-        test, players = Sprt(*sprt, alpha, beta, model) if sprt else None, self._load([one, other], rules, device)
+        test, players = Sprt(*sprt, alpha, beta, model) if sprt else None, self._load([one, other], rules, crew.device)
         if compiled(rules) and all(player.positional for player in players) and not (sample or test or openings):
-            return self._table(comparisons.compare(self._seatings([one], [other], rules, games, seed), one, other))
+            return self._table(
+                comparisons.compare(self._seatings([one], [other], rules, games, seed, crew), one, other)
+            )
         lines = self._openings(openings, rules, seed)
         if openings is None and not rules.has_chance and never_varies(Field(rules, players)):
             lines = self._openings(min(_OPENING_DEPTH, rules.step_limit // 4 + 1), rules, seed)
@@ -114,21 +115,23 @@ class Analysis(Audits[T]):
 
     def progress(
         self,
-        name: str,
+        policies: names.Specs,
         *,
         against: names.Specs = (),
         env: str | None = None,
         games: int = 10_000,
         seed: int = 0,
         plot: PathLike | None = None,
+        **where: Unpack[Where],
     ) -> T:
-        """Each version of `name` against a fixed panel, by default the baselines."""
+        """Every version of each policy against a fixed panel, by default the baselines."""
         self._check_plot(plot)
         roster = self._roster()
-        versions = roster.versions(str(name).partition("@")[0])
+        called = dict.fromkeys(version.name for version in roster.select(policies))
+        require(versions := [version for name in called for version in roster.versions(name)], "Name a policy.")
         rules, panel = self._panel(versions, against, env)
-        table = comparisons.progress(self._seatings(versions, panel, rules, games, seed), versions, panel)
-        return self._plotted("progress", table, plot)
+        seatings = self._seatings(versions, panel, rules, games, seed, Crew(**where))
+        return self._plotted("progress", comparisons.progress(seatings, versions, panel), plot)
 
     def groups(
         self,
@@ -138,14 +141,18 @@ class Analysis(Audits[T]):
         env: str | None = None,
         games: int = 10_000,
         seed: int = 0,
+        **where: Unpack[Where],
     ) -> T:
-        """Compare groups of training runs, such as "tag:dqn" and "ppo-*", by their scores against a panel."""
-        roster = self._roster()
-        members = {group: roster.entrants(group) for group in ([groups] if isinstance(groups, str) else groups)}
+        """Compare groups of training runs, such as "tag:dqn", "ppo-*" or "a,b", by their scores against a panel."""
+        roster, groups = self._roster(), [groups] if isinstance(groups, str) else groups
+        members = {group: roster.entrants(group if group in roster.names else group.split(",")) for group in groups}
         require(members, "Name at least one group.")
         runs = [run for each in members.values() for run in each]
         rules, panel = self._panel(runs, against, env)
-        return self._table(comparisons.seed_groups(self._seatings(runs, panel, rules, games, seed), members, panel))
+        if any(len({run.name for run in each}) < len(each) for each in members.values()):
+            self._note("Each version counts as a run. If some are checkpoints of one run, give bare names instead.")
+        seatings = self._seatings(runs, panel, rules, games, seed, Crew(**where))
+        return self._table(comparisons.seed_groups(seatings, members, panel))
 
     def _panel(
         self, candidates: Sequence[Version], against: names.Specs, env: str | None
@@ -164,13 +171,14 @@ class Analysis(Audits[T]):
         env: Environment,
         games: int,
         seed: int,
+        crew: Crew,
     ) -> Seatings:
         """Exact scores if there can be any, and otherwise those of a gauntlet, which is played and stored."""
         lineups = schedule.gauntlet(candidates, panel, env)
         entrants = {version.hash: version for version in (*candidates, *panel)}
         players = self._load(list(entrants.values()), env)
         if (tables := compiled(env)) is None or not lineups or not all(player.positional for player in players):
-            return pooled(self._play(env, lineups, games, seed))
+            return pooled(self._play(env, lineups, games, seed, crew))
         places = {one: place for place, one in enumerate(entrants)}
         seated = np.array([[places[version.hash] for version in lineup] for lineup in lineups])
         outcomes = evaluate(tables, tabulate(players, tables), seated).outcomes

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Unpack
 
 from arena.api import names
 from arena.api.base import PathLike, T
@@ -19,11 +20,19 @@ from arena.reports.audit import Audit
 from arena.reports.position import inspect
 from arena.store.policies import Version
 from arena.tournament import schedule
+from arena.workers.crew import HERE, Crew, Where
 
 
 class Audits(Tournaments[T]):
     def audit(
-        self, policy: str | Version, *, env: str | None = None, positions: PathLike | None = None, games: int = 1000
+        self,
+        policy: str | Version,
+        *,
+        env: str | None = None,
+        positions: PathLike | None = None,
+        games: int = 1000,
+        seed: int = 0,
+        **where: Unpack[Where],
     ) -> T:
         """Exact results against the baselines and against the best possible opponent, with a row for each seat.
 
@@ -32,7 +41,7 @@ class Audits(Tournaments[T]):
         """
         version = self._roster().one(policy)
         if positions is None:
-            return self._table(self._audit_table(version, env, games))
+            return self._table(self._audit_table(version, env, games, seed, Crew(**where)))
         [player] = self._load([version], rules := names.environment(env, [version]))
         return self._table(ladder.solved(rules, version, player, small_text(Path(positions))))
 
@@ -65,10 +74,12 @@ class Audits(Tournaments[T]):
         )
         return version, rules, states
 
-    def _audit_table(self, version: Version, env: str | None, games: int = 1000) -> Table:
+    def _audit_table(
+        self, version: Version, env: str | None, games: int = 1000, seed: int = 0, crew: Crew = HERE
+    ) -> Table:
         [player] = self._load([version], rules := names.environment(env, [version]))
         if rules.seats == 2 and not (compiled(rules) and player.positional):
-            played = self._play(rules, schedule.gauntlet([version], self._ladder(rules), rules), games)
+            played = self._play(rules, schedule.gauntlet([version], self._ladder(rules), rules), games, seed, crew)
             return ladder.ladder(rules, version, played)
         audit = self._audit(version, env)
         others = [

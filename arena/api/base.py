@@ -80,6 +80,10 @@ class Base(ABC, Generic[T]):
         if file is not None:
             require(Path(file).suffix.lower() in (".png", ".svg"), f"A plot is a .png or .svg file. Rename {file}.")
             require(Path(file).parent.is_dir(), f"There is no folder {Path(file).parent}. Choose another place.")
+            from arena.reports.plots import SIGNATURE
+
+            ours = not Path(file).is_file() or SIGNATURE.encode() in Path(file).read_bytes()
+            require(ours, f"{file} exists, and is not a plot of arena's. Choose another name.")
 
     def _plotted(self, kind: str, table: Table, file: PathLike | None) -> T:
         if file is not None:

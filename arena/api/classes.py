@@ -4,13 +4,13 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from arena.api import names
 from arena.api.analysis import Analysis
 from arena.api.base import PathLike, T
 from arena.api.registry import Draft, Registry, read_draft
-from arena.core.errors import AmbiguousFileError, ArenaError, require
+from arena.core.errors import AmbiguousFileError, ArenaError, PolicyFileError, require
 from arena.core.parallel import in_order
 from arena.core.table import Table
 from arena.envs.base import SEATS
@@ -20,7 +20,7 @@ from arena.store import classes, policies
 from arena.store.classes import Entry
 from arena.store.policies import Version
 from arena.tournament import schedule
-from arena.workers.crew import Crew
+from arena.workers.crew import Crew, Where
 
 
 class Classes(Registry[T], Analysis[T]):
@@ -39,6 +39,7 @@ class Classes(Registry[T], Analysis[T]):
 
         A submission's own layout file takes precedence over `layout` and `options`, except for its limits.
         """
+        from arena.importers.code import is_code
         from arena.importers.layout import Layout
         from arena.importers.request import Request
         from arena.importers.submissions import Submission, submissions
@@ -55,7 +56,13 @@ class Classes(Registry[T], Analysis[T]):
                 names.check_policy(submission.name, "", ())
                 own = replace(Layout.given({}, submission.layout()), move_seconds=None, memory_mb=None)
                 request = Request(rules, own, trust_code=trust_code, common=common)
-                return read_draft([submission.source()], request, roster.names.get(submission.name))
+                source, earlier = [submission.source()], roster.names.get(submission.name)
+                try:
+                    return read_draft(source, request, earlier)
+                except PolicyFileError as error:  # the class's options may not be meant for this file
+                    if isinstance(error, AmbiguousFileError) or not common.options() or is_code(source[0]):
+                        raise
+                    return read_draft(source, replace(request, common=Layout(seats=common.seats)), earlier)
             except AmbiguousFileError as error:
                 choices = "; or ".join(
                     " and ".join(f"{key} = {json.dumps(value)}" for key, value in one.items())
@@ -96,16 +103,15 @@ class Classes(Registry[T], Analysis[T]):
         seed: int = 0,
         seats: str = "both",
         replay_timeouts: bool = False,
-        workers: int | None = None,
-        scheduler: str | None = None,
+        **where: Unpack[Where],
     ) -> T:
         """A row for each member of a class (by default the last enrolled): its score against a fixed panel, its place
         in the class's round robin, its faults, and whom it plays identically to."""
         from arena.reports import grades
 
-        crew = Crew(workers, scheduler)
+        crew = Crew(**where)
         with self._db.read() as connection:
-            name, entries = classes.members(connection, name)
+            name, entries = classes.members(connection, name and name.rstrip("/"))
             stored = {version.id: version for version in policies.versions(connection)}
         members: dict[str, Version | str] = {
             member: entry.reason or stored[entry.policy_id]
@@ -120,10 +126,13 @@ class Classes(Registry[T], Analysis[T]):
             names.require_two_seats(rules, "A panel")
         panel = panel or (self._default_panel(rules) if rules.seats > 1 else [])
         league = schedule.round_robin(entrants, rules)
-        stages = (
-            [(schedule.gauntlet(entrants, panel, rules), games), (league, class_games)] if panel else [(league, games)]
-        )
-        matches = [self._play(rules, lineups, each, seed, crew) for lineups, each in stages if lineups]
+        stages = {"panel": (schedule.gauntlet(entrants, panel, rules), games)} if panel else {}
+        stages["class"] = league, class_games if panel else games
+        matches = [
+            self._play(rules, lineups, each, seed, crew, f"{name}-{stage}")
+            for stage, (lineups, each) in stages.items()
+            if lineups
+        ]
         if replay_timeouts:
             self._replay([match for stage in matches for match in stage], crew)
             matches = [self._matches_of(self._tournament(stage[0]["tournament_id"])) for stage in matches]

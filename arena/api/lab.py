@@ -146,7 +146,13 @@ class Lab(Registry[T], Tournaments[T]):
     ) -> Version:
         details = {"training": {**job.settings.stated(), "episodes": episodes}}
         origin = f"trained on {episodes:,} episodes"
-        return self._add(name, artifact, origin, details, description, tags, curves.pack() if curves else None, quiet)
+        with self._db.write() as connection:
+            version, new = policies.add(connection, name, artifact, origin, details, description, tags)
+            if curves:
+                policies.add_curves(connection, version, curves.pack())
+        if not quiet:
+            self._announce(version, new)
+        return version
 
     def _curves(self, policy: str | Version) -> tuple[Version, Curves]:
         version = self._roster().one(policy)

@@ -27,7 +27,7 @@ class Playing(Base[T]):
         for seat, version in enumerate(versions):
             require(
                 not version or version.plays(seat),
-                f"{version} does not play {rules.seat_labels[seat]}. Swap the seats.",
+                f"{version} does not play {rules.seat_labels[seat]}. Name the players the other way round.",
             )
         check_seed(seed := secrets.randbits(63) if seed is None else whole(seed, "The seed"))
         return SingleGame(rules, [self._load([version], rules)[0] if version else None for version in versions], seed)

@@ -11,6 +11,7 @@ from arena.api import names
 from arena.api.base import Base, PathLike, T
 from arena.core.errors import PolicyFileError, require
 from arena.core.files import replacing
+from arena.core.parallel import in_order
 from arena.envs.registry import make
 from arena.policy.artifact import Artifact
 from arena.reports.listings import policy_list
@@ -85,24 +86,33 @@ class Registry(Base[T]):
         """Import, check and store a policy. The version's `details` say how it was read and how it plays.
 
         `source` is a file (with a `second` for the second seat), a dict, an array, a `torch.nn.Module` or a function.
+        A folder of checkpoints gives a version for each, in the order of the numbers in their names.
         `options` are the layout options of `arena register`, and take precedence over the TOML file `layout`.
         With `trust_code` it may be an agent's code. With `dry_run` nothing is stored, and the version's number is 0.
         """
         from arena.importers.layout import Layout
         from arena.importers.request import Request
+        from arena.importers.submissions import checkpoints, step_of
 
         tags = names.check_policy(name, description, tags)
         request = Request(env and names.environment(env).spec, Layout.given(options, layout), trust_code=trust_code)
-        draft = read_draft(
-            [source, *([] if second is None else [second])], request, self._roster().names.get(name), encoder
-        )
-        for remark in draft.remarks:
+        earlier = self._roster().names.get(name)
+        if run := checkpoints(source) if second is None else []:
+            drafts = list(in_order(lambda file: read_draft([file], request, earlier), run))
+            drafts = [
+                one._replace(details={**one.details, "step": step_of(file)})
+                for one, file in zip(drafts, run, strict=True)
+            ]
+            self._note(f"Took {len(run)} files, from {run[0].name} to {run[-1].name}.")
+        else:
+            drafts = [read_draft([source, *([] if second is None else [second])], request, earlier, encoder)]
+        for remark in dict.fromkeys(remark for draft in drafts for remark in draft.remarks):
             self._note(remark)
+        artifact, origin, details, _ = drafts[-1]
         if dry_run:
-            content = (draft.artifact.hash, draft.artifact.kind, draft.artifact.env, draft.artifact.settings)
-            return Version(name, 0, *content, origin=draft.origin, details=draft.details)
-        version = self._add(name, draft.artifact, draft.origin, draft.details, description, tags)
-        return replace(version, details=draft.details)
+            content = artifact.hash, artifact.kind, artifact.env, artifact.settings
+            return Version(name, 0, *content, origin=origin, details=details)
+        return replace(self._add(name, drafts, description, tags), details=details)
 
     def policies(self, name: str | None = None, *, retired: bool = False) -> T:
         """The newest version of each policy, or all versions of a name, or what a tag or pattern matches."""
@@ -141,27 +151,20 @@ class Registry(Base[T]):
             scratch.write_bytes(data)
         return version
 
-    def _add(
-        self,
-        name: str,
-        artifact: Artifact,
-        origin: str,
-        details: Mapping[str, Any],
-        description: str,
-        tags: Sequence[str],
-        curves: bytes | None = None,
-        quiet: bool = False,
-    ) -> Version:
+    def _add(self, name: str, drafts: Sequence[Draft], description: str, tags: Sequence[str]) -> Version:
+        """All or none. Gives the last."""
         with self._db.write() as connection:
-            version, new = policies.add(connection, name, artifact, origin, details, description, tags)
-            if curves:
-                policies.add_curves(connection, version, curves)
-        if quiet:
-            return version
-        remark = f"Registered {version}." if new else f"{version} already holds this policy."
+            added = [policies.add(connection, name, *draft[:3], description, tags) for draft in drafts]
+        version, new = added[-1]
+        self._announce(
+            version, new, f"Registered {len(drafts)} checkpoints, up to" if len(drafts) > 1 else "Registered"
+        )
+        return version
+
+    def _announce(self, version: Version, new: bool, done: str = "Registered") -> None:
+        name, remark = version.name, f"{done} {version}." if new else f"{version} already holds this policy."
         if (newest := self._roster().one(name)) != version:
             remark += f" Name it so: {name} alone means {newest}."
         self._note(
             remark + (f" It is retired; `arena retire --undo {version}` brings it back." if version.retired else "")
         )
-        return version

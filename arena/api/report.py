@@ -7,6 +7,7 @@ from typing import Unpack
 from arena.api.analysis import Analysis
 from arena.api.base import PathLike, T
 from arena.api.history import GameFilters, History
+from arena.core.errors import require
 from arena.core.files import replacing
 from arena.core.table import Record, Table
 from arena.envs.base import Environment
@@ -24,12 +25,15 @@ _AUDITED, _SAMPLED = 12, 36
 
 
 class Reports(Analysis[T], History[T]):
-    def report(self, tournament: str | int | None = None, *, output: PathLike, overwrite: bool = False) -> None:
+    def report(
+        self, tournament: str | int | None = None, *, output: PathLike = "report.html", overwrite: bool = False
+    ) -> None:
         """Write a self-contained HTML page on a tournament (by default the latest). It plays and stores nothing."""
         from arena.pages import render
         from arena.reports.ratings import ratings
 
         chosen = self._tournament(tournament)
+        require(Path(output).suffix.lower() in (".html", ".htm"), f"A report is an .html file. Rename {output}.")
         with replacing(Path(output), overwrite, spare=self._db.path) as scratch:
             env, table, matches = make(chosen.env), matrix(self._db, chosen), self._matches_of(chosen)
             played, scored = [match for match in matches if match["games"]], env.seats > 1 and env.won_or_lost

@@ -24,14 +24,13 @@ from arena.store.policies import Version
 from arena.tournament.schedule import Lineup
 from arena.workers.crew import Crew
 
-MAX_ENTRANTS, MAX_GAMES, MAX_QUEUE, MAX_ENVIRONMENTS = 200, 100_000_000, 20, 100
+MAX_ENTRANTS, MAX_GAMES, MAX_QUEUE = 200, 100_000_000, 20
 MAX_SEARCH = {"mcts": 10_000, "minimax": 8}
 
 
 class Service(Rows):
     def __init__(self, location: str | None) -> None:
         super().__init__(location)
-        self._offered: set[str] = set()
         with self._db.read():
             pass  # a database that cannot be opened says so before anything listens
 
@@ -41,18 +40,12 @@ class Service(Rows):
 
     def environment(self, spec: str | None) -> str | None:
         """`spec` in its plain form, if it is an installed environment that may be asked for."""
-        if not spec:
-            return None
-        if spec not in self._offered and spec not in self.environments():
-            require(
-                not passes_settings_on(spec),
-                "Over HTTP, Gymnasium and OpenSpiel take only settings that the database already has. "
-                "Use them once from the command line.",
-            )
-            if len(self._offered) >= MAX_ENVIRONMENTS:
-                raise LimitError(f"The service has tried {MAX_ENVIRONMENTS} new environments. Restart it for more.")
-        self._offered.add((env := make(spec)).spec)
-        return env.spec
+        require(
+            not passes_settings_on(spec or "") or spec in self.environments(),
+            "Over HTTP, Gymnasium and OpenSpiel take only settings that the database already has. "
+            "Use them once from the command line.",
+        )
+        return make(spec).spec if spec else None
 
     def environments(self) -> list[str]:
         """Those of tournaments, the latest first, and then those of policies."""
@@ -106,7 +99,7 @@ class Service(Rows):
         version, rules, states = self._position(policy, position, env)
         [player] = self._load([version], rules)
         table = inspect(rules, version, player, states)
-        action = int(player.moves(states, Luck.of(np.array([seed], np.uint64), np.arange(1)).at(0))[0])
+        action = int(player.moves(states, Luck.plain(1, seed).at(0))[0])
         chosen = {"action": action, "label": rules.labels[action]} if action != rules.no_move else {}
         identity = {"policy": version.name, "version": version.version, "seat": table.about["seat"]}
         return {**identity, "action": None, "label": None, **chosen, "moves": list(table.records())}
@@ -148,7 +141,7 @@ class Service(Rows):
         return super()._load(versions, env, device)
 
     def _play(
-        self, env: Environment, lineups: Sequence[Lineup], games: int, seed: int = 0, crew: Crew | None = None
+        self, env: Environment, lineups: Sequence[Lineup], games: int, seed: int, crew: Crew, label: str = "panel"
     ) -> list[Record]:
         """The longest stored match of each lineup."""
         ids = list({version.id or 0 for lineup in lineups for version in lineup})

@@ -3,11 +3,13 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Unpack
 
 from arena.api import names
 from arena.api.base import Base, PathLike, T
 from arena.core.errors import require, whole
 from arena.core.files import small_text
+from arena.core.luck import digest
 from arena.core.table import Record, Table
 from arena.envs.base import Environment
 from arena.play.openings import Lines, random_lines, read_lines
@@ -20,7 +22,7 @@ from arena.store.tournaments import Tournament
 from arena.tournament import runner, schedule
 from arena.tournament.schedule import Lineup
 from arena.tournament.verify import verify
-from arena.workers.crew import Crew
+from arena.workers.crew import Crew, Where
 
 
 class Tournaments(Base[T]):
@@ -34,15 +36,13 @@ class Tournaments(Base[T]):
         seed: int = 0,
         name: str | None = None,
         openings: int | PathLike | None = None,
-        workers: int | None = None,
-        scheduler: str | None = None,
-        device: str | None = None,
         plot: PathLike | None = None,
+        **where: Unpack[Where],
     ) -> T:
         """Play `games` in every seating, or only `against` a panel, and give the matrix. Stored games are reused."""
-        crew = Crew(workers, scheduler, device)
+        crew = Crew(**where)
         self._check_plot(plot)
-        tournament = self._open(policies, against, env, games, seed, name, openings, device)
+        tournament = self._open(policies, against, env, games, seed, name, openings, crew.device)
         return self._plotted("matrix", self._finish(tournament, crew), plot)
 
     def resume(
@@ -50,15 +50,13 @@ class Tournaments(Base[T]):
         tournament: str | int | None = None,
         *,
         replay_timeouts: bool = False,
-        workers: int | None = None,
-        scheduler: str | None = None,
-        device: str | None = None,
+        **where: Unpack[Where],
     ) -> T:
         """Play what a tournament (by default the latest) still lacks, and give its matrix.
 
         With `replay_timeouts`, matches with forfeits that may have been the machine's fault are played again.
         """
-        crew, chosen = Crew(workers, scheduler, device), self._tournament(tournament)
+        crew, chosen = Crew(**where), self._tournament(tournament)
         if replay_timeouts:
             self._replay(self._matches_of(chosen), crew)
         return self._table(self._finish(chosen, crew, new=False))
@@ -122,11 +120,12 @@ class Tournaments(Base[T]):
         return schedule.open_tournament(self._db, rules, lineups, games, seed, name, lines)
 
     def _play(
-        self, env: Environment, lineups: Sequence[Lineup], games: int, seed: int = 0, crew: Crew | None = None
+        self, env: Environment, lineups: Sequence[Lineup], games: int, seed: int, crew: Crew, label: str = "panel"
     ) -> list[Record]:
-        """The matches that some figure needs."""
-        tournament = schedule.open_tournament(self._db, env, lineups, games, seed, None)
-        self._finish(tournament, crew or Crew())
+        """The matches that some figure needs. Asking again gives the same tournament."""
+        settings = digest(env.spec, env.version, [list(map(str, lineup)) for lineup in lineups], str(games), str(seed))
+        tournament = schedule.open_tournament(self._db, env, lineups, games, seed, f"{label}-{settings[:8]}")
+        self._finish(tournament, crew)
         return self._matches_of(tournament)
 
     def _replay(self, matches: Sequence[Record], crew: Crew) -> None:

@@ -3,6 +3,7 @@
 from contextlib import closing
 from pathlib import Path
 
+from arena.api import names
 from arena.api.base import Base, PathLike, T
 from arena.core.errors import require
 from arena.core.files import replacing
@@ -19,6 +20,14 @@ class Upkeep(Base[T]):
         with self._db.write() as connection:
             policies.retire(connection, versions, not undo)
         self._note(f"{'Brought back' if undo else 'Retired'} {', '.join(map(str, versions))}.")
+
+    def trust(self, chosen: names.Specs) -> None:
+        """Let this user run code entrants that were registered by another, or on another machine."""
+        agents = [version for version in self._roster().select(chosen) if version.kind == "code"]
+        require(agents, "None of those is code, so there is nothing to trust.")
+        for version in agents:
+            policies.trust(version.hash)
+        self._note(f"Trusted {', '.join(map(str, agents))}.")
 
     def delete(self, tournament: str | int) -> None:
         """Delete a tournament, and those of its games that no other tournament includes."""

@@ -4,33 +4,19 @@ from typing import Any
 
 import click
 
-from arena.cli.common import (
-    WithPanel,
-    connect,
-    crew_options,
-    device_option,
-    env_option,
-    format_option,
-    games_option,
-    openings_option,
-    options,
-    plot_option,
-    seed_option,
-)
+from arena.cli import common
+from arena.cli.common import connect, format_option
 from arena.cli.formats import show
 from arena.core.table import Record, Table
 
-_sampling = options(env_option, games_option, seed_option)
-_panel = click.option("--against", metavar="PANEL...", multiple=True, help="The panel.  [default: the baselines]")
-
 
 @click.command()
-@click.argument("tournament", required=False)
+@common.tournament_argument
 @click.option("--tournament", "named", help="The same as TOURNAMENT.")
 @click.option("--env", help="The environment.  [default: that of the latest tournament]")
 @click.option("--method", type=click.Choice(["elo", "alpha-rank", "nash"]), default="elo", help="What to rank by.")
 @click.option("--alpha", default=100.0, show_default=True, help="The strength of selection in alpha-rank.")
-@plot_option
+@common.plot_option
 @format_option
 def ratings(tournament: str | None, named: str | None, form: str, **settings: Any) -> None:
     """Rate the policies of one tournament, or of all history.
@@ -83,15 +69,13 @@ def _draw_ratings(table: Table) -> None:
 @click.command()
 @click.argument("policy")
 @click.argument("opponent")
-@_sampling
+@common.playing_options()
 @click.option("--sample", is_flag=True, help="Judge by played games, even if exact figures are in reach.")
-@openings_option
+@common.openings_option
 @click.option("--sprt", nargs=2, type=float, metavar="ELO0 ELO1", help="Play until it is clear which difference holds.")
 @click.option("--alpha", default=0.05, show_default=True, help="The test's chance of wrongly accepting ELO1.")
 @click.option("--beta", default=0.05, show_default=True, help="Its chance of wrongly accepting ELO0.")
 @click.option("--model", type=click.Choice(["normalized", "logistic"]), default="normalized", help="Its kind of Elo.")
-@crew_options
-@device_option
 @format_option
 def compare(form: str, **settings: Any) -> None:
     """Say which of two policies is better, head to head.
@@ -131,14 +115,14 @@ def _draw_comparison(table: Table) -> None:
     grid(headers, [cells[: len(headers)] for cells in rows], "lrr"[: len(headers)])
 
 
-@click.command(cls=WithPanel)
-@click.argument("name")
-@_panel
-@_sampling
-@plot_option
+@click.command(cls=common.WithPanel)
+@click.argument("policies", metavar="POLICY...", nargs=-1, required=True)
+@common.panel_option
+@common.playing_options()
+@common.plot_option
 @format_option
 def progress(form: str, **settings: Any) -> None:
-    """Score each version of a policy against a fixed panel.
+    """Score every version of each policy against a fixed panel.
 
     The scores are exact where they can be. Otherwise games are played and stored.
 
@@ -170,15 +154,15 @@ def _draw_progress(table: Table) -> None:
     )
 
 
-@click.command(cls=WithPanel)
+@click.command(cls=common.WithPanel)
 @click.argument("groups", metavar="GROUP...", nargs=-1, required=True)
-@_panel
-@_sampling
+@common.panel_option
+@common.playing_options()
 @format_option
 def groups(form: str, **settings: Any) -> None:
     """Compare groups of training seeds.
 
-    A GROUP is tag:TAG, a pattern of names or NAME@*. Each run is scored against the panel. Prints each group's
+    A GROUP is tag:TAG, a pattern, or names joined by commas. Each run is scored against the panel. Prints each group's
     interquartile mean with a bootstrap interval, and the chance that one of its runs outscores one of another's.
 
     Example: arena groups tag:dqn 'ppo-*'
@@ -203,3 +187,5 @@ def _draw_groups(table: Table) -> None:
     say(f"Scores in % against {', '.join(table.about['panel'])}. A draw is half.", "bold")
     headers = ["group", "runs", "interquartile\nmean", "95% interval", *(f"% chance to beat\n{row[0]}" for row in rows)]
     grid(headers, rows, "l" + "r" * (len(headers) - 1))
+    if any(row[3] == "-" for row in rows):
+        say("\nAn interval needs four runs. With fewer, a difference may well be the luck of the seeds.", "dim")

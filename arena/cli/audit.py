@@ -1,19 +1,21 @@
 """Commands that look closely at one policy."""
 
+from typing import Any
+
 import click
 
-from arena.cli.common import connect, env_option, format_option, plot_option
+from arena.cli import common
+from arena.cli.common import connect, format_option
 from arena.cli.formats import show
 
 
 @click.command()
 @click.argument("policy")
-@env_option
+@common.playing_options(1000)
 @click.option("--blunders", is_flag=True, help="List every blunder instead.")
 @click.option("--positions", metavar="FILE", type=click.Path(), help="Score its moves in solved positions instead.")
-@click.option("--games", default=1000, show_default=True, help="Games in each seating, if it has to sample.")
 @format_option
-def audit(policy: str, env: str | None, blunders: bool, positions: str | None, games: int, form: str) -> None:
+def audit(policy: str, env: str | None, blunders: bool, positions: str | None, form: str, **playing: Any) -> None:
     """Say exactly how a policy can be beaten.
 
     For each seat: its results against the baselines and the best possible opponent, the shortest game that it
@@ -26,7 +28,7 @@ def audit(policy: str, env: str | None, blunders: bool, positions: str | None, g
     api = connect()
     if blunders:
         show(api.blunders(policy, env=env), form, findings.draw_blunders)
-    elif "regret" in (table := api.audit(policy, env=env, positions=positions, games=games)).fields:
+    elif "regret" in (table := api.audit(policy, env=env, positions=positions, **playing)).fields:
         show(table, form, leaderboard.draw_audit)
     elif positions or "games" in table.fields:
         show(table, form, findings.draw_solved if positions else findings.draw_ladder)
@@ -37,8 +39,8 @@ def audit(policy: str, env: str | None, blunders: bool, positions: str | None, g
 @click.command()
 @click.argument("policy")
 @click.argument("position", nargs=-1)
-@env_option
-@plot_option
+@common.env_option
+@common.plot_option
 @format_option
 def inspect(policy: str, position: tuple[str, ...], env: str | None, plot: str | None, form: str) -> None:
     """Show a policy's values and moves in one position.

@@ -5,17 +5,8 @@ from typing import Any
 
 import click
 
-from arena.cli.common import (
-    WithPanel,
-    connect,
-    crew_options,
-    env_option,
-    format_option,
-    given,
-    note,
-    replay_option,
-    seed_option,
-)
+from arena.cli import common
+from arena.cli.common import connect, format_option, given, note
 from arena.cli.formats import show
 from arena.cli.policies import layout_options
 from arena.core.table import Record, Table
@@ -24,7 +15,7 @@ from arena.core.table import Record, Table
 @click.command()
 @click.argument("folder", type=click.Path())
 @click.option("--name", help="A name for the class, which is also a tag.  [default: the folder's]")
-@env_option
+@common.env_option
 @click.option("--tag", "tags", multiple=True, help="Another tag for them all. May be repeated.")
 @layout_options
 @format_option
@@ -52,16 +43,13 @@ def _draw_enrolment(table: Table) -> None:
     grid(["submission", "version", "kind", "status", "reason"], ([str(cell or "") for cell in row] for row in rows))
 
 
-@click.command(cls=WithPanel)
+@click.command(cls=common.WithPanel)
 @click.argument("name", metavar="[CLASS]", required=False)
-@click.option("--against", metavar="PANEL...", multiple=True, help="The panel.  [default: the baselines]")
-@env_option
-@click.option("--games", default=1000, show_default=True, help="Games in each seating against the panel.")
+@common.panel_option
+@common.playing_options(1000)
 @click.option("--class-games", default=100, show_default=True, help="Games in each seating of the round robin.")
-@seed_option
 @click.option("--seats", type=click.Choice(["first", "second", "both"]), default="both", help="The seats to grade.")
-@replay_option
-@crew_options
+@common.replay_option
 @format_option
 def grade(form: str, **settings: Any) -> None:
     """Grade a class, and play its round robin.
@@ -113,7 +101,7 @@ def _draw_grades(table: Table) -> None:
 
 
 @click.command()
-@click.argument("tournament", required=False)
+@common.tournament_argument
 @format_option
 def faults(tournament: str | None, form: str) -> None:
     """List who forfeited games in a tournament, and why.

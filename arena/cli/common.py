@@ -31,9 +31,8 @@ openings_option = click.option(
 replay_option = click.option(
     "--replay-timeouts", is_flag=True, help="Play again each match in which an agent ran out of time or memory."
 )
-device_option = click.option("--device", help="Run networks in torch on this device, such as cuda.")
-games_option = click.option("--games", default=10_000, show_default=True, help="Games in each seating.")
-seed_option = click.option("--seed", default=0, show_default=True, help="The same seed gives the same games.")
+tournament_argument = click.argument("tournament", required=False)
+panel_option = click.option("--against", metavar="PANEL...", multiple=True, help="The panel.  [default: the baselines]")
 
 
 class WithPanel(click.Command):
@@ -59,7 +58,20 @@ def options(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
 crew_options = options(
     click.option("--workers", type=int, help="Play in this many processes.  [default: what the job gains from]"),
     click.option("--scheduler", metavar="ADDRESS", help="Play on this Dask cluster, such as tcp://127.0.0.1:8786."),
+    click.option("--device", help="Run networks in torch on this device, such as cuda."),
 )
+
+
+def playing_options(games: int = 10_000) -> Callable[[Command], Command]:
+    """Those of every command that may play games."""
+    return options(
+        env_option,
+        click.option("--games", default=games, show_default=True, help="Games in each seating."),
+        click.option("--seed", default=0, show_default=True, help="The same seed gives the same games."),
+        crew_options,
+    )
+
+
 label_options = options(
     click.option("--description", default="", help="A line about this version."),
     click.option("--tag", "tags", multiple=True, help="A tag for this version. May be repeated."),

@@ -31,7 +31,10 @@ _game_filters = options(
     click.option("--match", type=int, help="A match's number in `arena history`."),
     click.option("--number", type=int, help="A game's number in its match, from 0."),
 )
-_limit = click.option("--limit", type=int, help=f"At most this many.  [default: {_SHOWN} in a table, else all]")
+_limit = options(
+    click.option("--limit", type=int, help=f"At most this many.  [default: {_SHOWN} in a table, else all]"),
+    click.option("--offset", default=0, help="Pass over this many first."),
+)
 
 
 @click.command()
@@ -81,7 +84,6 @@ def _draw_history(table: Table, cut: bool) -> None:
 
 @click.command()
 @_game_filters
-@click.option("--offset", default=0, help="Pass over this many first.")
 @_limit
 @format_option
 def games(limit: int | None, form: str, **filters: Any) -> None:

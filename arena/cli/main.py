@@ -13,7 +13,7 @@ from arena.cli.common import again
 from arena.core.errors import Interrupted, unknown
 
 _GROUPS = {
-    "tournaments": ("demo", "run", "resume", "matrix", "tournaments", "envs"),
+    "tournaments": ("demo", "run", "resume", "matrix", "standings", "tournaments", "envs"),
     "policies": ("register", "policies", "export"),
     "classes": ("enroll", "grade", "faults"),
     "training": ("train", "training", "sweep"),
@@ -22,7 +22,7 @@ _GROUPS = {
     "audit": ("audit", "inspect"),
     "analysis": ("ratings", "compare", "progress", "groups"),
     "service": ("serve", "report"),
-    "upkeep": ("verify", "retire", "delete", "backup", "copy"),
+    "upkeep": ("verify", "retire", "trust", "delete", "backup", "copy"),
 }
 _MODULES = {command: module for module, commands in _GROUPS.items() for command in commands}
 

@@ -41,7 +41,7 @@ def draw(table: Table) -> None:
         say()
         _legend(matches, exact)
     say()
-    _standings(standings(matches, exact), first, second)
+    draw_standings(standings(matches, exact), first, second)
 
 
 def _returns(matches: Sequence[Record]) -> None:
@@ -122,7 +122,7 @@ def _legend(matches: Sequence[Record], exact: bool) -> None:
         say(f"{forfeits:,} games were lost by forfeit. `arena faults` says why.", "dim")
 
 
-def _standings(table: Table, first: str, second: str) -> None:
+def draw_standings(table: Table, first: str = "first", second: str = "second") -> None:
     say("Standings: % won/drawn/lost against the others. A draw scores half.", "bold")
     rows = [
         [

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 def play(players: tuple[str, ...], env: str | None, hints: bool, seed: int | None) -> None:
     """Watch a game, or take a seat as human.
 
-    At your turn, type a move, h for a hint that shows your opponent's values, or q to quit. These games are not
-    stored.
+    At your turn, type a move, h for a hint, or q to quit. A hint shows your opponent's values, or perfect play's if
+    it does not play your seat. These games are not stored.
 
     Example: arena play human demo-table
     """

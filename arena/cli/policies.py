@@ -35,7 +35,7 @@ def register(form: str, **settings: Any) -> None:
 
     Reads tables and networks from pickle, JSON, CSV, numpy, torch, safetensors, Keras, Stable-Baselines3 and ONNX
     files, and never runs code from them. Start with no options: it asks for whatever the file leaves open.
-    An agent written in Python needs --trust-code.
+    A folder of numbered checkpoints gives a version for each. An agent written in Python needs --trust-code.
 
     Example: arena register mine q_table.pkl --marks empty=0,own=1,other=-1
     """

@@ -1,12 +1,12 @@
 """Commands that show results in a browser."""
 
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from arena.cli.common import connect, note, overwrite_option
+from arena.cli import common
+from arena.cli.common import connect, note
 
 if TYPE_CHECKING:
     from arena.web.guard import Tokens
@@ -33,11 +33,11 @@ def serve(port: int, host: str, allow_host: tuple[str, ...], new_tokens: bool) -
 
     location = click.get_current_context().find_root().params["db"] or default_location()
     with suppress(KeyboardInterrupt):
-        app.serve(location, host, port, allow_host, Path(click.get_app_dir("arena")), new_tokens, announce)
+        app.serve(location, host, port, allow_host, new_tokens, announce)
 
 
 @click.command()
-@click.argument("tournament", required=False)
+@common.tournament_argument
 @click.option(
     "-o",
     "--output",
@@ -47,7 +47,7 @@ def serve(port: int, host: str, allow_host: tuple[str, ...], new_tokens: bool) -
     show_default=True,
     help="Where to write it.",
 )
-@overwrite_option
+@common.overwrite_option
 def report(tournament: str | None, output: str, overwrite: bool) -> None:
     """Write a tournament as one HTML page.
 

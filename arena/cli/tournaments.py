@@ -4,25 +4,10 @@ from typing import Any
 
 import click
 
-from arena.cli.common import (
-    WithPanel,
-    again,
-    connect,
-    crew_options,
-    device_option,
-    env_option,
-    format_option,
-    games_option,
-    note,
-    openings_option,
-    plot_option,
-    replay_option,
-    seed_option,
-)
+from arena.cli import common
+from arena.cli.common import connect, format_option, note
 from arena.cli.formats import show
 from arena.core.table import Table
-
-_tournament = click.argument("tournament", required=False)
 
 
 def _draw_matrix(table: Table) -> None:
@@ -42,7 +27,7 @@ def demo(form: str) -> None:
     Example: arena demo
     """
     show(connect().demo(), form, _draw_matrix)
-    command = again()
+    command = common.again()
     note(
         "\nNext:\n"
         f"  {command} replay --policy demo-network --opponent naive\n"
@@ -52,17 +37,13 @@ def demo(form: str) -> None:
     )
 
 
-@click.command(cls=WithPanel)
+@click.command(cls=common.WithPanel)
 @click.argument("policies", metavar="POLICY...", nargs=-1, required=True)
 @click.option("--against", metavar="PANEL...", multiple=True, help="Play only against these, in both seats.")
-@env_option
-@games_option
-@seed_option
+@common.playing_options()
 @click.option("--name", help="A name for the tournament.")
-@openings_option
-@crew_options
-@device_option
-@plot_option
+@common.openings_option
+@common.plot_option
 @format_option
 def run(form: str, **settings: Any) -> None:
     """Play a round robin and print the matrix.
@@ -77,10 +58,9 @@ def run(form: str, **settings: Any) -> None:
 
 
 @click.command()
-@_tournament
-@replay_option
-@crew_options
-@device_option
+@common.tournament_argument
+@common.replay_option
+@common.crew_options
 @format_option
 def resume(form: str, **settings: Any) -> None:
     """Finish a tournament that was stopped.
@@ -93,9 +73,9 @@ def resume(form: str, **settings: Any) -> None:
 
 
 @click.command()
-@_tournament
+@common.tournament_argument
 @click.option("--exact", is_flag=True, help="Draw the exact probabilities. Other formats always have both.")
-@plot_option
+@common.plot_option
 @format_option
 def matrix(tournament: str | None, exact: bool, plot: str | None, form: str) -> None:
     """Print a tournament's outcome matrix.
@@ -111,13 +91,28 @@ def matrix(tournament: str | None, exact: bool, plot: str | None, form: str) -> 
 
 
 @click.command()
+@common.tournament_argument
+@click.option("--exact", is_flag=True, help="Go by the exact probabilities.")
 @format_option
-def tournaments(form: str) -> None:
+def standings(form: str, **settings: Any) -> None:
+    """Rank a tournament's entrants by their score.
+
+    Example: arena standings --exact
+    """
+    from arena.cli.matrix import draw_standings
+
+    show(connect().standings(**settings), form, draw_standings)
+
+
+@click.command()
+@click.option("--limit", type=click.IntRange(1, 2**31), help="Only the latest this many.")
+@format_option
+def tournaments(limit: int | None, form: str) -> None:
     """List the tournaments.
 
     Example: arena tournaments
     """
-    show(connect().tournaments(), form, _draw_tournaments)
+    show(connect().tournaments(limit=limit), form, _draw_tournaments)
 
 
 def _draw_tournaments(table: Table) -> None:

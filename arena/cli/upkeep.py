@@ -2,7 +2,8 @@
 
 import click
 
-from arena.cli.common import connect, format_option, overwrite_option
+from arena.cli import common
+from arena.cli.common import connect, format_option
 from arena.cli.formats import show
 
 
@@ -37,6 +38,18 @@ def retire(policy: str, undo: bool) -> None:
 
 
 @click.command()
+@click.argument("policies", metavar="POLICY...", nargs=-1, required=True)
+def trust(policies: tuple[str, ...]) -> None:
+    """Allow code entrants that someone else registered to run.
+
+    To read one first, export it to a .zip file.
+
+    Example: arena trust tag:hw1
+    """
+    connect().trust(policies)
+
+
+@click.command()
 @click.argument("tournament")
 @click.option("--yes", is_flag=True, help="Do not ask.")
 def delete(tournament: str, yes: bool) -> None:
@@ -61,7 +74,7 @@ def delete(tournament: str, yes: bool) -> None:
 
 @click.command()
 @click.argument("file", type=click.Path())
-@overwrite_option
+@common.overwrite_option
 def backup(file: str, overwrite: bool) -> None:
     """Copy the database, even while it is in use.
 

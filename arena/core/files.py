@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import click
+
 from arena.core.errors import ArenaError, require
 
 
@@ -26,6 +28,10 @@ def replacing(path: Path, overwrite: bool, spare: Path | None) -> Iterator[Path]
             Path(folder, path.name).replace(path)
     except OSError as error:
         raise ArenaError(f"{path} could not be written: {error.strerror}. Choose another place.") from error
+
+
+def settings_folder() -> Path:
+    return Path(click.get_app_dir("arena"))
 
 
 def small_text(path: Path, limit: int = 10_000_000) -> str:

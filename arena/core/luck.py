@@ -60,6 +60,11 @@ class Luck:
         keys = splitmix64(seeds, numbers)
         return cls(numbers, keys.astype(np.uint32), (keys >> np.uint64(32)).astype(np.uint32) | np.uint32(1))
 
+    @classmethod
+    def plain(cls, games: int, seed: int = 0, first: int = 0) -> Self:
+        """The streams of some games in a row, under one seed."""
+        return cls.of(np.array([seed], np.uint64), np.arange(first, first + games))
+
     def at(self, step: int) -> "Luck":
         return Luck(self.numbers, self.offsets, self.strides, step)
 

@@ -150,7 +150,7 @@ class Environment(ABC):
 
     def position(self, text: str) -> States:
         """The position, as a batch of one, after the moves that `text` lists."""
-        luck = Luck.of(np.zeros(1, np.uint64), np.arange(1))
+        luck = Luck.plain(1)
         states = self.start(luck)
         for step, label in enumerate(split_moves(text)):
             action = self.action(label)

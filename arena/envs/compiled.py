@@ -1,6 +1,6 @@
 """Rules compiled to tables, so that a step of a whole batch is a lookup."""
 
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -36,6 +36,10 @@ class Compiled(Listable):
         self._legal = np.pad(self.allowed, [(0, len(self.payoffs) - self.positions), (0, 0)])
         midway = self.rewards * (self.targets < self.positions)[..., None]
         self.midway = midway.reshape(-1, self.seats) if midway.any() else None
+
+    @property
+    def spec(self) -> str:
+        return self.rules.spec
 
     def rows(self, states: States) -> tuple[Ints, Mask]:
         """The row of each of the rules' `states`, and whether it has one: whether a move can be due there."""
@@ -121,7 +125,7 @@ def _reachable(rules: Listable) -> States:
     return np.concatenate(layers)
 
 
-@cache
+@lru_cache(maxsize=64)
 def compiled(env: Environment) -> Compiled | None:
     """The tables of `env`, if its positions can be listed and are few enough."""
     return (

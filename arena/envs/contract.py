@@ -22,7 +22,7 @@ def check_environment(env: Environment, games: int = 100) -> None:
     holds(len(set(env.labels)) == len(env.labels) == env.actions, "each action must have its own label")
 
     def played() -> list[Array]:
-        rng, luck = np.random.default_rng(0), Luck.of(np.zeros(1, np.uint64), np.arange(games))
+        rng, luck = np.random.default_rng(0), Luck.plain(games)
         states, trace = env.start(luck), []
         holds(len(states) == games, "`start` must give a position for each game")
         for step in range(env.step_limit):

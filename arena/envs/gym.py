@@ -104,6 +104,22 @@ class Listed(Task, Listable):
         """Where a game can end well or badly, as on the frozen lake, the good ending is the one that pays."""
         return finished & (returns > 0) if self._ends_differ and self._best_end > 0 else finished
 
+    @property
+    def labels(self) -> list[str]:
+        return ["south", "north", "east", "west", "pickup", "dropoff"] if self._is_taxi else super().labels
+
+    def picture(self, states: States) -> list[str]:
+        if not self._is_taxi:
+            return super().picture(states)
+        row, column, passenger, goal = self._made.unwrapped.decode(int(states[0]))
+        lines = self._made.unwrapped.desc.astype(str)
+        lines[1 + row, 2 * column + 1] = "@"
+        return [*map("".join, lines), f"{'RGYB@'[passenger]} to {'RGYB'[goal]}"]
+
+    @property
+    def _is_taxi(self) -> bool:
+        return bool(self._made.spec.name == "Taxi")
+
     def atlas(self) -> Atlas | None:
         inner = self._made.unwrapped
         if self._made.spec.name.startswith("FrozenLake"):

@@ -2,8 +2,9 @@
 
 import math
 import re
-from functools import cache
+from functools import lru_cache
 from typing import Any, get_args, get_type_hints
+from weakref import WeakValueDictionary
 
 from arena.core.errors import ArenaError, require, unknown
 from arena.envs.base import Environment
@@ -16,10 +17,10 @@ DEFAULT = TicTacToe.name
 _KNOWN: dict[str, type[Environment]] = {rules.name: rules for rules in (TicTacToe, ConnectFour, GridWorld, CupPong)}
 GYMNASIUM, OPENSPIEL = "gymnasium", "openspiel"
 MAX_SPEC = 20_000
-_made: dict[str, Environment] = {}
+_made: WeakValueDictionary[str, Environment] = WeakValueDictionary()
 
 
-@cache
+@lru_cache(maxsize=64)
 def make(spec: str) -> Environment:
     """The environment for `NAME` or `NAME:KEY=VALUE,...`. Specs that mean the same give the same object."""
     require(len(spec) <= MAX_SPEC, f"An environment's settings take up to {MAX_SPEC:,} characters. Shorten them.")

@@ -1,6 +1,6 @@
 """Best play, by backing values up through the transition table."""
 
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ class _Edges(NamedTuple):
     chances: Floats
 
 
-@cache
+@lru_cache(maxsize=64)
 def _edges(env: Compiled) -> _Edges:
     possible = np.pad(env.allowed, [(0, 0), (0, 1)], constant_values=True)
     rows, choices, outcomes = np.nonzero(env.chances[: env.positions] * possible[..., None])
@@ -71,13 +71,13 @@ def from_start(env: Compiled, values: Floats) -> float:
     return round(float(chances @ values[rows]), 12)
 
 
-@cache
+@lru_cache(maxsize=64)
 def optimal_return(env: Compiled) -> float:
     """The most that the first seat can expect within the step limit, if it may go by the steps that are left."""
     return from_start(env, backed_up(env, env.rewards[..., 0], seat=0)[0])
 
 
-@cache
+@lru_cache(maxsize=64)
 def perfect_values(env: Compiled) -> Floats:
     """What each action [positions, actions] is worth to the mover under best play with no step limit.
 
@@ -87,7 +87,7 @@ def perfect_values(env: Compiled) -> Floats:
     return np.where(env.allowed, worth * (1 - 2 * env.movers[:, None]) + 0.0, -np.inf)
 
 
-@cache
+@lru_cache(maxsize=64)
 def perfect_moves(env: Compiled) -> Mask:
     """The moves that keep the value. Alone, only the quickest of those, since the others may go round for ever."""
     keeping = best(perfect_values(env))

@@ -1,7 +1,8 @@
 """A folder of submissions: each file or folder in it is one entrant."""
 
+import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,6 +53,30 @@ def submissions(folder: Path) -> list[Submission]:
         raise ArenaError(f"{folder} cannot be read: {str(error.strerror).lower()}. Name a folder.") from error
     require(found, f"{folder} has no submissions. Give each entrant a file or a folder in it.")
     return [Submission(name, list(filter(_is_entry, paths)) or paths) for name, paths in found.items()]
+
+
+def checkpoints(source: object) -> list[Path]:
+    """The policy files of a folder that is not an agent, earliest first. Anything else has none."""
+    if not (isinstance(source, str | os.PathLike) and (folder := Path(source)).is_dir()) or code.is_code(folder):
+        return []
+    files = [file for _, file in code.walk(folder) if _may_be_policy(file)]
+    numbered = [file for file in files if step_of(file) is not None]
+    usual = Counter(map(_pattern, numbered)).most_common(1)
+    run = [file for file in numbered if _pattern(file) == usual[0][0]] if len(files) > 1 else files
+    require(
+        run and len({file.parent for file in run}) == 1 and len(run) >= min(2, len(files)),
+        f"{folder} is not one run of numbered checkpoints, nor an agent. Name one file, or one run's folder.",
+    )
+    return sorted(run, key=lambda file: [int(number) for number in re.findall(r"\d+", file.stem)])
+
+
+def step_of(file: Path) -> int | None:
+    """The last whole number in its name."""
+    return next((int(number) for number in re.findall(r"(?<![.\d])\d{1,15}(?![.\d])", file.stem)[::-1]), None)
+
+
+def _pattern(file: Path) -> str:
+    return re.sub(r"\d+", "0", file.name)
 
 
 def _may_be_policy(file: Path) -> bool:

@@ -67,6 +67,8 @@ def parse(data: bytes) -> tuple[str, Any]:
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     if re.match(r"\s*(<!doctype|<html)", text, re.IGNORECASE):
         raise PolicyFileError("it is a web page. Download the raw file instead.")
+    if re.match(r'\s*\{\s*"(cells|nbformat)":', text):
+        raise PolicyFileError("it is a Jupyter notebook. Run it, and save the table or the weights to a file.")
     try:
         return "JSON", json.loads(text)
     except json.JSONDecodeError as error:

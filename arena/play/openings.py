@@ -18,10 +18,7 @@ def random_lines(env: Environment, depth: int, seed: int) -> Lines:
     """Lines of `depth` random moves, each to a different unfinished position."""
     _require_fixed(env)
     require(0 < depth < env.step_limit, f"Openings are from 1 to {env.step_limit - 1} moves deep, not {depth}.")
-    luck = Luck.of(
-        np.array([int(digest("openings", env.spec, seed)[:16], 16)], np.uint64),
-        np.arange(min(4 * MAX_LINES, env.batch_games * 4)),
-    )
+    luck = Luck.plain(min(4 * MAX_LINES, env.batch_games * 4), int(digest("openings", env.spec, seed)[:16], 16))
     states, lines = env.start(luck), np.empty((len(luck.numbers), 0), int)
     for step in range(depth):
         actions = pick(thresholds(env.legal(states).astype(float)), luck.at(step).for_choice())

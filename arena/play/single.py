@@ -15,7 +15,7 @@ class SingleGame:
 
     def __init__(self, env: Environment, policies: Sequence[Policy | None], seed: int) -> None:
         self.env, self.policies = env, [policy and policy.seated() for policy in policies]
-        self._luck = Luck.of(np.array([seed], np.uint64), np.arange(1))
+        self._luck = Luck.plain(1, seed)
         self.states, self.returns = env.start(self._luck), np.zeros(env.seats)
         self.actions: list[int] = []
         self.ending = Ending.RUNNING

@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from arena.core.arrays import Floats, Ints, Mask, find, normalised
-from arena.core.errors import ArenaError
+from arena.core.errors import ArenaError, require
 from arena.core.luck import Luck, pick, thresholds
 from arena.envs.base import Environment, States
 from arena.policy.artifact import Artifact
@@ -105,6 +105,7 @@ class Agent(Policy):
 
     def copy(self) -> Copy | None:
         """A fault of the machinery is tried again and then raised, so that it is never scored."""
+        require(not self.artifact.refusal, str(self.artifact.refusal))
         trouble: Exception | None = None
         for _ in range(2):
             try:
@@ -133,7 +134,7 @@ class Seat(Policy):
         self._known = set[int]()  # the games that this copy has seen
 
     def probabilities(self, states: States, luck: Luck | None = None) -> Floats:
-        luck = luck or Luck.of(np.zeros(1, np.uint64), np.arange(len(states)))
+        luck = luck or Luck.plain(len(states))
         if self._agent.entry != "probabilities":
             return np.eye(self._agent.env.actions + 1)[self.moves(states, luck)]
         turns, chances = self._answers(states, luck, self._agent.env.actions)

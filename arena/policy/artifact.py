@@ -28,6 +28,7 @@ class Artifact:
     settings: Mapping[str, Any]
     arrays: Mapping[str, Array] = field(default_factory=dict)
     compiled: Mapping[str, Array] = field(default_factory=dict)
+    refusal: str | None = None  # why its code may not be run
 
     @cached_property
     def hash(self) -> str:

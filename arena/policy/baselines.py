@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Weighted(Policy):
         return weights if (weights := self._weights(states)).dtype == bool else None
 
 
-@cache
+@lru_cache(maxsize=64)
 def _perfect(env: Environment) -> Policy:
     if (tables := compiled(env)) is None:
         raise ArenaError(f"{env.spec} is too large to solve, so it has no perfect player. Choose another opponent.")
@@ -76,7 +76,7 @@ def baseline(name: str) -> Artifact:
     return Artifact("baseline", None, {"name": name})
 
 
-@cache
+@lru_cache(maxsize=64)
 def baseline_table(name: str, env: Compiled) -> Floats:
     """A baseline's probabilities [positions, choices]."""
     return BASELINES[name][1](env.rules).probabilities(env.states)

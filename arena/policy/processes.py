@@ -17,6 +17,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from itertools import compress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -126,7 +127,14 @@ class Copy:
             self._channel.close()
             self._memory.close()
             raise
+        self._waits = Path(f"/proc/{pid}/schedstat")
         self.close = weakref.finalize(self, _end, parent, pid, self._channel, self._memory)
+
+    def _clock(self) -> float:
+        """It stands still while the copy waits for a core, which is the machine's doing."""
+        with suppress(OSError, IndexError):
+            return time.monotonic() - int(self._waits.read_text().split()[1]) / 1e9
+        return time.monotonic()
 
     def ask(self, turns: Turns, abandoned: threading.Event) -> Reply:
         width = turns.legal.shape[1] if self.entry == "probabilities" else 1
@@ -145,7 +153,7 @@ class Copy:
         try:
             self._channel.settimeout(_MACHINE_SECONDS)
             self._channel.sendall(pickle.dumps((turns.legal.shape[1], options, *arrays)))
-            _receive(self._channel, self._seconds, data, progress)
+            _receive(self._channel, self._seconds, data, progress, self._clock)
         except TimeoutError:
             self.close()
             dead = f"time-out: a move took over {self._seconds:g} s"
@@ -188,11 +196,15 @@ def _end(parent: Host, pid: int, *resources: Any) -> int | None:
 
 
 def _receive(
-    channel: socket.socket, seconds: float, data: bytearray, progress: Callable[[], float] = float
+    channel: socket.socket,
+    seconds: float,
+    data: bytearray,
+    progress: Callable[[], float] = float,
+    clock: Callable[[], float] = time.monotonic,
 ) -> bytearray:
     """Fill `data` with one line. The time limit starts again whenever `progress` changes."""
     channel.settimeout(min(0.1, seconds / 10))
-    seen, since = progress(), time.monotonic()
+    seen, since = -1.0, 0.0
     while not data.endswith(b"\n"):
         try:
             data += (more := channel.recv(1 << 16))
@@ -200,8 +212,8 @@ def _receive(
                 raise ConnectionError
         except TimeoutError:
             if (now := progress()) != seen:
-                seen, since = now, time.monotonic()
-            elif time.monotonic() - since > seconds:
+                seen, since = now, clock()
+            elif clock() - since > seconds:
                 raise
     return data
 

@@ -48,7 +48,7 @@ class MonteCarlo(Policy):
         self._env, self._rules, self._simulations = env, rules_of(env), simulations
 
     def probabilities(self, states: States, luck: Luck | None = None) -> Floats:
-        luck = luck or Luck.of(np.zeros(1, np.uint64), np.arange(len(states)))
+        luck = luck or Luck.plain(len(states))
         seeds = luck.seeds() + np.uint64(luck.step + 1)
         moves = _search_all(
             *self._rules, positions_of(self._env, states), seeds, self._simulations, self._env.step_limit

@@ -62,7 +62,10 @@ def progress(seatings: Seatings, versions: Sequence[Version], panel: Sequence[Ve
     rows = []
     for version in versions:
         scores = against_panel(seatings, version, panel)
-        overall, episodes = Score.average(scores), version.details.get("training", {}).get("episodes")
+        overall, episodes = (
+            Score.average(scores),
+            version.details.get("training", {}).get("episodes", version.details.get("step")),
+        )
         rows.append(
             [
                 version.name,
@@ -79,15 +82,15 @@ def progress(seatings: Seatings, versions: Sequence[Version], panel: Sequence[Ve
 
 
 def seed_groups(seatings: Seatings, members: Mapping[str, Sequence[Version]], panel: Sequence[Version]) -> Table:
-    """A row for each group of training runs. Each member of the panel is a task."""
+    """A row for each group of training runs. A run counts with its score against the whole panel."""
     scores = {
-        name: np.array([[score.mean for score in against_panel(seatings, run, panel)] for run in runs])
+        name: np.array([Score.average(against_panel(seatings, run, panel)).mean for run in runs])
         for name, runs in members.items()
     }
     rows = [
         [
             *(name, len(ours), groups.interquartile_mean(ours)),
-            *(groups.bootstrap_interval(ours) if len(ours) > 1 else (None, None)),
+            *(groups.bootstrap_interval(ours) if len(ours) >= 4 else (None, None)),
             *(None if other == name else groups.chance_of_beating(ours, theirs) for other, theirs in scores.items()),
         ]
         for name, ours in scores.items()

@@ -45,12 +45,16 @@ def grades(
             continue
         own = [row for row in faults.records() if (row["policy"], row["version"]) == (name, version.version)]
         rows[-1] |= {
-            **{"version": version.version, "seats": seats_of(version), **scores[version]},
+            **{"version": version.version, "seats": seats_of(version), **_rounded(scores[version])},
             "forfeits": sum(row["games"] for row in own),
             "faults": "; ".join(f"{row['kind']} x{row['games']}: {row['cause']}" for row in own) or None,
             "identical_to": ", ".join(twin.name for twin in twins.get(version, ())) or None,
         }
     return Table.of(fields, rows, **about)
+
+
+def _rounded(figures: Record) -> Record:
+    return {name: figure and round(figure, 6) for name, figure in figures.items()}
 
 
 def panel_scores(

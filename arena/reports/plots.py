@@ -4,6 +4,8 @@ import io
 import threading
 import warnings
 from collections.abc import Callable
+from itertools import groupby
+from operator import itemgetter
 
 import matplotlib as mpl
 import numpy as np
@@ -22,6 +24,7 @@ from arena.reports.matches import outcome_shares, repeats
 from arena.reports.position import tiles
 
 _OKABE_ITO = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00"]
+SIGNATURE = "Drawn by arena"
 _LONGEST = 28
 _DRAWING = threading.Lock()  # matplotlib's settings are global
 
@@ -35,7 +38,7 @@ def drawn(kind: str, table: Table, form: str) -> bytes:
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph")  # a letter that the font lacks is drawn as a box
-        _PLOTS[kind](table).savefig(picture := io.BytesIO(), format=form, dpi=130)
+        _PLOTS[kind](table).savefig(picture := io.BytesIO(), format=form, dpi=130, metadata={"Description": SIGNATURE})
     return picture.getvalue()
 
 
@@ -168,24 +171,24 @@ def _ratings(table: Table) -> Figure:
 def _progress(table: Table) -> Figure:
     rows, panel = list(table.records()), table.about["panel"]
     figure = Figure((9, 4.5), layout="constrained")
-    axes, episodes = figure.subplots(), [row["episodes"] for row in rows]
-    by_episodes = None not in episodes and episodes == sorted(set(episodes))
-    along = episodes if by_episodes else [row["version"] for row in rows]
-
-    def column(name: str) -> list[float]:
-        return [100 * row[name] for row in rows]
-
-    few = len(panel) <= 12
-    for other in panel:
-        style = {"label": f"v {other}"} if few else {"color": "0.8", "marker": ""}
-        axes.plot(along, column(f"vs_{other}"), linewidth=1, markersize=4, **style)  # type: ignore[arg-type]
-    axes.plot(along, column("score"), color="black", linewidth=2.5, marker=".", label="whole panel")
-    axes.fill_between(along, column("low"), column("high"), color="black", alpha=0.15)
+    axes, runs = figure.subplots(), [list(own) for _, own in groupby(rows, itemgetter("policy"))]
+    steps = [[row["episodes"] for row in run] for run in runs]
+    by_episodes = all(None not in own and own == sorted(set(own)) for own in steps)
+    for run in runs:
+        along = [row["episodes" if by_episodes else "version"] for row in run]
+        column = {name: [100 * row[name] for row in run] for name in table.fields[3:]}
+        for other in panel if len(runs) == 1 and len(panel) <= 12 else ():
+            axes.plot(along, column[f"vs_{other}"], linewidth=1, markersize=4, label=f"v {other}")
+        style = {"color": "black", "label": "whole panel"} if len(runs) == 1 else {"label": run[0]["policy"][:_LONGEST]}
+        [line] = axes.plot(along, column["score"], linewidth=2.5, marker=".", **style)
+        axes.fill_between(along, column["low"], column["high"], color=line.get_color(), alpha=0.15)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.set(
-        xlabel="episodes trained" if by_episodes else "version", ylabel="score, % (a draw is half)", ylim=(-2, 102)
+        xlabel="episodes or steps trained" if by_episodes else "version",
+        ylabel="score, % (a draw is half)",
+        ylim=(-2, 102),
     )
-    axes.set_title(f"Progress of {rows[0]['policy']}")
+    axes.set_title(f"Progress of {rows[0]['policy']}" if len(runs) == 1 else "Progress against the panel")
     axes.grid(color="0.92")
     figure.legend(loc="outside right upper")
     return figure

@@ -7,6 +7,7 @@ import numpy as np
 
 from arena.core.arrays import Floats
 from arena.core.errors import require
+from arena.core.luck import Luck
 from arena.core.table import Record
 from arena.envs.base import Environment, Listable, States
 from arena.envs.compiled import compiled
@@ -95,6 +96,9 @@ def _following(env: Environment, keys: Sequence[str], states: States) -> list[li
         likeliest = each, (after.chances * (moved + 1e-6)).argmax(axis=1)
         names = list(map(str, env.key(after.states[likeliest]).tolist())) if compiled(env) else names
         names = [None if over else name for name, over in zip(names, after.finished[likeliest], strict=True)]
+    elif env.keyed:  # so a step leaves its position as it was
+        over = env.step(states[rows], actions, Luck.plain(len(rows)).at(0)).endings
+        names = [None if ended else name for name, ended in zip(names, over, strict=True)]
     following: list[list[tuple[int, str | None]]] = [[] for _ in keys]
     for row, action, name in zip(rows.tolist(), actions.tolist(), names, strict=True):
         following[row].append((action, name))

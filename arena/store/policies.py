@@ -3,14 +3,17 @@
 import zipfile
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from operator import attrgetter
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
 from arena.core.errors import DatabaseError
+from arena.core.files import settings_folder
+from arena.core.luck import digest
 from arena.core.parallel import in_order
 from arena.policy.artifact import Artifact
 from arena.policy.baselines import baseline, label
@@ -62,6 +65,8 @@ def add(
     tags: Iterable[str] = (),
 ) -> tuple[Version, bool]:
     """The version of `name` that holds `artifact`, and whether it is new. An old one gains the description and tags."""
+    if artifact.kind == "code":
+        trust(artifact.hash)
     same = (policies.c.name == name) & (policies.c.hash == artifact.hash)
     if known := versions(connection, same):
         notes = {"description": description or known[0].description, "tags": sorted({*known[0].tags, *tags})}
@@ -112,4 +117,17 @@ def _checked(version: Version, data: bytes) -> Artifact:
         raise damaged from error
     if artifact.hash != version.hash:
         raise damaged
+    if artifact.kind == "code" and not _trust_mark(version.hash).exists():
+        refusal = f"{version} is code that someone else registered. If you trust it, run `arena trust {version}`."
+        return replace(artifact, refusal=refusal)
     return artifact
+
+
+def trust(content_hash: str) -> None:
+    """Kept outside the database, so that one which comes from someone else cannot vouch for its own code."""
+    _trust_mark(content_hash).parent.mkdir(parents=True, exist_ok=True)
+    _trust_mark(content_hash).touch()
+
+
+def _trust_mark(content_hash: str) -> Path:
+    return settings_folder() / "trusted" / digest(content_hash)

@@ -45,7 +45,7 @@ class DQN(Learner):
 
     def _play(self, count: int) -> None:
         env, first = self.env, self.episodes
-        luck = Luck.of(np.array([self.settings.seed], np.uint64), np.arange(first, first + count))
+        luck = Luck.plain(count, self.settings.seed, first)
         own = self._rng.choice(self.seats, count) if self.opponent else np.zeros(count, int)
         states, games, epsilons = env.start(luck), np.arange(count), self.settings.epsilons(first, first + count)
         returns, finished = np.zeros((count, env.seats)), np.zeros(count, bool)

@@ -4,10 +4,10 @@ import ipaddress
 import socket
 from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager, closing
-from pathlib import Path
 from typing import Any
 
 from arena.core import VERSION, errors
+from arena.core.files import settings_folder
 from arena.core.luck import digest
 
 try:
@@ -24,7 +24,7 @@ from arena.api.service import Service
 from arena.pages.render import STATIC
 from arena.tournament.schedule import NameTakenError
 from arena.web.dashboard import pages
-from arena.web.guard import SPEC, Guard, Tokens, host_name
+from arena.web.guard import MAX_BODY, SPEC, TOO_LARGE, Guard, Tokens, host_name
 from arena.web.jobs import Jobs
 from arena.web.routes import api
 
@@ -43,7 +43,6 @@ def serve(
     host: str,
     port: int,
     allowed: Collection[str],
-    tokens_folder: Path,
     new_tokens: bool,
     announce: Callable[[str, Tokens], None],
 ) -> None:
@@ -57,7 +56,7 @@ def serve(
         raise errors.ArenaError(f"Cannot listen on {host}:{port}: {cause}. Choose another --port or --host.") from error
     with listener, closing(Service(location)) as service:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio sets it only on sockets that it made
-        tokens = Tokens.kept_in(tokens_folder / f"tokens-{digest(service.name)[:16]}", new_tokens)
+        tokens = Tokens.kept_in(settings_folder() / f"tokens-{digest(service.name)[:16]}", new_tokens)
         address = ipaddress.ip_address((bound := listener.getsockname())[0])
         hosts += [] if address.is_loopback or host == str(address) else [host.lower()]
         app = Guard(application(service, location), tokens, hosts, not address.is_loopback)
@@ -81,7 +80,7 @@ def application(service: Service, location: str) -> FastAPI:
         openapi_url=SPEC,
         docs_url=None,
         redoc_url=None,
-        max_body_size=1 << 20,
+        max_body_size=MAX_BODY,
         lifespan=lifespan,
         exception_handlers={errors.ArenaError: _refused, RequestValidationError: _malformed, 413: _too_large},
     )
@@ -105,4 +104,4 @@ async def _malformed(_: Request, error: Any) -> JSONResponse:
 
 
 async def _too_large(_: Request, error: Any) -> JSONResponse:
-    return JSONResponse({"detail": "The request is too large. A file takes up to 256 MB, and the rest 1 MB."}, 413)
+    return JSONResponse({"detail": TOO_LARGE}, 413)

@@ -8,6 +8,7 @@ from fastapi.responses import HTMLResponse, JSONResponse
 
 from arena.api import names
 from arena.core.errors import GamesNeededError
+from arena.envs.compiled import compiled
 from arena.envs.registry import installed, make
 from arena.importers.limits import MAX_FILE_BYTES
 from arena.importers.options import FILE_OPTIONS
@@ -67,7 +68,8 @@ def policies(arena: Arena) -> str:
 def policy(arena: Arena, env: Env, policy: str) -> str:
     version = arena.version(policy)
     versions = [] if version.kind == "baseline" else list(arena.policies(version.name).records())
-    return page("policy", version=version, versions=versions, env=names.environment(env, [version]))
+    rules = names.environment(env, [version])
+    return page("policy", version=version, versions=versions, env=rules, listed=bool(compiled(rules)))
 
 
 @pages.get("/audit")
@@ -107,6 +109,9 @@ def play(
 ) -> str:
     query = {"first": first, "second": second, "env": env, "seed": secrets.randbits(30) if seed is None else seed}
     players = [player for player in (first, second) if player]
+    own = [arena.version(player) for player in players if player != "human"]
+    if names.environment(env, own).seats == 1:  # whichever of the two was meant
+        players = [str(version) for version in own if version.env][:1] or players[:1]
     game = arena.game(players, env, query["seed"], moves) if players else {}  # type: ignore[arg-type]
     return page("play", query=query, players=players, moves=moves, **game, **_choices(arena))
 

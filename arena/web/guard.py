@@ -14,8 +14,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from arena.core.errors import require
 from arena.core.files import replacing
+from arena.importers.limits import MAX_FILE_BYTES
 
 SPEC = "/api/openapi.json"
+MAX_BODY = 1 << 20
+MAX_UPLOAD = MAX_FILE_BYTES + MAX_BODY
+TOO_LARGE = f"The request is too large. A file takes up to {MAX_FILE_BYTES >> 20} MB, and anything else 1 MB."
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; form-action 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -86,7 +90,10 @@ class Guard:
             return None
         if access is None:
             return 401, "That needs a token. Send `Authorization: Bearer TOKEN`, with one that `arena serve` printed."
-        return None if reading or access == "full" else (403, "This token is read-only. Ask for the full one.")
+        if not reading and access != "full":
+            return 403, "This token is read-only. Ask for the full one."
+        size, most = headers.get("content-length", ""), MAX_UPLOAD if scope["path"] == "/api/policies" else MAX_BODY
+        return (413, TOO_LARGE) if size.isdecimal() and int(size) > most else None
 
     def _is_ours(self, name: str) -> bool:
         try:

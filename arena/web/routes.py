@@ -11,9 +11,9 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 from arena.api.service import MAX_ENTRANTS, Service
 from arena.core.errors import LimitError
 from arena.core.table import Record, Table
-from arena.importers.limits import MAX_FILE_BYTES
 from arena.importers.options import FILE_OPTIONS
 from arena.importers.request import Upload
+from arena.web.guard import MAX_UPLOAD
 from arena.web.jobs import Jobs
 
 MAX_PAGE, MAX_UPLOADS = 10_000, 4
@@ -77,7 +77,7 @@ class Page(Games):
 
 
 class NewTournament(Strict):
-    policies: list[str] = Field(min_length=1, max_length=MAX_ENTRANTS, examples=[["random", "naive"]])
+    policies: list[str] = Field(max_length=MAX_ENTRANTS, examples=[["random", "naive"]])
     against: list[str] = Field([], max_length=MAX_ENTRANTS)
     env: str | None = None
     games: int = 10_000
@@ -122,7 +122,7 @@ def policies(arena: Arena, name: str | None = None, retired: bool = False) -> An
     return _records(arena.policies(name, retired=retired))
 
 
-@api.post("/policies", status_code=201, max_body_size=MAX_FILE_BYTES + (1 << 20))
+@api.post("/policies", status_code=201, max_body_size=MAX_UPLOAD)
 def register(arena: Arena, form: Annotated[NewPolicy, Form(media_type="multipart/form-data")]) -> Record:
     """Register a file. If it can be read in several ways, the answer is 409 with the `candidates` to choose from."""
     if not _uploads.acquire(blocking=False):
@@ -153,20 +153,20 @@ def start(arena: Arena, jobs: Queue, new: NewTournament, response: Response) -> 
     return status(arena, jobs, str(number))
 
 
-@api.get("/tournaments/{tournament}")
+@api.get("/tournaments/{tournament:path}")
 def status(arena: Arena, jobs: Queue, tournament: str) -> Record:
     """Its `games` of `planned_games`, and its `status`: queued, running, finished, cancelled, failed or unfinished."""
     return jobs.described(arena.status(tournament))
 
 
-@api.post("/tournaments/{tournament}/cancel")
+@api.post("/tournaments/{tournament:path}/cancel")
 def cancel(arena: Arena, jobs: Queue, tournament: str) -> Record:
     """Stop it, keeping the games that it has played."""
     jobs.cancel(arena.status(tournament)["tournament_id"])
     return status(arena, jobs, tournament)
 
 
-@api.post("/tournaments/{tournament}/resume", status_code=202)
+@api.post("/tournaments/{tournament:path}/resume", status_code=202)
 def resume(arena: Arena, jobs: Queue, tournament: str) -> Record:
     """Queue what it still lacks."""
     arena.queue(arena.status(tournament)["tournament_id"])

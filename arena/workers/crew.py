@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass
+from typing import TypedDict
 
 from arena.core.errors import require
 from arena.core.parallel import cores, in_order
@@ -9,6 +10,14 @@ from arena.workers.plan import Plan, Played, Task
 
 MAX_WORKERS = 256
 _WORTH_A_PROCESS = 20_000  # games that are stepped one by one in Python
+
+
+class Where(TypedDict, total=False):
+    """The keywords of every call that plays games."""
+
+    workers: int | None
+    scheduler: str | None
+    device: str | None
 
 
 @dataclass(frozen=True)
@@ -40,3 +49,6 @@ class Crew:
 
 def check_workers(workers: int | None) -> None:
     require(workers is None or 1 <= workers <= MAX_WORKERS, f"Use from 1 to {MAX_WORKERS} workers, not {workers}.")
+
+
+HERE = Crew()

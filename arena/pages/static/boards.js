@@ -15,7 +15,8 @@ const KINDS = { X: "first", O: "second", H: "hole", G: "goal", S: "start", "@": 
 function shades(figures) {
   const known = figures.filter((figure) => figure !== null);
   const low = known.reduce((a, b) => Math.min(a, b), Infinity), high = known.reduce((a, b) => Math.max(a, b), -Infinity);
-  return (figure) => (figure === null ? "" : `shade${high > low ? Math.round((8 * (figure - low)) / (high - low)) : 4}`);
+  const span = Math.max(high - low, 0.03 * Math.abs(high), 0.02); // a tiny difference gets no strong colour
+  return (figure) => (figure === null ? "" : `shade${Math.round(4 + (8 * (figure - (low + high) / 2)) / span)}`);
 }
 
 // `action` makes the element for a cell that stands for a move. Marks that `before` lacks are outlined.
@@ -112,7 +113,7 @@ function explorer(root, data) {
   function position(chart, key, sheet, perfect) {
     const place = chart.places[key], plays = chart.seats[policy]?.includes(place.seat) ?? true;
     const [values, chances] = plays ? sheet[key] : [0, 1].map(() => place.moves.map(() => null));
-    const valued = values.some((value) => value !== null), shade = shades(valued ? values : chances);
+    const valued = values.some((value) => value !== null), shade = shades(valued ? values : [-1, 1]);
     const action = (move) => {
       const index = place.moves.findIndex(([action]) => action === move), next = place.moves[index][1];
       const figure = !plays ? "" : valued ? `${values[index] === null ? "–" : Number(values[index].toPrecision(3))}` : percent(chances[index]);

@@ -16,7 +16,7 @@ async function call(path, options = {}) {
 }
 
 const post = (path, body = "{}") => call(path, { method: "POST", body, headers: { "Content-Type": "application/json" } });
-const alarm = (error) => make("p", { className: "error", role: "alert" }, error.message);
+const alarm = (error) => make("p", { className: "error", role: "alert" }, ...error.message.split("`").map((part, index) => (index % 2 ? make("code", {}, part) : part)));
 fetchChart = async (query) => (await call(`pages/chart?${new URLSearchParams(query)}`)).json();
 
 function signIn() {
@@ -27,14 +27,14 @@ function signIn() {
 }
 
 // Fills `element` from the server's templates, which escape all that users wrote.
-async function fill(element, address) {
+async function fill(element, address, again) {
   const mine = visit;
   try {
     const html = await (await call(address.replace(/^#?\/?/, "pages/"))).text();
     if (mine !== visit) return;
     element.innerHTML = html;
   } catch (error) {
-    if (mine !== visit) return;
+    if (mine !== visit || (again && !error.status)) return; // the service may be restarting
     const page = make("div", { className: "empty" }, make("h1", {}, "That did not work"), alarm(error), button("Go back", () => history.back()));
     element.replaceChildren(error.status === 401 ? signIn() : element === main ? page : alarm(error));
   }
@@ -51,7 +51,7 @@ async function route(again) {
   const same = again === true || section === main.dataset.section;
   clearTimeout(refresh);
   main.ariaBusy = true;
-  await fill(main, location.hash);
+  await fill(main, location.hash, again === true);
   if (mine !== visit) return;
   main.ariaBusy = false;
   main.dataset.section = section;
@@ -69,14 +69,28 @@ async function follow(response) {
   else location.hash = address;
 }
 
-function question(error) {
-  const readings = error.candidates.map((options, index) => {
-    const wins = Object.entries(error.scores[index] ?? {}).map(([seat, score]) => (seat === "return" ? `return ${score.toPrecision(4)}` : `wins ${percent(score)} moving ${seat}`));
-    return make("label", {}, make("input", { type: "radio", name: "reading", value: JSON.stringify(options), required: true }),
-      make("span", {}, make("code", {}, Object.entries(options).map(([name, value]) => `${name}: ${value}`).join(" · ")), make("small", {}, wins.join(", "))));
-  });
-  return make("fieldset", { className: "readings" }, make("legend", {}, "Which is how it was trained?"),
-    make("p", { className: "note" }, "The file can be read in ways that play differently. Scores are against random, and the best one need not be the right one."), ...readings);
+// One question for each option that is open. Each answer narrows the next ones to readings that remain.
+function question(error, form) {
+  const options = [...new Set(error.candidates.flatMap(Object.keys))], answers = {};
+  const reading = make("input", { type: "hidden", name: "reading" }), asked = make("div", { className: "columns" }), score = make("p", { className: "verdict" });
+  function ask() {
+    let left = error.candidates;
+    asked.replaceChildren(...options.flatMap((option) => {
+      const values = [...new Set(left.map((candidate) => candidate[option] ?? "unset"))];
+      if (values.length === 1) return [];
+      if (!values.includes(answers[option])) answers[option] = "";
+      const items = ["", ...values].map((value) => make("option", { value, selected: value === answers[option] }, value || "Choose…"));
+      const select = make("select", { id: `ask-${option}`, required: true, onchange: () => ((answers[option] = select.value), ask(), document.getElementById(select.id).focus()) }, ...items);
+      if (answers[option]) left = left.filter((candidate) => (candidate[option] ?? "unset") === answers[option]);
+      return make("div", {}, make("label", { htmlFor: select.id }, option.replace("_", " ")), select, make("p", { className: "note" }, form.elements[option].nextSibling.textContent));
+    }));
+    reading.value = JSON.stringify(left[0]);
+    const wins = Object.entries(left.length === 1 ? error.scores[error.candidates.indexOf(left[0])] : {});
+    score.textContent = wins.map(([seat, figure]) => (seat === "return" ? `Its return is ${figure.toPrecision(4)}.` : `Moving ${seat}, it beats random ${percent(figure)} of the time.`)).join(" ");
+  }
+  ask();
+  return make("div", { className: "readings" }, make("h2", {}, "How was it trained?"),
+    make("p", { className: "note" }, "The file can be read in ways that play differently. Answer from the training code: the best score need not be the right one."), asked, score, reading);
 }
 
 const FORMS = {
@@ -105,15 +119,16 @@ main.addEventListener("submit", async (event) => {
   try {
     await FORMS[kind](fields, form);
   } catch (error) {
-    form.querySelector(".answer").replaceChildren(error.candidates ? question(error) : alarm(error));
-    form.querySelector(".answer input")?.focus();
+    form.querySelector(".answer").replaceChildren(error.candidates ? question(error, form) : alarm(error));
   }
   submit.disabled = false;
+  (form.querySelector(".answer select") ?? submit).focus();
 });
 
 main.addEventListener("change", ({ target }) => {
-  if (target.name === "file") target.form.elements.name.value ||= target.files[0]?.name.replace(/\.\w+$/, "") ?? "";
-  if (target.form && "upload" in target.form.dataset && !["reading", "name", "description"].includes(target.name)) target.form.querySelector(".answer").replaceChildren();
+  if (!(target.form && "upload" in target.form.dataset)) return;
+  if (target.name === "file") target.form.elements.name.defaultValue = target.files[0]?.name.replace(/\.\w+$/, "") ?? "";
+  if (!["", "name", "description"].includes(target.name)) target.form.querySelector(".answer").replaceChildren();
 });
 
 main.addEventListener("click", ({ target }) => {

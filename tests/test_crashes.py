@@ -1,0 +1,88 @@
+"""kill -9 at random moments. `make stress` does it 200 times."""
+
+import os
+import random
+import shutil
+import subprocess
+import sys
+import time
+
+from arena import Arena
+from arena.store.models import REVISIONS
+
+from support import at_first_revision, sql, stored
+
+KILLS = int(os.environ.get("ARENA_TEST_KILLS", "6"))
+GAMES = 1_500_000
+
+# The imports are done first, so that kills land in the work. Each line that it prints is a promise that it committed.
+SCRIPT = """
+import sys, alembic.command, arena.importers.intake
+from arena.api.faces import Rows
+from arena.tournament import runner
+runner._COMMIT_SECONDS = 0.01
+db, job, number = Rows("arena.db"), sys.argv[1], int(sys.argv[2])
+print(flush=True)
+if job == "register":
+    for more in range(100):
+        print(db.register(f"p{number}-{more}", {(0,) * 9: [number, more, *range(7)]}, marks="empty=0,own=1,other=2",
+                          ties="first").name, flush=True)
+elif job == "run":
+    db.run(["random", "naive"], games=%d, name="cup", workers=1)
+else:
+    db.policies()
+"""
+
+
+def kills(job, longest):
+    """Yields what the job had promised by the time of each kill."""
+    rng = random.Random(job)
+    for number in range(-(-KILLS // 3)):
+        command = [sys.executable, "-c", SCRIPT % GAMES, job, str(number)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+            process.stdout.readline()
+            time.sleep(rng.uniform(0, longest))
+            process.kill()
+            promised = process.stdout.read().split("\n")[:-1]
+        assert process.returncode in (0, -9)
+        yield promised
+
+
+def test_kills_while_registering(api, db):
+    promised = []
+    for names in kills("register", 0.4):
+        promised += names
+        with Arena(db) as fresh:
+            assert set(promised) <= set((listed := fresh.policies())["name"])
+            assert set(listed["version"]) <= {1}
+    assert sql(db, "SELECT count(*) FROM artifacts") == sql(db, "SELECT count(*) FROM policies")
+    assert api.verify().empty
+
+
+def test_kills_while_running(db, tmp_path):
+    with Arena(tmp_path / "unbroken.db") as unbroken:
+        unbroken.run(["random", "naive"], games=GAMES)
+    games = 0
+    for number, _ in enumerate(kills("run", 0.3), 1):
+        with Arena(db) as api:
+            counted = api.history()["games"].sum()
+            assert games <= counted == sql(db, "SELECT total(games) FROM blocks")[0][0]
+            games = counted
+            if number % 3 == 0 or number == -(-KILLS // 3):
+                api.run(["random", "naive"], games=GAMES, name="cup")
+                assert stored(db) == stored(tmp_path / "unbroken.db")
+                games = 0
+        if not games:
+            db.unlink()
+
+
+def test_kills_while_migrating(db, tmp_path):
+    with Arena(new := tmp_path / "new.db") as api:
+        at_first_revision(api, new, old := tmp_path / "old.db")
+    shutil.copy(old, db)
+    for _ in kills("migrate", 0.08):
+        assert sql(db, "SELECT * FROM alembic_version")[0][0] in (REVISIONS[0], REVISIONS[-1])
+        with Arena(db) as api:
+            assert api.verify().empty
+        assert stored(db) == stored(new)
+        shutil.copy(old, db)
