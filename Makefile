@@ -9,6 +9,7 @@ demo: .venv/.installed
 	@echo "First put arena on your PATH: . $(BIN)/activate"
 
 test: .venv/.installed
+	@$(BIN)/python -m compileall -q arena
 	$(BIN)/pytest --quiet -n 2
 
 stress: .venv/.installed

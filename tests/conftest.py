@@ -9,6 +9,7 @@ from sqlalchemy import make_url
 
 from arena import Arena
 from arena.cli.main import cli as main
+from arena.importers.read import from_files
 
 from support import lacking, sql
 
@@ -27,6 +28,13 @@ def _own_folder(tmp_path, monkeypatch, db):
     monkeypatch.setenv("ARENA_DB", db if isinstance(db, str) else "")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("COLUMNS", "80")
+
+
+@pytest.fixture(autouse=True)
+def _no_child(request, monkeypatch):
+    """Starting the process that reads a file takes longer than most tests, so only these modules do it."""
+    if request.module.__name__ not in ("test_safety", "test_docs", "test_service"):
+        monkeypatch.setattr("arena.importers.sandbox._in_child", from_files)
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
 
 from arena.cli.main import cli as main
 
@@ -92,3 +93,25 @@ def test_a_tournament_loads_no_heavy_library(db):
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "numpy" in loaded
     assert not loaded & {"torch", "pandas", "alembic", "scipy", "matplotlib"}
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("ra", ["ratings"]),
+        ("run --sch", ["--scheduler"]),
+        ("run le", ["learner"]),
+        ("matrix c", ["cup"]),
+        ("run x --env c", ["connect-four", "cup-pong"]),
+    ],
+)
+def test_completion(cli, monkeypatch, typed, offered):
+    cli("train", "q-table", "learner", "--episodes", 1)
+    cli("run", "learner", "--games", 1, "--name", "cup")
+    environment = {
+        "_ARENA_COMPLETE": "bash_complete",
+        "COMP_WORDS": f"arena {typed}",
+        "COMP_CWORD": str(len(typed.split())),
+    }
+    done = CliRunner().invoke(main, prog_name="arena", env=environment)
+    assert [line.removeprefix("plain,") for line in done.stdout.split()] == offered

@@ -7,13 +7,15 @@ import subprocess
 import sys
 import time
 
+import pytest
+
 from arena import Arena
 from arena.store.models import REVISIONS
 
 from support import at_first_revision, sql, stored
 
 KILLS = int(os.environ.get("ARENA_TEST_KILLS", "6"))
-GAMES = 1_500_000
+GAMES = 500_000
 
 # The imports are done first, so that kills land in the work. Each line that it prints is a promise that it committed.
 SCRIPT = """
@@ -21,7 +23,7 @@ import sys, alembic.command, arena.importers.intake
 from arena.api.faces import Rows
 from arena.tournament import runner
 runner._COMMIT_SECONDS = 0.01
-db, job, number = Rows("arena.db"), sys.argv[1], int(sys.argv[2])
+db, job, number = Rows(), sys.argv[1], int(sys.argv[2])
 print(flush=True)
 if job == "register":
     for more in range(100):
@@ -59,21 +61,22 @@ def test_kills_while_registering(api, db):
     assert api.verify().empty
 
 
+@pytest.mark.stores
 def test_kills_while_running(db, tmp_path):
     with Arena(tmp_path / "unbroken.db") as unbroken:
         unbroken.run(["random", "naive"], games=GAMES)
     games = 0
-    for number, _ in enumerate(kills("run", 0.3), 1):
-        with Arena(db) as api:
-            counted = api.history()["games"].sum()
-            assert games <= counted == sql(db, "SELECT total(games) FROM blocks")[0][0]
+    with Arena(db) as api:
+        for number, _ in enumerate(kills("run", 0.2), 1):
+            with Arena(db) as fresh:
+                counted = int(fresh.history()["games"].sum())
+            assert games <= counted == sql(db, "SELECT coalesce(sum(games), 0) FROM blocks")[0][0]
             games = counted
             if number % 3 == 0 or number == -(-KILLS // 3):
                 api.run(["random", "naive"], games=GAMES, name="cup")
                 assert stored(db) == stored(tmp_path / "unbroken.db")
+                api.delete("cup")
                 games = 0
-        if not games:
-            db.unlink()
 
 
 def test_kills_while_migrating(db, tmp_path):

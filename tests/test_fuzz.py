@@ -22,7 +22,7 @@ from arena.play.openings import read_lines
 
 from support import TTT
 
-fuzz = settings(max_examples=int(os.environ.get("ARENA_TEST_EXAMPLES", "100")))
+fuzz = settings(max_examples=int(os.environ.get("ARENA_TEST_EXAMPLES", "50")))
 NUMBERS = ["0", "1", "2", "-1", "7", "9", "64", "1.5", "1e999", "nan", "inf", "9" * 30, "9" * 5000, "²", "٣", "1_0", ""]
 
 

@@ -109,7 +109,7 @@ def invented(rng, actions, steps, count, real):
 def test_blocks_hold_any_games(actions, steps, count, start, real):
     games = invented(np.random.default_rng(start), actions, steps, count, real)
     [packed] = blocks.pack(games, [Span(SERIES, (0, 0), start, start + count)])
-    assert same(blocks.unpack(packed, actions), games)
+    assert same(Games.joined([blocks.unpack(block, actions) for block in packed]), games)
     played = {(tuple(moves), *returns) for moves, returns in zip(games.actions(), games.returns, strict=True)}
     halves = tallies(TTT, games[: count // 2 + 1], [count // 2 + 1])[0]
     if count > 2:

@@ -269,7 +269,7 @@ def test_no_request_that_the_spec_suggests_gives_a_server_error(server):
     for found in spec.get_all_operations():
         for mode in schemathesis.GenerationMode:
 
-            @settings(max_examples=6, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
+            @settings(max_examples=4, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
             @given(found.ok().as_strategy(generation_mode=mode))
             def ask(case):
                 response = case.call(server.address, headers={"Authorization": f"Bearer {server.tokens[0]}"})

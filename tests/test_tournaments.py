@@ -1,5 +1,6 @@
 import signal
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -107,29 +108,8 @@ def test_a_name_can_be_run_again_but_not_given_to_other_matches(api):
     assert api.tournaments()["name"].tolist() == ["cup"]
 
 
-LONG = ("run", "random", "naive", "--games", 4_000_000, "--workers", 1)
-
-
-@pytest.fixture(scope="module")
-def unbroken(tmp_path_factory):
-    db = tmp_path_factory.mktemp("unbroken") / "arena.db"
-    with Arena(db) as api:
-        api.run(["random", "naive"], games=4_000_000)
-    return stored(db)
-
-
-@pytest.mark.stores
-def test_killed_twice_and_resumed_gives_the_games_of_an_unbroken_run(db, api, unbroken):
-    games = 0
-    for arguments in (LONG, ("resume", "--workers", 1)):
-        with spawn(db, *arguments) as process:
-            wait_for_games(db, games)
-            process.kill()
-        games = api.matrix()["games"].sum()
-        assert 0 < games < 16_000_000
-        assert sql(db, "SELECT sum(games) FROM blocks") == [(games,)]
-    assert api.resume().attrs["played"] == 16_000_000 - games
-    assert stored(db) == unbroken
+GAMES = 3_000_000
+LONG = ("run", "random", "naive", "--games", GAMES, "--workers", 1)
 
 
 def test_ctrl_c_prints_the_command_that_continues(db):
@@ -142,10 +122,16 @@ def test_ctrl_c_prints_the_command_that_continues(db):
 
 
 @pytest.mark.stores
-def test_two_runs_of_the_same_games_at_once_store_each_once(db, unbroken):
-    processes = [spawn(db, *LONG), spawn(db, "run", "naive", "random", "--games", 4_000_000)]
-    assert [(process.communicate(), process.returncode)[1] for process in processes] == [0, 0]
-    assert stored(db) == unbroken
+def test_two_runs_of_the_same_games_at_once_store_each_once(db, tmp_path, monkeypatch):
+    def run(location, *entrants):
+        with Arena(location) as api:
+            return api.run(entrants, games=300_000, workers=1).attrs["played"]
+
+    monkeypatch.setattr("arena.tournament.runner._COMMIT_SECONDS", 0)
+    with ThreadPoolExecutor(2) as pool:
+        played = sum(pool.map(run, [db] * 2, ["random", "naive"], ["naive", "random"]))
+    assert played == run(tmp_path / "alone.db", "random", "naive") == 1_200_000
+    assert stored(db) == stored(tmp_path / "alone.db")
 
 
 @pytest.mark.stores

@@ -8,6 +8,7 @@ from typing import Unpack
 from arena.api import names
 from arena.api.base import PathLike, T
 from arena.api.tournaments import Tournaments
+from arena.core.arrays import Floats
 from arena.core.errors import ArenaError, require
 from arena.core.files import small_text
 from arena.core.table import Table
@@ -81,18 +82,15 @@ class Audits(Tournaments[T]):
         if rules.seats == 2 and not (compiled(rules) and player.positional):
             played = self._play(rules, schedule.gauntlet([version], self._ladder(rules), rules), games, seed, crew)
             return ladder.ladder(rules, version, played)
-        audit = self._audit(version, env)
-        others = [
-            other
-            for name, versions in self._roster().names.items()
-            for other in versions
-            if name != version.name
-            and names.fits(other, rules)
-            and not other.retired
-            and (other.env or name in BASELINES)
-        ]
-        listed = {one: own for one, own in zip(others, self._load(others, rules), strict=True) if own.positional}
-        return audit.summary(dict(zip(listed, tabulate([*listed.values()], audit.env), strict=True)))
+        return self._audit(version, env).summary(self._tables(rules))
+
+    def _tables(self, env: Environment) -> dict[Version, Floats]:
+        """The probabilities of every policy in service that has exact figures in `env`."""
+        stored = (one for versions in self._roster().names.values() for one in versions if not one.retired)
+        others = [one for one in stored if names.fits(one, env) and (one.env or one.name in BASELINES)]
+        listed = {one: own for one, own in zip(others, self._load(others, env), strict=True) if own.positional}
+        tables = compiled(env)
+        return dict(zip(listed, tabulate([*listed.values()], tables), strict=True)) if tables else {}
 
     def _audit(self, policy: str | Version, env: str | None) -> Audit:
         version = self._roster().one(policy)

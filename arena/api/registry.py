@@ -12,7 +12,7 @@ from arena.api.base import Base, PathLike, T
 from arena.core.errors import PolicyFileError, require
 from arena.core.files import replacing
 from arena.core.parallel import in_order
-from arena.envs.registry import make
+from arena.envs.registry import DEFAULT, make
 from arena.policy.artifact import Artifact
 from arena.reports.listings import policy_list
 from arena.reports.registration import first_look
@@ -143,10 +143,9 @@ class Registry(Base[T]):
         else:
             data = export.as_csv(artifact, with_layout=True)
             with suppress(PolicyFileError):  # the layout is left out if the rows say it all
-                plain = export.as_csv(artifact, with_layout=False)
-                data = (
-                    plain if read.from_files([plain], Request(None, Layout())).artifact.hash == version.hash else data
-                )
+                plain = export.as_csv(artifact, with_layout=False) if artifact.env == DEFAULT else b""
+                if read.from_files([plain], Request(None, Layout())).artifact.hash == version.hash:
+                    data = plain
         with replacing(Path(file), overwrite, spare=self._db.path) as scratch:
             scratch.write_bytes(data)
         return version

@@ -38,13 +38,14 @@ class Reports(Analysis[T], History[T]):
             env, table, matches = make(chosen.env), matrix(self._db, chosen), self._matches_of(chosen)
             played, scored = [match for match in matches if match["games"]], env.seats > 1 and env.won_or_lost
             leaders = self._leaders(played, env)
+            audits, tables = [self._audit(one, env.spec) for one in leaders], self._tables(env) if leaders else {}
             page = render.page(
                 "report",
                 tournament=chosen,
                 matrix=table,
                 faults=faults(self._db, played),
                 ratings=ratings(played, "elo", 1, env=env.spec, tournament=chosen.id) if scored and played else None,
-                audits=[self._findings(version, env.spec) for version in leaders],
+                audits=[{"table": audit.summary(tables), "films": audit.films()} for audit in audits],
                 games=[self._film(match=match["match_id"]) for match in played[:: len(played) // _SAMPLED + 1]],
                 chart=self._chart(leaders, env),
                 curves=self._training_plots(leaders),
@@ -63,13 +64,6 @@ class Reports(Analysis[T], History[T]):
         own = [version for version in versions if version.kind != "baseline"] or versions
         exact = (one for one in own if compiled(env) and self._load([one], env)[0].positional)
         return list(islice(exact, _AUDITED))
-
-    def _findings(self, version: Version, env: str | None) -> Record:
-        """Its audit, with the games that beat it."""
-        table = self._audit_table(version, env)
-        if "shortest_loss" not in table.fields:
-            return {"table": table, "films": {}}
-        return {"table": table, "films": self._audit(version, env).films()}
 
     def _film(self, **filters: Unpack[GameFilters]) -> Record:
         env, game, positions = games.first_game(self._db, self._games(filters))

@@ -121,7 +121,9 @@ class Service(Rows):
         return {**chart, "seats": seats_by_name([version], rules), "envs": variants(rules, [version])}
 
     def findings(self, policy: str, env: str | None) -> Record:
-        return self._findings(self.version(policy), env)
+        """Its audit, with the games that beat it."""
+        table = self.audit(policy, env=env)
+        return {"table": table, "films": self._audit(policy, env).films() if "shortest_loss" in table.fields else {}}
 
     def film(self, match: int, number: int) -> Record:
         return self._film(match=match, number=number)

@@ -63,7 +63,8 @@ class Tournaments(Base[T]):
 
     def faults(self, tournament: str | int | None = None) -> T:
         """A row for each policy and kind of fault by which it forfeited games of a tournament."""
-        return self._table(faults(self._db, self._matches_of(self._tournament(tournament))))
+        wanted = history.Filter(tournament=self._tournament(tournament).id, forfeited=True)
+        return self._table(faults(self._db, history.find(self._db, wanted)))
 
     def matrix(self, tournament: str | int | None = None, *, exact: bool = False, plot: PathLike | None = None) -> T:
         """A row for each seating of a tournament (by default the latest). `exact` plots the exact figures."""

@@ -10,6 +10,7 @@ import click
 
 import arena
 from arena.cli.common import again
+from arena.cli.completion import completing
 from arena.core.errors import Interrupted, unknown
 
 _GROUPS = {
@@ -37,7 +38,7 @@ class Commands(click.Group):
         if cmd_name not in _MODULES:
             return None
         command: click.Command = getattr(import_module(f"arena.cli.{_MODULES[cmd_name]}"), cmd_name)
-        return command
+        return completing(command)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

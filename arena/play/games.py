@@ -1,5 +1,6 @@
 """The record of a batch of games."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -39,6 +40,20 @@ class Games:
     returns: Floats
     endings: Ints
     causes: Array | None = None
+
+    @classmethod
+    def joined(cls, parts: Sequence["Games"]) -> "Games":
+        no_move, start = parts[0].no_move, 0
+        moves = np.full((max(len(part.moves) for part in parts), sum(map(len, parts))), no_move, parts[0].moves.dtype)
+        for part in parts:
+            moves[: len(part.moves), start : (start := start + len(part))] = part.moves
+        causes = None
+        if any(part.causes is not None for part in parts):
+            causes = np.concatenate(
+                [np.full(len(one), "", object) if one.causes is None else one.causes for one in parts]
+            )
+        returns, endings = (np.concatenate([getattr(part, name) for part in parts]) for name in ("returns", "endings"))
+        return cls(moves, no_move, returns, endings, causes)
 
     def __len__(self) -> int:
         return len(self.endings)

@@ -5,9 +5,10 @@ A cause is its kind, a colon and the details.
 
 import sys
 import threading
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -59,17 +60,21 @@ class Hosts:
     """The hosts that were used last stay loaded, since importing torch takes seconds."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self._lock, self._loading = threading.Lock(), defaultdict[str, Any](threading.Lock)
         self._kept: OrderedDict[str, Host] = OrderedDict()
 
     def of(self, artifact: Artifact) -> Host:
         with self._lock:
-            host = self._kept.pop(artifact.hash, None)
+            loading = self._loading[artifact.hash]
+        with loading:
+            host = self._kept.get(artifact.hash)
             if host is None or host.process.poll() is not None:
                 host = Host(files_of(artifact), artifact.settings["memory_mb"])
-            self._kept[artifact.hash] = host
-            while len(self._kept) > 2 and sum(kept.megabytes for kept in self._kept.values()) > _ROOM_MB:
-                self._kept.popitem(last=False)
+            with self._lock:
+                self._kept[artifact.hash] = host
+                self._kept.move_to_end(artifact.hash)
+                while len(self._kept) > 2 and sum(kept.megabytes for kept in self._kept.values()) > _ROOM_MB:
+                    self._kept.popitem(last=False)
             return host
 
 

@@ -109,12 +109,12 @@ class Audit:
     def _twins(self, seat: int, others: Mapping[Version, Floats]) -> str | None:
         reached = self.decisions(seat) > 0
         same = (one for one, table in others.items() if np.allclose(table[reached], self._table[reached], 0, TOLERANCE))
-        return ", ".join(str(one) for one in same if one.plays(seat)) or None
+        return ", ".join(str(one) for one in same if one.plays(seat) and one.name != self.version.name) or None
 
     def films(self) -> dict[str, Record]:
         """The shortest game that it loses in each seat, for a page to draw."""
         films = {}
-        for seat in self._seats:
+        for seat in self._seats if self.env.seats > 1 else ():
             if line := weaknesses.shortest_loss(self.env, self._table, seat):
                 moves = [(row, choice) for row, choice in zip(*line[:2], strict=True) if choice != self.env.no_move]
                 positions = [self.env.states[line[0][:1]], *(self._after(*move) for move in moves)]

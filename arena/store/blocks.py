@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from arena.core.arrays import Array
 from arena.core.errors import DatabaseError
@@ -20,6 +20,11 @@ from arena.store.models import blocks
 FORMAT = 1
 _SHARED_RESULTS = 8
 _PAGE = 64 * BLOCK
+_RANGE = (
+    select(blocks)
+    .where(blocks.c.series == bindparam("key"), blocks.c.start >= bindparam("floor"), blocks.c.start < bindparam("end"))
+    .order_by(blocks.c.start)
+)
 
 
 class Block(NamedTuple):
@@ -83,26 +88,17 @@ def _checksum(block: Block) -> int:
     return zlib.crc32(block.moves, zlib.crc32(block.outcomes, zlib.crc32(header.encode())))
 
 
-def unpack(stored: Sequence[Block], no_move: int) -> Games:
-    """The games of consecutive blocks."""
-    total = sum(block.games for block in stored)
-    codes, returns, endings, causes, offset = [], [], [], [], 0
-    forfeits = any('"cause"' in block.results for block in stored)
-    for block in stored:
-        results = json.loads(block.results)
-        index = np.frombuffer(block.outcomes, f">u{len(block.outcomes) // block.games}")
-        returns.append(np.array([result["returns"] for result in results], np.float64).take(index, axis=0))
-        endings.append(np.array([Ending[result["ending"].upper()] for result in results], np.int8).take(index))
-        if forfeits:
-            causes.append(np.array([result.get("cause", "") for result in results], object).take(index))
-        words = np.frombuffer(block.moves, f">u{max(1, block.digits // 2)}").reshape(block.games, -1).T
-        codes.append(np.stack([words >> 4, words & 15], 1).reshape(-1, block.games) if block.digits == 1 else words)
-    moves = np.zeros((max(1, *map(len, codes)), total), np.min_scalar_type(no_move))
-    for part in codes:
-        moves[: len(part), offset : (offset := offset + part.shape[1])] = part
+def unpack(block: Block, no_move: int) -> Games:
+    results = json.loads(block.results)
+    index = np.frombuffer(block.outcomes, f">u{len(block.outcomes) // block.games}").astype(np.intp)
+    returns = np.array([result["returns"] for result in results], np.float64).take(index, axis=0)
+    endings = np.array([Ending[result["ending"].upper()] for result in results], np.int8).take(index)
+    causes = np.array([one.get("cause", "") for one in results], object)[index] if "cause" in block.results else None
+    words = np.frombuffer(block.moves, f">u{max(1, block.digits // 2)}").reshape(block.games, -1).T
+    codes = np.stack([words >> 4, words & 15], 1).reshape(-1, block.games) if block.digits == 1 else words
+    moves = (codes if len(codes) else np.zeros((1, block.games))).astype(np.min_scalar_type(no_move))
     moves -= 1  # padding wraps round to the highest value
-    known = np.concatenate(causes) if forfeits else None
-    return Games(np.minimum(moves, no_move), no_move, np.concatenate(returns), np.concatenate(endings), known)
+    return Games(np.minimum(moves, no_move), no_move, returns, endings, causes)
 
 
 def read(db: Database, series: str, start: int, stop: int, no_move: int) -> Iterator[tuple[Span, Games]]:
@@ -111,11 +107,13 @@ def read(db: Database, series: str, start: int, stop: int, no_move: int) -> Iter
     while start < stop:
         floor = start // BLOCK * BLOCK
         end, size = min(stop, floor + size), min(8 * size, _PAGE)
-        wanted = select(blocks).where(blocks.c.series == series, blocks.c.start >= floor, blocks.c.start < end)
         with db.read() as connection:
-            stored = [Block(*row) for row in connection.execute(wanted.order_by(blocks.c.start))]
+            stored = [Block(*row) for row in connection.execute(_RANGE, {"key": series, "floor": floor, "end": end})]
         _check(stored, floor, end)
-        yield Span(series, (), start, end), unpack(stored, no_move)[start - floor : end - floor]
+        yield (
+            Span(series, (), start, end),
+            Games.joined([unpack(block, no_move) for block in stored])[start - floor : end - floor],
+        )
         start = end
 
 

@@ -26,6 +26,7 @@ class Filter:
     seat: int | None = None
     since: datetime | None = None
     before: datetime | None = None
+    forfeited: bool = False
 
     def seats(self, match: Record) -> list[int]:
         """The seats that the policy has in a match that passed."""
@@ -48,6 +49,7 @@ class Filter:
         return and_(
             or_(false(), *(one_of(seat, self.policy) & one_of(1 - seat, self.opponent) for seat in self._seats)),
             true() if self.tournament is None else table.c.tournament_id == self.tournament,
+            table.c.forfeits > 0 if self.forfeited else true(),
             true() if self.match is None else table.c.id == self.match,
             true() if self.since is None else table.c.played_at >= self.since,
             true() if self.before is None else table.c.played_at < self.before,

@@ -2,14 +2,19 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
+from operator import itemgetter
+
+import numpy as np
 
 from arena.core.errors import DatabaseError
 from arena.core.progress import Progress
 from arena.core.table import Record, Table
-from arena.envs.base import SEATS
+from arena.envs.base import SEATS, Environment
 from arena.envs.registry import make
-from arena.play.field import Field, luck_of
+from arena.play.field import Field, Span, luck_of
+from arena.play.games import Games
 from arena.play.replay import breaks_rules
 from arena.play.tally import Tally, tallies
 from arena.policy.artifact import Artifact
@@ -32,16 +37,28 @@ def verify(db: Database, progress: Progress) -> Table:
                 [artifacts[version.hash]] = policies.contents(connection, [version])
         except DatabaseError:
             faults.append((f"policy {version}", "its stored copy does not match its hash"))
+    matches = list(history.find(db, history.Filter()))
+    faults.extend(_figure_faults(matches, artifacts))
     series: dict[str, list[Record]] = defaultdict(list)
-    for match in history.find(db, history.Filter()):
+    for match in sorted(matches, key=itemgetter("env", "games")):
         series[match["series"]].append(match)
-    faults.extend(_figure_faults([match for matches in series.values() for match in matches], artifacts))
-    done, total = 0, sum(max(match["games"] for match in matches) for matches in series.values())
-    for matches in series.values():
-        faults.extend(_series_faults(db, sorted(matches, key=lambda match: match["games"])))
-        progress("Replaying", done := done + max(match["games"] for match in matches), total)
-    about = {"policies": len(versions), "matches": sum(map(len, series.values())), "games": total}
-    return Table(("where", "fault"), faults, about)
+    done, total, counted = 0, sum(own[-1]["games"] for own in series.values()), defaultdict[str, Tally](Tally)
+    faults.extend(fault for match in matches if not match["games"] for fault in _count_faults(match, Tally()))
+    for env, pages in _batches(db, series.values(), faults):
+        spans, games = [span for span, _ in pages], Games.joined([games for _, games in pages])
+        sizes = [span.games for span in spans]
+        broken = np.split(breaks_rules(env, games, luck_of(spans)), np.cumsum(sizes))
+        for span, wrong, tally in zip(spans, broken, tallies(env, games, sizes), strict=False):
+            including = [match for match in series[span.series] if match["games"] >= span.stop]
+            if wrong.any():
+                faults.append((_named(including[0]), f"game {span.start + wrong.argmax()} does not follow the rules"))
+            counted[span.series] += tally
+            for match in (match for match in including if match["games"] == span.stop):
+                faults.extend(_count_faults(match, counted[span.series]))
+            if span.stop == including[-1]["games"]:
+                del counted[span.series]
+        progress("Replaying", done := done + len(games), total)
+    return Table(("where", "fault"), faults, {"policies": len(versions), "matches": len(matches), "games": total})
 
 
 def _named(match: Record) -> str:
@@ -69,19 +86,29 @@ def _figure_faults(matches: list[Record], artifacts: Mapping[str, Artifact]) -> 
                     yield _named(match), f"{name} is stored as {match[name]}, but the rules give {figure}"
 
 
-def _series_faults(db: Database, matches: list[Record]) -> Iterator[tuple[str, str]]:
-    """Replay a series once, and compare the counts of each of its `matches`, shortest first, on the way."""
-    env, tally = make(matches[0]["env"]), Tally()
-    for match in matches:
-        where = _named(match)
-        try:
-            for span, games in blocks.read(db, match["series"], tally.games, match["games"], env.no_move):
-                if (broken := breaks_rules(env, games, luck_of([span]))).any():
-                    yield where, f"game {span.start + broken.argmax()} does not follow the rules"
-                tally += tallies(env, games, [len(games)])[0]
-        except blocks.DamagedBlockError as error:
-            yield where, error.fault
-            continue
-        for name, counted in tally.figures().items():
-            if not math.isclose(match[name], counted, rel_tol=1e-10, abs_tol=1e-6):
-                yield where, f"{name} is stored as {match[name]}, but its games give {counted}"
+def _batches(
+    db: Database, series: Iterable[list[Record]], faults: list[tuple[str, str]]
+) -> Iterator[tuple[Environment, list[tuple[Span, Games]]]]:
+    """Each series' games once, cut where a match ends, and joined with others into batches that replay fast."""
+    for spec, its_series in groupby(series, lambda matches: matches[0]["env"]):
+        env, pages, size = make(spec), list[tuple[Span, Games]](), 0
+        for matches in its_series:
+            start = 0
+            for match in matches:
+                try:
+                    for span, games in blocks.read(db, match["series"], start, match["games"], env.no_move):
+                        pages.append((span, games))
+                        if (size := size + span.games) * 2 >= env.batch_games:
+                            yield env, pages
+                            pages, size = [], 0
+                        start = span.stop
+                except blocks.DamagedBlockError as error:
+                    faults.append((_named(match), error.fault))
+        if pages:
+            yield env, pages
+
+
+def _count_faults(match: Record, tally: Tally) -> Iterator[tuple[str, str]]:
+    for name, counted in tally.figures().items():
+        if not math.isclose(match[name], counted, rel_tol=1e-10, abs_tol=1e-6):
+            yield _named(match), f"{name} is stored as {match[name]}, but its games give {counted}"
