@@ -1,13 +1,14 @@
 """The docs' `console`, `python` and `sql` examples run as written, page by page."""
 
 import re
+import runpy
 import shlex
 import shutil
 from pathlib import Path
 
 import pytest
 
-from arena.cli.main import cli as main
+from arena import Arena
 
 from support import sql
 
@@ -32,6 +33,8 @@ def test_examples_run_and_links_resolve(page, cli, db, tmp_path):
         assert (page.parent / link).exists()
 
 
-def test_every_command_is_in_the_docs():
-    text = "".join(page.read_text() for page in PAGES)
-    assert [name for name in main.list_commands(None) if f"arena {name}" not in text] == []
+def test_the_reference_is_current_and_has_every_call():
+    reference = runpy.run_path(ROOT / "docs" / "reference.py")
+    assert reference["PAGE"].read_text() == reference["page"](), "Run docs/reference.py."
+    calls = (ROOT / "docs" / "python.md").read_text()
+    assert [name for name in dir(Arena) if not name.startswith("_") and f"`{name}`" not in calls] == []
