@@ -84,6 +84,10 @@ class Luck:
         seeds: Ints = self.strides.astype(np.uint64) << np.uint64(32) | self.offsets
         return seeds
 
+    def step_seeds(self) -> Ints:
+        """Likewise, but different at each step."""
+        return self.seeds() + np.uint64(self.step + 1)
+
     def _draw(self, index: int) -> Ints:
         mixed: Ints = self.strides * np.uint32(index)
         mixed += self.offsets

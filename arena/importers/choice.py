@@ -1,6 +1,6 @@
 """Settling on one reading of a file, or saying exactly what must be asked."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -28,7 +28,7 @@ class Reading:
     def but(self, change: Layout) -> "Reading":
         layout = change.over(self.layout)
         rule = layout.rule(self.artifact.settings["rule"]["ties"])
-        return Reading(layout, revised(self.artifact, rule, layout.seat_numbers(self.env.seats)), self.env)
+        return Reading(layout, revised(self.env, self.artifact, rule, layout.seat_numbers(self.env.seats)), self.env)
 
     @property
     def seats(self) -> list[int]:
@@ -79,33 +79,29 @@ def settle(found: Iterable[tuple[Layout, Artifact]], told: Layout, env: Environm
         readings = [variant for reading in readings for variant in _by_sign(reading, told)]
         distinct: list[list[Reading]] = []
         for variants in (_by_ties(reading, told) for reading in readings):
-            if not any(
-                len(seen) == len(variants) and all(map(Reading.plays_like, variants, seen)) for seen in distinct
-            ):
+            alike = (seen for seen in distinct if len(seen) == len(variants))
+            if not any(all(map(Reading.plays_like, variants, seen)) for seen in alike):
                 distinct.append(variants)
         readings = [reading for variants in distinct for reading in variants]
     if len(readings) > 1:
-        raise _question(readings, told, env)
+        raise _question(readings, env)
     return readings[0]
 
 
-def _by_sign(reading: Reading, told: Layout) -> Iterator[Reading]:
+def _by_sign(reading: Reading, told: Layout) -> list[Reading]:
     """Values that look like the opponent's in one seat may be meant to be minimised there, or not used at all."""
-    flipped = [seat for seat in reading.seats if reading.env.seats == 2 and reading.upside_down(seat)]
+    if reading.env.seats != 2 or told.values_for is not None:
+        return [reading]
+    flipped = [seat for seat in reading.seats if reading.upside_down(seat)]
     by_seat = not (reading.layout.marks.relative if reading.layout.marks else "own" in str(reading.layout.planes))
     # Weights that value a board under fixed marks are as often the first seat's as the mover's.
-    either = (
-        reading.env.seats == 2
-        and reading.artifact.kind == "network"
-        and not (told.marks or told.planes)
-        and reading.values_boards()
-    )
-    minimises = (flipped == [1] or (either and 1 in reading.seats)) and by_seat and told.values_for is None
-    yield reading.but(Layout(values_for="mover")) if minimises else reading
-    if minimises:
-        yield reading.but(Layout(values_for="first"))
-    if len(flipped) == 1 and len(reading.seats) == 2 and told.seats is None and told.values_for is None:
-        yield reading.but(Layout(seats=SEATS[1 - flipped[0]]))
+    either = reading.artifact.kind == "network" and not (told.marks or told.planes) and reading.values_boards()
+    variants = [reading]
+    if by_seat and (flipped == [1] or (either and 1 in reading.seats)):
+        variants = [reading.but(Layout(values_for=whom)) for whom in ("mover", "first")]
+    if len(flipped) == 1 and len(reading.seats) == 2 and told.seats is None:
+        variants.append(reading.but(Layout(seats=SEATS[1 - flipped[0]])))
+    return variants
 
 
 def _by_ties(reading: Reading, told: Layout) -> list[Reading]:
@@ -116,37 +112,32 @@ def _by_ties(reading: Reading, told: Layout) -> list[Reading]:
     return variants if np.ptp(figures, axis=0).max() > _POINT * max(1, np.abs(figures).max()) else [reading]
 
 
-def _question(readings: Sequence[Reading], told: Layout, env: Environment) -> AmbiguousFileError:
+def _question(readings: Sequence[Reading], env: Environment) -> AmbiguousFileError:
     stated = [reading.layout.over(Layout(seats="both")).options() for reading in readings]
-    open_ = [
-        name for name in dict.fromkeys(n for own in stated for n in own) if len({own.get(name) for own in stated}) > 1
-    ]
-    candidates = [{name: own[name] for name in open_ if name in own} for own in stated]
-    lines, figures = [], []
-    for number, (reading, options) in enumerate(zip(readings[:_LISTED], candidates, strict=False), 1):
-        wins = dict(zip(reading.seats, reading.figures[:, 0], strict=True)) if compiled(env) else {}
-        figures.append({SEATS[seat] if env.seats > 1 else "return": float(win) for seat, win in wins.items()})
-        scores = "".join(
-            (f"{100 * wins[seat]:6.1f}" if env.seats > 1 else f"{wins[seat]:6.4g}") if seat in wins else "     -"
-            for seat in range(env.seats)
-            if wins
-        )
+    names = dict.fromkeys(name for own in stated for name in own)
+    open_ = [name for name in names if len({own.get(name) for own in stated}) > 1]
+    candidates = [{name: own[name] for name in open_ if name in own} for own in stated[:_LISTED]]
+    if env.seats > 1:
+        columns, marks = list(SEATS), "".join(f"{'as ' + mark:>6}" for mark in env.seat_labels)
+        heading = f"{marks}  % won against random"
+    else:
+        columns, heading = ["return"], "exact return"
+    lines = ["it can be read in ways that play differently, and does not say which is meant.\n"]
+    if compiled(env):
+        lines.append(f"    {heading}, and the options")
+    figures = []
+    for number, (reading, options) in enumerate(zip(readings, candidates, strict=False), 1):
+        wins = zip(reading.seats, reading.figures[:, 0].tolist(), strict=True) if compiled(env) else ()
+        figures.append(own := {columns[seat]: win for seat, win in wins})
+        scores = "".join(_score(own, column) for column in columns) if own else ""
         lines.append(f"{number:3} {scores}  {command_line(options)}")
-    more = [f"    and {len(readings) - _LISTED} less usual readings"] * (len(readings) > _LISTED)
-    heading = (
-        "    " + "".join(f"{'as ' + mark:>6}" for mark in env.seat_labels) + "  % won against random, and the options"
-    )
-    heading = heading if env.seats > 1 else "    exact return, and the options"
-    return AmbiguousFileError(
-        "\n".join(
-            [
-                "it can be read in ways that play differently, and does not say which is meant.\n",
-                *([heading] if compiled(env) else []),
-                *lines,
-                *more,
-                "\nGive the options that match how it was trained. The best score need not be the right one.",
-            ]
-        ),
-        candidates[:_LISTED],
-        figures,
-    )
+    if len(readings) > _LISTED:
+        lines.append(f"    and {len(readings) - _LISTED} less usual readings")
+    lines.append("\nGive the options that match how it was trained. The best score need not be the right one.")
+    return AmbiguousFileError("\n".join(lines), candidates, figures)
+
+
+def _score(figures: Mapping[str, float], column: str) -> str:
+    if column not in figures:
+        return "     -"
+    return f"{figures[column]:6.4g}" if column == "return" else f"{100 * figures[column]:6.1f}"

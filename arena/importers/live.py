@@ -23,7 +23,7 @@ from arena.importers.networks import encoding_of
 from arena.importers.read import from_trees
 from arena.importers.request import Imported, Request
 from arena.importers.weights import from_onnx
-from arena.policy.network import after_move_values
+from arena.policy.network import action_values
 from arena.policy.valued import table_artifact
 
 _OWN_OTHER = Marks("0", "1", "-1", relative=True)
@@ -104,11 +104,15 @@ def _observations(cells: Ints, movers: Ints, told: Layout, env: Environment) -> 
         numbers = np.array(marks, float)
         symbols = numbers if (numbers % 1).any() else numbers.astype(int)
     except ValueError:
-        symbols = np.array(
-            [[int(m) if m.lstrip("-").isdigit() else None if m == "None" else m for m in own] for own in marks], object
-        )
+        symbols = np.array([list(map(_mark, own)) for own in marks], object)
     observations: Array = symbols[movers[:, None], cells]
     return observations
+
+
+def _mark(symbol: str) -> int | str | None:
+    if symbol == "None":
+        return None
+    return int(symbol) if symbol.lstrip("-").isdigit() else symbol
 
 
 def _module_values(
@@ -121,36 +125,26 @@ def _module_values(
 
     def run(cells: Ints, movers: Ints) -> Floats:
         if encoder:
-            inputs = torch.stack(
-                [torch.as_tensor(encoder(board)).cpu() for board in _observations(cells, movers, told, env)]
-            )
+            boards = _observations(cells, movers, told, env)
+            inputs = torch.stack([torch.as_tensor(encoder(board)).cpu() for board in boards])
         else:
             inputs = torch.from_numpy(encoding_of(told, env).encode(cells, movers))
         with torch.no_grad():
-            outputs = [
-                _head(network(batch.to(dtype)), len(batch), env.actions) for batch in torch.split(inputs, _BATCH)
-            ]
+            outputs = [_head(network(part.to(dtype)), len(part), env.actions) for part in torch.split(inputs, _BATCH)]
         values: Floats = torch.cat(outputs).double().numpy()
         require(not np.isnan(values).any(), "The module gives NaN. Use a checkpoint from before training diverged.")
         return values
 
-    states = tables.states[rows]
-    values = run(env.observe(states), env.seat(states))
-    if values.shape[1] == 1 and isinstance(env, BoardGame):
-        return after_move_values(env, states, lambda cells, movers: run(cells, movers)[:, 0])
+    values = action_values(env, tables.states[rows], run)
     require(values.shape[1] == env.actions, f"The module gives one value, but {env.spec} has {env.actions} actions.")
     return values
 
 
 def _head(outputs: Any, batch: int, actions: int) -> Any:
     """Of a module's outputs, the one with a value for each action, or else the one with a single value."""
-    heads = (
-        list(outputs.values())
-        if isinstance(outputs, Mapping)
-        else outputs
-        if isinstance(outputs, tuple | list)
-        else [outputs]
-    )
+    if isinstance(outputs, Mapping):
+        outputs = list(outputs.values())
+    heads: Any = outputs if isinstance(outputs, tuple | list) else [outputs]
     heads = [getattr(head, "logits", head) for head in heads]
     for width in (actions, 1):
         for head in heads:

@@ -14,7 +14,7 @@ import numpy as np
 
 from arena.core.arrays import Floats, Ints, Mask, find, normalised
 from arena.core.errors import ArenaError, require
-from arena.core.luck import Luck, pick, thresholds
+from arena.core.luck import Luck
 from arena.envs.base import Environment, States
 from arena.policy.artifact import Artifact
 from arena.policy.base import Policy
@@ -30,9 +30,8 @@ def code_artifact(
     env: Environment, files: Mapping[str, bytes], seats: Sequence[int], move_seconds: float, memory_mb: int
 ) -> Artifact:
     settings = {"seats": sorted(seats), "move_seconds": move_seconds, "memory_mb": memory_mb}
-    return Artifact(
-        "code", env.spec, settings, {_FILE + name: np.frombuffer(data, np.uint8) for name, data in files.items()}
-    )
+    arrays = {_FILE + name: np.frombuffer(data, np.uint8) for name, data in files.items()}
+    return Artifact("code", env.spec, settings, arrays)
 
 
 def files_of(artifact: Artifact) -> dict[str, bytes]:
@@ -151,7 +150,7 @@ class Seat(Policy):
 
     def moves(self, states: States, luck: Luck) -> Ints:
         if self._agent.entry == "probabilities":
-            return pick(thresholds(self.probabilities(states, luck)), luck.for_choice())
+            return super().moves(states, luck)
         env, (turns, answers) = self._agent.env, self._answers(states, luck, 1)
         moves = np.fmin(np.abs(answers[:, 0]), env.actions - 1).astype(np.intp)
         moves[self._failed(turns, turns.legal[np.arange(len(moves)), moves])] = env.no_move
@@ -166,7 +165,7 @@ class Seat(Policy):
     def _answers(self, states: States, luck: Luck, width: int) -> tuple[Turns, Floats]:
         env, seen = self._agent.env, self._agent.env.observe(states)
         observations = seen.astype(float) if seen.dtype == np.float16 else seen
-        turns = Turns(luck.numbers, luck.seeds() + np.uint64(luck.step + 1), observations, env.legal(states))
+        turns = Turns(luck.numbers, luck.step_seeds(), observations, env.legal(states))
         answers, pending, size = np.zeros((len(states), width)), np.arange(len(states)), len(states)
         while len(pending):
             size = min(size, self._agent.room)

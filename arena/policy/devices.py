@@ -43,9 +43,8 @@ def _apply(layer: Mapping[str, Any], weight: Any, bias: Any, signal: Any) -> Any
             return signal * weight + bias
         case "conv":
             rows, columns = same_padding(signal.shape[1:3], weight.shape[:2], layer["strides"])
-            images = functional.pad(
-                signal.permute(0, 3, 1, 2), (*columns, *rows) if layer["padding"] == "same" else (0, 0)
-            )
+            padding = (*columns, *rows) if layer["padding"] == "same" else (0, 0)
+            images = functional.pad(signal.permute(0, 3, 1, 2), padding)
             return functional.conv2d(images, weight.permute(3, 2, 0, 1), bias, layer["strides"]).permute(0, 2, 3, 1)
         case "reshape":
             return signal.reshape(len(signal), *layer["shape"])

@@ -37,12 +37,15 @@ def forward(layers: Sequence[Mapping[str, Any]], arrays: Mapping[str, Array], in
         signal = inputs[start : start + _ROWS_AT_ONCE]
         with np.errstate(all="ignore"):
             for index, layer in enumerate(layers):
-                signal = _apply(layer, lambda name, index=index: arrays[f"{index}.{name}"], signal)  # type: ignore[misc]
+                signal = _apply(layer, arrays, index, signal)
         parts.append(signal.reshape(len(signal), -1))
     return np.concatenate(parts)
 
 
-def _apply(layer: Mapping[str, Any], own: Callable[[str], Array], signal: Array) -> Array:
+def _apply(layer: Mapping[str, Any], arrays: Mapping[str, Array], index: int, signal: Array) -> Array:
+    def own(name: str) -> Array:
+        return arrays[f"{index}.{name}"]
+
     match layer["op"]:
         case "dense":  # weight [inputs, outputs]
             signal = signal @ own("weight")
@@ -67,10 +70,8 @@ def _apply(layer: Mapping[str, Any], own: Callable[[str], Array], signal: Array)
 def same_padding(lengths: Sequence[int], kernel: Sequence[int], strides: Sequence[int]) -> list[tuple[int, int]]:
     """Cells before and after each axis. An odd one goes at the bottom or right."""
     sides = zip(lengths, kernel, strides, strict=True)
-    return [
-        (total // 2, total - total // 2)
-        for total in (max(0, size - (length % stride or stride)) for length, size, stride in sides)
-    ]
+    totals = (max(0, size - (length % stride or stride)) for length, size, stride in sides)
+    return [(total // 2, total - total // 2) for total in totals]
 
 
 def _convolved(images: Array, kernel: Array, strides: Sequence[int], padding: str) -> Array:
@@ -94,14 +95,12 @@ def onnx_session(model: bytes) -> Any:
 def _run_onnx(session: Any, inputs: Array) -> Array:
     """The widest output, which is the policy head if there is also a value head."""
     [wanted] = session.get_inputs()
-    dtype = (
-        wanted.type.removeprefix("tensor(")
-        .removesuffix(")")
-        .replace("float", "float32")
-        .replace("float3216", "float16")
-    )
+    kind = wanted.type.removeprefix("tensor(").removesuffix(")")
+    dtype = "float32" if kind == "float" else kind
     batched = len(wanted.shape) > 1
-    size = 1 if not batched else wanted.shape[0] if isinstance(wanted.shape[0], int) else len(inputs)
+    size = 1
+    if batched:
+        size = wanted.shape[0] if isinstance(wanted.shape[0], int) else len(inputs)
     padded = np.resize(inputs, (math.ceil(len(inputs) / size) * size, inputs.shape[1])).astype(dtype)
     batches = padded.reshape(-1, size, *wanted.shape[1:]) if batched else padded
     outputs = [max(session.run(None, {wanted.name: batch}), key=np.size).reshape(size, -1) for batch in batches]
@@ -135,10 +134,8 @@ class Encoding:
         """[batch, inputs] from `observations` [batch, features]."""
         if not self.numbers:
             return (observations == np.arange(self.states) if self.states else observations).astype(np.float32)
-        kinds, numbers = (
-            (observations + 3 * movers[:, None]).astype(np.intp),
-            np.array(self.numbers, np.float32).reshape(6, -1),
-        )
+        kinds = (observations + 3 * movers[:, None]).astype(np.intp)
+        numbers = np.array(self.numbers, np.float32).reshape(6, -1)
         if self.channels == "last":
             return numbers.take(kinds, axis=0).reshape(len(kinds), -1)
         return np.hstack([plane.take(kinds, mode="clip") for plane in numbers.T])
@@ -149,6 +146,14 @@ OWN_OTHER = Encoding([[[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]], [[0.0, 0.0], [0.0, 1
 
 def usual_encoding(env: Environment) -> Encoding:
     return OWN_OTHER if isinstance(env, BoardGame) else Encoding(states=env.numbered_states)
+
+
+def action_values(env: Environment, states: States, run: Callable[[Array, Ints], Floats]) -> Floats:
+    """[batch, actions] from a network that is `run` on observations and movers. One output values the next board."""
+    outputs = run(env.observe(states), env.seat(states))
+    if outputs.shape[1] == 1 and isinstance(env, BoardGame):
+        return after_move_values(env, states, lambda cells, movers: run(cells, movers)[:, 0])
+    return outputs
 
 
 def after_move_values(env: BoardGame, states: States, value: Callable[[Ints, Ints], Floats]) -> Floats:

@@ -48,11 +48,8 @@ class MonteCarlo(Policy):
         self._env, self._rules, self._simulations = env, rules_of(env), simulations
 
     def probabilities(self, states: States, luck: Luck | None = None) -> Floats:
-        luck = luck or Luck.plain(len(states))
-        seeds = luck.seeds() + np.uint64(luck.step + 1)
-        moves = _search_all(
-            *self._rules, positions_of(self._env, states), seeds, self._simulations, self._env.step_limit
-        )
+        positions, seeds = positions_of(self._env, states), (luck or Luck.plain(len(states))).step_seeds()
+        moves = _search_all(*self._rules, positions, seeds, self._simulations, self._env.step_limit)
         return np.asarray(np.eye(self._env.actions + 1)[moves])
 
 
@@ -119,11 +116,8 @@ def _search_all(
     size = simulations * actions + 1
     first, last, move = np.zeros(size, np.int64), np.zeros(size, np.int64), np.zeros(size, np.int64)
     proven, visits, total = np.zeros(size, np.int64), np.zeros(size), np.zeros(size)
-    path, options, chosen = (
-        np.zeros(simulations + 1, np.int64),
-        np.zeros(actions, np.int64),
-        np.zeros(len(positions), np.int64),
-    )
+    path, options = np.zeros(simulations + 1, np.int64), np.zeros(actions, np.int64)
+    chosen = np.zeros(len(positions), np.int64)
     for row in range(len(positions)):
         stream, used = seeds[row : row + 1] * np.uint64(0x9E3779B97F4A7C15), 1
         first[0], proven[0], visits[0] = 0, GOING_ON, 0
@@ -142,10 +136,12 @@ def _search_all(
                     last[node] = used
                 child, best, scale = -1, -np.inf, _EXPLORATION * math.sqrt(math.log(visits[node] + 1))
                 for other in range(first[node], last[node]):
-                    score = (
-                        1e6 if visits[other] == 0 else total[other] / visits[other] + scale / math.sqrt(visits[other])
-                    )
-                    score = score if proven[other] == GOING_ON else 1e9 * proven[other]
+                    if proven[other] != GOING_ON:
+                        score = 1e9 * proven[other]
+                    elif visits[other] == 0:
+                        score = 1e6
+                    else:
+                        score = total[other] / visits[other] + scale / math.sqrt(visits[other])
                     if score > best:
                         child, best = other, score
                 if child < 0:
@@ -154,30 +150,27 @@ def _search_all(
                 one, two, _ = moved(masks, table, one, two, move[child])
                 node, depth = child, depth + 1
                 path[depth] = node
-            value = (
-                proven[node]
-                if proven[node] != GOING_ON
-                else _playout(actions, masks, table, one, two, stream, options, limit)
-            )
+            value = proven[node]
+            if value == GOING_ON:
+                value = _playout(actions, masks, table, one, two, stream, options, limit)
             for back in range(depth, -1, -1):
                 node = path[back]
                 visits[node] += 1
                 total[node] += value
                 value = -value
                 if back < depth and proven[path[back + 1]] != GOING_ON:
-                    results = proven[first[node] : last[node]]
-                    proven[node] = (
-                        -1 if proven[path[back + 1]] == 1 else GOING_ON if results.max() == GOING_ON else -results.max()
-                    )
+                    if proven[path[back + 1]] == 1:
+                        proven[node] = -1
+                    else:
+                        reply = proven[first[node] : last[node]].max()
+                        proven[node] = GOING_ON if reply == GOING_ON else -reply
             if proven[0] != GOING_ON:
                 break
         best = -np.inf
         for other in range(first[0], last[0]):
-            score = (
-                visits[other]
-                + total[other] / (2 * visits[other] + 1)
-                + (0 if proven[other] == GOING_ON else 1e9 * proven[other])
-            )
+            score = visits[other] + total[other] / (2 * visits[other] + 1)
+            if proven[other] != GOING_ON:
+                score += 1e9 * proven[other]
             if score > best:
                 chosen[row], best = move[other], score
     return chosen

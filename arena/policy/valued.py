@@ -11,12 +11,10 @@ from arena.core.arrays import Array, Floats, Ints, Mask, find, representatives
 from arena.core.errors import PolicyFileError
 from arena.core.luck import Luck
 from arena.envs.base import Environment, States
-from arena.envs.board import BoardGame
 from arena.envs.compiled import compiled
-from arena.envs.registry import make
 from arena.policy.artifact import Artifact
 from arena.policy.base import Policy
-from arena.policy.network import Encoding, after_move_values, forward
+from arena.policy.network import Encoding, action_values, forward
 from arena.policy.rule import Rule
 
 Values = Callable[[States], Floats]
@@ -26,7 +24,8 @@ class Valued(Policy):
     def __init__(self, env: Environment, artifact: Artifact, device: str | None = None) -> None:
         self.env, self.rule = env, Rule(**artifact.settings["rule"])
         # Other settings may reach positions that a network was never evaluated in.
-        table = artifact.arrays if artifact.kind == "table" else artifact.compiled if artifact.env == env.spec else {}
+        evaluated = artifact.compiled if artifact.env == env.spec else {}
+        table = artifact.arrays if artifact.kind == "table" else evaluated
         self._values = _looked_up(env, table["states"], table["values"]) if table else _computed(env, artifact, device)
 
     def values(self, states: States) -> Floats:
@@ -59,26 +58,20 @@ def network_artifact(
     rule: Rule,
     seats: Sequence[int],
 ) -> Artifact:
+    """The network is evaluated in every position, if they can be listed, so that play never has to run it."""
     settings = {"layers": list(layers), "encoding": asdict(encoding), **_settings(rule, seats)}
-    return _with_table(Artifact("network", env.spec, settings, arrays))
-
-
-def revised(artifact: Artifact, rule: Rule, seats: Sequence[int]) -> Artifact:
-    """The same values under another rule, or in fewer seats."""
-    if artifact.kind == "table":
-        return table_artifact(
-            make(str(artifact.env)), artifact.arrays["states"], artifact.arrays["values"], rule, seats
-        )
-    return replace(artifact, settings={**artifact.settings, **_settings(rule, seats)})
-
-
-def _with_table(artifact: Artifact) -> Artifact:
-    """Evaluate a network in every position, if they can be listed, so that play never has to run it."""
-    env = make(str(artifact.env))
+    artifact = Artifact("network", env.spec, settings, arrays)
     if (tables := compiled(env)) is None:
         return artifact
     states = tables.states[env.key(tables.states).argsort()]
     return replace(artifact, compiled={"states": states, "values": _computed(env, artifact)(states)})
+
+
+def revised(env: Environment, artifact: Artifact, rule: Rule, seats: Sequence[int]) -> Artifact:
+    """The same values under another rule, or in fewer seats."""
+    if artifact.kind == "table":
+        return table_artifact(env, artifact.arrays["states"], artifact.arrays["values"], rule, seats)
+    return replace(artifact, settings={**artifact.settings, **_settings(rule, seats)})
 
 
 def _settings(rule: Rule, seats: Sequence[int]) -> dict[str, Any]:
@@ -112,14 +105,8 @@ def _computed(env: Environment, artifact: Artifact, device: str | None = None) -
     def values(states: States) -> Floats:
         """Once for each distinct position."""
         if not env.keyed:
-            return of_each(states)
+            return action_values(env, states, run)
         firsts, index = representatives(env.key(states))
-        return of_each(states.take(firsts, axis=0)).take(index, axis=0)
-
-    def of_each(states: States) -> Floats:
-        outputs = run(env.observe(states), env.seat(states))
-        if outputs.shape[1] == 1 and isinstance(env, BoardGame):
-            return after_move_values(env, states, lambda cells, movers: run(cells, movers)[:, 0])
-        return outputs
+        return action_values(env, states.take(firsts, axis=0), run).take(index, axis=0)
 
     return values
