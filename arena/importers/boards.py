@@ -59,12 +59,9 @@ def board_tables(records: Records, env: BoardGame) -> dict[str, BoardTable]:
     tables = {}
     for tag, rows in tags.items():
         distinct, index = _distinct(boards[rows])
-        numbered = {
-            name: spread(index, actions[rows], values[rows], env.actions) for name, actions in numberings.items()
-        }
-        tables[tag] = BoardTable(
-            symbols, distinct, numbered or {None: spread(index, None, values[rows], 0)}, coded, records
-        )
+        own = values[rows]
+        numbered = {name: spread(index, actions[rows], own, env.actions) for name, actions in numberings.items()}
+        tables[tag] = BoardTable(symbols, distinct, numbered or {None: spread(index, None, own, 0)}, coded, records)
     return tables
 
 
@@ -93,8 +90,7 @@ def _board(keys: list[Column], env: BoardGame) -> tuple[list[str], Ints, list[Co
         symbols = sorted({text for column in cells for text in column.symbols})
         if len(symbols) <= 3:
             boards = np.column_stack([np.array([symbols.index(s) for s in c.symbols], np.int8)[c.codes] for c in cells])
-            counts = np.column_stack([(boards == code).sum(axis=1) for code in range(3)])
-            fair = max((np.abs(counts[:, a] - counts[:, a - 1]) <= 1).mean() for a in range(3))
+            fair = max((np.abs(lead) <= 1).mean() for lead in leads(boards))
             windows.append((len(symbols), fair, -start, symbols, boards))
         elif starts and start == starts[-1] and not windows:
             raise NotATableError(
@@ -112,6 +108,12 @@ def _board(keys: list[Column], env: BoardGame) -> tuple[list[str], Ints, list[Co
     return symbols, boards, keys[:place] + keys[place + 1 :], coded
 
 
+def leads(boards: Ints) -> list[Ints]:
+    """For each of the three symbols, how many more cells it has than the symbol before it [boards]."""
+    counts = [(boards == code).sum(axis=1) for code in range(3)]
+    return [counts[code] - counts[code - 1] for code in range(3)]
+
+
 def _unnumbered(cells: list[Column]) -> list[Column]:
     """Some programs show an empty cell as its own number."""
     for first in (0, 1):
@@ -126,12 +128,8 @@ def _digits(numbers: Ints, cells: int) -> tuple[list[str], Ints, bool]:
     powers = np.arange(cells)[::-1]
     shifted = numbers + (3**cells // 2 if numbers.min() < 0 else 0)
     decimal = numbers[:, None] // 10**powers % 10
-    if (
-        numbers.min() >= 0
-        and numbers.max() < 10**cells
-        and decimal.max() <= 2
-        and (len(numbers) > 20 or numbers.max() >= 3**cells)
-    ):
+    spelled = numbers.min() >= 0 and numbers.max() < 10**cells and decimal.max() <= 2
+    if spelled and (len(numbers) > 20 or numbers.max() >= 3**cells):
         return ["0", "1", "2"], decimal, False
     if shifted.min() < 0 or shifted.max() >= 3**cells:
         raise NotATableError(
@@ -180,9 +178,8 @@ def _moves(values: Floats, boards: Ints, env: BoardGame) -> dict[str | None, Int
     """A table of the move to make, not of values."""
     if len(set(values.tolist())) <= 3 or not (np.abs(values) <= env.actions).all() or (values % 1).any():
         return {}
-    return {
-        name: moves for name, moves in _numberings(values[:, None].astype(int), env).items() if _legal(boards, moves)
-    }
+    numberings = _numberings(values[:, None].astype(int), env)
+    return {name: moves for name, moves in numberings.items() if _legal(boards, moves)}
 
 
 def _distinct(boards: Ints) -> tuple[Ints, Ints]:

@@ -72,12 +72,9 @@ def read(path: Path) -> dict[str, bytes]:
 
 
 def as_zip(artifact: Artifact) -> bytes:
-    seats, limits = (
-        artifact.settings["seats"],
-        {name: artifact.settings[name] for name in ("move_seconds", "memory_mb")},
-    )
-    lines = [f"{name} = {value}" for name, value in limits.items()]
-    lines += [f'seats = "{SEATS[seats[0]]}"'] * (len(seats) == 1)
+    lines = [f"{name} = {artifact.settings[name]}" for name in ("move_seconds", "memory_mb")]
+    if len(seats := artifact.settings["seats"]) == 1:
+        lines.append(f'seats = "{SEATS[seats[0]]}"')
     with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
         for name, data in {**files_of(artifact), LAYOUT: "\n".join([*lines, ""]).encode()}.items():
             archive.writestr(name, data)

@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from arena.core.errors import PolicyFileError, missing_extra
-from arena.importers import pickles, text
+from arena.importers import keras, pickles, text
 from arena.importers.limits import MAX_UNPACKED_BYTES, within
 from arena.importers.pickles import Storage
+from arena.importers.weights import from_onnx, from_stable_baselines
 
 _PICKLE_STARTS = re.compile(rb"\x80[\x02-\x05]|\([dl]p?\d*\n|[}\]]q|c[a-z_][\w.]*\r?\n\w+\r?\n[p(q]|\(i[\w.]+\n")
 _SAFETENSORS = {"F64": "f8", "F32": "f4", "F16": "f2", "BF16": "bfloat16", "I64": "i8", "I32": "i4", "BOOL": "?"}
@@ -59,8 +60,6 @@ def _by_content(data: bytes) -> tuple[str, Any]:
     if data.startswith(b"\x93NUMPY"):
         return ".npy", _npy(data)
     if data.startswith(b"\x89HDF"):
-        from arena.importers import keras
-
         return "HDF5", keras.from_h5(extra("h5py", "keras"), data)
     if data[4:9] == b"\0\0\0\0{":
         tensors = sorted(extra("safetensors", "safetensors").deserialize(data))
@@ -70,8 +69,6 @@ def _by_content(data: bytes) -> tuple[str, Any]:
     if _PICKLE_STARTS.match(data):
         return "pickle", pickles.load_all(io.BytesIO(data))
     if re.match(rb"\x08[\x03-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]", data):  # ir_version, then another field of a model
-        from arena.importers.weights import from_onnx
-
         extra("onnxruntime", "onnx")
         return "ONNX", from_onnx(data)
     return text.parse(data)
@@ -97,19 +94,14 @@ def _archive(archive: zipfile.ZipFile) -> tuple[str, Any]:
             "it is TorchScript or a torch.export program, which runs code when loaded. "
             "Save model.state_dict(), or export the model to ONNX."
         )
-    if folders := [name.removesuffix("data.pkl") for name in names if name.endswith("/data.pkl")]:
-        with archive.open(folders[0] + "data.pkl") as file:
-            return "torch", pickles.load(
-                file, lambda key, kind, _: Storage(kind, archive.read(f"{folders[0]}data/{key}"))
-            )
+    if pickled := next((name for name in names if name.endswith("/data.pkl")), None):
+        folder = pickled.removesuffix(".pkl")
+        with archive.open(pickled) as file:
+            return "torch", pickles.load(file, lambda key, kind, _: Storage(kind, archive.read(f"{folder}/{key}")))
     if {"config.json", "model.weights.h5"} <= set(names):
-        from arena.importers import keras
-
         config = json.loads(archive.read("config.json"))
         return "Keras", keras.from_archive(extra("h5py", "keras"), config, archive.read("model.weights.h5"))
     if {"data", "policy.pth"} <= set(names):
-        from arena.importers.weights import from_stable_baselines
-
         _, weights = _by_content(archive.read("policy.pth"))
         return "Stable-Baselines3", from_stable_baselines(json.loads(archive.read("data")), weights)
     if names and all(name.endswith(".npy") for name in names):

@@ -22,12 +22,11 @@ def from_files(files: Sequence[Path | Upload], request: Request) -> Imported:
             if len(files) > 1:
                 raise PolicyFileError("one agent plays both seats. Name only one.")
             return _agent(code.read(agents[0]), request)
-        told = request.told.over(replace(request.common or Layout(), move_seconds=None, memory_mb=None))
+        told = request.told.over((request.common or Layout()).without("move_seconds", "memory_mb"))
         if told.move_seconds or told.memory_mb:
             raise PolicyFileError("only code has limits on time and memory. Leave them out.")
-        return sandbox.read(
-            list(map(_contents, files)), replace(request, told=told, uploaded=isinstance(files[0], Upload))
-        )
+        request = replace(request, told=told, uploaded=isinstance(files[0], Upload))
+        return sandbox.read(list(map(_contents, files)), request)
     except OSError as error:
         advice = "Name the policy's file, or a folder with an agent.py."
         raise PolicyFileError(f"{str(error.strerror).lower()}. {advice}") from error
@@ -45,9 +44,8 @@ def _agent(files: dict[str, bytes], request: Request) -> Imported:
     """In a class, the limits are the teacher's to set."""
     own = Layout.from_toml(files.get(code.LAYOUT, b"").decode("utf-8-sig", "replace"), code.LAYOUT)
     if common := request.common:
-        own = replace(
-            own, seats=own.seats or common.seats, move_seconds=common.move_seconds, memory_mb=common.memory_mb
-        )
+        seats = own.seats or common.seats
+        own = replace(own, seats=seats, move_seconds=common.move_seconds, memory_mb=common.memory_mb)
     artifact, causes = code.tried(files, request.told.over(own), make(request.env or DEFAULT))
     remarks = [f"It forfeited a trial game ({cause})." for cause in list(causes)[:1]]
     return Imported(artifact, f"code, {len(artifact.arrays):,} file{'s' * (len(artifact.arrays) > 1)}", remarks=remarks)

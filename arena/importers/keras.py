@@ -86,10 +86,8 @@ def _layers(model: Mapping[str, Any]) -> list[dict[str, Any]]:
         inputs = re.findall(r'\["([^"]+)", \d+, \d+', json.dumps(layer.get("inbound_nodes", [])))
         if model["class_name"] != "Sequential" and inputs != names[:place][-1:]:
             raise _refuse(f"branches at {names[place]}")
-    if (
-        isinstance(model["config"], dict)
-        and len(re.findall(r'\["', json.dumps(model["config"].get("output_layers")))) > 1
-    ):
+    outputs = model["config"].get("output_layers") if isinstance(model["config"], dict) else None
+    if json.dumps(outputs).count('["') > 1:
         raise _refuse("several outputs")
     return list(layers)
 
@@ -97,9 +95,8 @@ def _layers(model: Mapping[str, Any]) -> list[dict[str, Any]]:
 def _stack(layers: Sequence[Mapping[str, Any]], weights: Sequence[list[Array]]) -> Stack:
     first = layers[0]
     shape = first["config"].get("batch_input_shape") or first["config"].get("batch_shape")
-    shape = (shape or first.get("build_config", {}).get("input_shape") or [None, len(next(filter(None, weights))[0])])[
-        1:
-    ]
+    shape = shape or first.get("build_config", {}).get("input_shape")
+    shape = shape[1:] if shape else [len(next(filter(None, weights))[0])]
     steps: list[_Step] = [({"op": "reshape", "shape": shape}, {})] if len(shape) > 1 else []
     for layer, own in zip(layers, weights, strict=True):
         steps += _steps(layer["class_name"], layer["config"], own)
@@ -111,18 +108,13 @@ def _stack(layers: Sequence[Mapping[str, Any]], weights: Sequence[list[Array]]) 
 def _steps(kind: str, config: Mapping[str, Any], weights: list[Array]) -> list[_Step]:
     if config.get("data_format") == "channels_first" or set(config.get("dilation_rate", [1])) != {1}:
         raise _refuse(f"a {kind} layer that is dilated or has channels first")
-    activation = (
-        {"swish": "silu", None: "linear"}.get(name := config.get("activation"), name)
-        if not isinstance(config.get("activation"), dict)
-        else "custom"
-    )
+    name = config.get("activation")
+    activation = "custom" if isinstance(name, dict) else {"swish": "silu", None: "linear"}.get(name, name)
     steps: list[_Step] = []
     if kind in ("Dense", "Conv2D") and config.get("groups", 1) == 1:
-        step = (
-            {"op": "dense"}
-            if kind == "Dense"
-            else {"op": "conv", "strides": config["strides"], "padding": config["padding"]}
-        )
+        step = {"op": "dense"}
+        if kind == "Conv2D":
+            step = {"op": "conv", "strides": config["strides"], "padding": config["padding"]}
         bias = weights[1] if config.get("use_bias", True) else np.zeros(weights[0].shape[-1], weights[0].dtype)
         steps = [(step, {"weight": weights[0], "bias": bias})]
     elif kind == "BatchNormalization" and len(weights) == 4:

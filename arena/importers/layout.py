@@ -18,6 +18,7 @@ from arena.policy.network import ACTIVATIONS
 from arena.policy.rule import Rule
 
 NUMBERINGS = ("from-0", "from-1", "row-column", "column-row")
+FORM_OPTIONS = ("marks", "planes", "channels", "activation", "digits", "symmetry")  # each fits only some kinds of file
 
 
 class Marks(NamedTuple):
@@ -82,16 +83,21 @@ class Layout:
 
     def options(self) -> dict[str, str]:
         """What is stated, as `of` takes it."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {name: str(value) for name, value in values.items() if value is not None}
+        return {name: str(value) for name, value in vars(self).items() if value is not None}
 
     def over(self, other: "Layout") -> "Layout":
         """This layout, with its gaps filled from `other`."""
         return replace(other, **{name: getattr(self, name) for name in self.options()})
 
+    def without(self, *names: str) -> "Layout":
+        gaps: dict[str, Any] = dict.fromkeys(names)
+        return replace(self, **gaps)
+
     def rule(self, ties: str = "random") -> Rule:
-        stated = {field.name: getattr(self, field.name) for field in fields(Rule) if field.name in self.options()}
-        return Rule(**{"ties": ties, **stated, **({} if self.softmax is None else {"ties": "random"})})
+        stated = self.over(Layout(ties=ties)) if self.softmax is None else replace(self, ties="random")
+        return Rule(
+            **{field.name: value for field in fields(Rule) if (value := getattr(stated, field.name)) is not None}
+        )
 
     def seat_numbers(self, seats: int) -> list[int]:
         numbers = list(range(seats)) if self.seats in (None, "both") else [SEATS.index(str(self.seats))]

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 
 from arena.core.errors import PolicyFileError
 from arena.envs.base import Environment
 from arena.envs.board import EMPTY, FIRST, SECOND, BoardGame
-from arena.importers.layout import Layout, Marks
+from arena.importers.layout import FORM_OPTIONS, Layout, Marks
 from arena.importers.weights import Stack
 from arena.policy.artifact import Artifact
 from arena.policy.network import ACTIVATIONS, Encoding, forward, usual_encoding
@@ -27,28 +27,11 @@ _ENCODER = "If its input is built another way, pass the module and an encoder to
 
 
 def readings(stack: Stack, told: Layout, env: Environment) -> Iterator[tuple[Layout, Artifact]]:
-    if not all(
-        np.isfinite(array).all() for array in (*stack.arrays.values(), *(a for pair in stack.bare for a in pair))
-    ):
+    if not all(np.isfinite(array).all() for array in chain(stack.arrays.values(), *stack.bare)):
         raise PolicyFileError("its weights hold NaN or infinity. Use a checkpoint from before training diverged.")
     for activation, inputs in product(_activations(stack, told), _inputs(stack, told, env)):
         whole = stack.activated(activation.split(",")) if stack.bare and activation else stack
-        layout = (
-            replace(inputs, activation=activation)
-            .over(Layout(key=told.key))
-            .over(
-                replace(
-                    told,
-                    marks=None,
-                    planes=None,
-                    channels=None,
-                    activation=None,
-                    digits=None,
-                    actions=None,
-                    symmetry=None,
-                )
-            )
-        )
+        layout = replace(inputs, activation=activation).over(told.without(*FORM_OPTIONS, "actions"))
         encoding, start = encoding_of(layout, env), env.position("")
         sample = encoding.encode(env.observe(start), env.seat(start))
         sample = np.vstack([sample, sample + 1, 1 - 2 * sample])
@@ -65,18 +48,15 @@ def readings(stack: Stack, told: Layout, env: Environment) -> Iterator[tuple[Lay
         # Sampling from probabilities is a softmax of their logarithms.
         shares = layout.softmax and outputs.shape[1] > 1 and outputs.min() >= 0 and np.allclose(outputs.sum(axis=1), 1)
         layers = [*whole.layers, {"op": "log"}] if shares else whole.layers
-        yield (
-            layout,
-            network_artifact(env, layers, whole.arrays, encoding, layout.rule("first"), layout.seat_numbers(env.seats)),
-        )
+        rule, seats = layout.rule("first"), layout.seat_numbers(env.seats)
+        yield layout, network_artifact(env, layers, whole.arrays, encoding, rule, seats)
 
 
 def _activations(stack: Stack, told: Layout) -> list[str | None]:
     if stack.bare:
-        return [told.activation] if told.activation else ["relu", "tanh"] if len(stack.bare) > 1 else ["linear"]
-    own = [
-        layer["op"].replace("leaky", "leaky_relu") if layer["op"] == "leaky" else layer["op"] for layer in stack.layers
-    ]
+        usual: list[str | None] = ["relu", "tanh"] if len(stack.bare) > 1 else ["linear"]
+        return [told.activation] if told.activation else usual
+    own = ["leaky_relu" if layer["op"] == "leaky" else layer["op"] for layer in stack.layers]
     stated = set((told.activation or "linear").split(",")) - {"linear"}
     if "onnx" not in own and not stated <= set(own):
         found = ", ".join(name for name in own if name in ACTIVATIONS) or "none"
@@ -102,11 +82,8 @@ def _inputs(stack: Stack, told: Layout, env: Environment) -> list[Layout]:
     if told.channels and told.channels not in channels:
         raise PolicyFileError(f"its input has channels {channels[0]}. Leave out --channels.")
     orders = [told.planes] if told.planes else _USUAL_PLANES[planes]
-    return [
-        Layout(planes=order, channels=end)
-        for order in orders
-        for end in ([told.channels] if told.channels else channels)
-    ]
+    channels = [told.channels] if told.channels else channels
+    return [Layout(planes=order, channels=end) for order, end in product(orders, channels)]
 
 
 def encoding_of(layout: Layout, env: Environment) -> Encoding:
@@ -117,9 +94,8 @@ def encoding_of(layout: Layout, env: Environment) -> Encoding:
             {"empty": EMPTY, "first": FIRST, "second": SECOND, "own": own, "other": FIRST + SECOND - own}
             for own in (FIRST, SECOND)
         ]
-        numbers = [
-            [[float(seat[plane] == cell) for plane in layout.planes.split(",")] for cell in range(3)] for seat in seats
-        ]
+        planes = layout.planes.split(",")
+        numbers = [[[float(seat[plane] == cell) for plane in planes] for cell in range(3)] for seat in seats]
         return Encoding(numbers, "last" if layout.channels == "last" else "first")
     assert layout.marks
     try:

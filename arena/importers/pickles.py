@@ -67,9 +67,8 @@ class _Array(np.ndarray[Any, Any]):
         if dtype.real.kind == "V":
             return
         data = list(data) if dtype.real.hasobject else _raw(data)
-        if min(shape, default=0) < 0 or len(data) != math.prod(shape) * (
-            1 if dtype.real.hasobject else dtype.real.itemsize
-        ):
+        size = math.prod(shape) * (1 if dtype.real.hasobject else dtype.real.itemsize)
+        if min(shape, default=0) < 0 or len(data) != size:
             raise ValueError("an array's size and data disagree")
         super().__setstate__((1, tuple(shape), dtype.real, bool(fortran), data))  # type: ignore[arg-type]
 
@@ -80,6 +79,18 @@ def _raw(data: bytes | str) -> bytes:
 
 def _scalar(dtype: _DType, data: bytes = b"") -> object:
     return np.frombuffer(_raw(data), dtype.real).item() if dtype.real.itemsize else ""
+
+
+def _from_buffer(data: bytes, dtype: _DType, shape: tuple[int, ...], order: Any, *_: Any) -> Array:
+    return np.frombuffer(_raw(data), dtype.real).reshape(shape, order=order)
+
+
+def _reconstructed(kind: type[Inert], _: Any, state: object) -> Inert:
+    if isinstance(state, tuple):
+        return kind(*state)
+    made = kind()
+    made.__setstate__(state)
+    return made
 
 
 class Storage:
@@ -104,28 +115,19 @@ _BUILDERS: dict[tuple[str, str], Callable[..., object]] = {
     ("collections", "OrderedDict"): lambda items=(): Inert() if not items else dict(items),
     ("collections", "defaultdict"): lambda *_: {},
     ("collections", "Counter"): lambda counts=(): dict(counts),
-    ("copyreg", "_reconstructor"): lambda kind, _, state: (
-        kind(*state) if isinstance(state, tuple) else _filled(kind(), state)
-    ),
+    ("copyreg", "_reconstructor"): _reconstructed,
     ("_codecs", "encode"): lambda text, _: _raw(text),
     ("builtins", "bytes"): lambda: b"",
     ("numpy", "dtype"): _DType,
     ("numpy", "_reconstruct"): lambda *_: _Array(0),
     ("numpy", "scalar"): _scalar,
-    ("numpy", "_frombuffer"): lambda data, dtype, shape, order, *_: np.frombuffer(_raw(data), dtype.real).reshape(
-        shape, order=order
-    ),
+    ("numpy", "_frombuffer"): _from_buffer,
     ("torch", "_rebuild_tensor"): _tensor,
     ("torch", "_rebuild_tensor_v2"): _tensor,
     ("torch", "_rebuild_parameter"): lambda tensor, *_: tensor,
     ("torch", "_rebuild_parameter_with_state"): lambda tensor, *_: tensor,
     ("torch", "_load_from_bytes"): lambda data: load_all(io.BytesIO(data)),
 }
-
-
-def _filled(made: Inert, items: object) -> Inert:
-    made.__setstate__(items)
-    return made
 
 
 class _Unpickler(pickle.Unpickler):
@@ -145,9 +147,8 @@ class _Unpickler(pickle.Unpickler):
         if self._storage is None:
             raise ValueError("it refers to data outside itself")
         _, kind, key, _, size, *_ = reference
-        return self._storage(
-            key, _STORAGES[kind.kind.removeprefix("torch.").removeprefix("cuda.").removesuffix("Storage")], size
-        )
+        name = kind.kind.removeprefix("torch.").removeprefix("cuda.").removesuffix("Storage")
+        return self._storage(key, _STORAGES[name], size)
 
 
 def load(file: IO[bytes], storage: Callable[[str, str, int], Storage] | None = None) -> Any:

@@ -21,12 +21,10 @@ _SMALLER = "Save the policy alone, in a smaller file."
 def read(contents: list[bytes], request: Request) -> Imported:
     for data in contents:
         within(len(data), MAX_FILE_BYTES, "bytes")
-    if isinstance(outcome := _in_child(contents, request), ArenaError):
-        raise outcome
-    return outcome
+    return _in_child(contents, request)
 
 
-def _in_child(contents: list[bytes], request: Request) -> Imported | ArenaError:
+def _in_child(contents: list[bytes], request: Request) -> Imported:
     seconds = cpu_seconds(sum(map(len, contents)))
     environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
     command, job = [sys.executable, "-P", "-m", __name__], pickle.dumps((contents, request, seconds))
@@ -34,17 +32,18 @@ def _in_child(contents: list[bytes], request: Request) -> Imported | ArenaError:
     try:
         done = subprocess.run(command, input=job, capture_output=True, env=environment, timeout=10 * seconds)
     except subprocess.TimeoutExpired:
-        return too_slow
+        raise too_slow from None
     if -done.returncode == getattr(signal, "SIGXCPU", None):
-        return too_slow
+        raise too_slow
     if done.returncode:
-        cause = (
-            "".join(done.stderr.decode(errors="replace").strip().splitlines()[-1:])[:200] or f"exit {done.returncode}"
-        )
-        return PolicyFileError(
+        last_line = "".join(done.stderr.decode(errors="replace").strip().splitlines()[-1:])
+        cause = last_line[:200] or f"exit {done.returncode}"
+        raise PolicyFileError(
             f"it could not be read ({cause}). Save it in another form that docs/policy-files.md shows."
         )
     outcome: Imported | ArenaError = pickle.loads(done.stdout)
+    if isinstance(outcome, ArenaError):
+        raise outcome
     return outcome
 
 

@@ -1,7 +1,6 @@
 """Finding the tables and networks in a file's data."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,13 +19,12 @@ Part = BoardTable | StateTable | Stack
 _WIDEST, _DEEPEST = 200, 4
 
 
-@dataclass
 class Search:
     """Parts are named by their path, such as `agent/q_table`. `turns` are those split off by a column of the keys."""
 
-    env: Environment
-    turns: bool = False
-    _fault: tuple[int, PolicyFileError] | None = None
+    def __init__(self, env: Environment) -> None:
+        self.env, self.turns = env, False
+        self._fault, self._fault_size = PolicyFileError("it holds no table or network. Save the policy itself."), -1
 
     def parts(self, tree: Any, key: str | None) -> dict[str, Part]:
         if key is None:
@@ -34,11 +32,7 @@ class Search:
         else:
             found = {name: part for path in key.split(",") for name, part in self._at(tree, "", path)}
         if not found:
-            raise (
-                self._fault[1]
-                if self._fault
-                else PolicyFileError("it holds no table or network. Save the policy itself.")
-            )
+            raise self._fault
         return found
 
     def _at(self, node: Any, path: str, rest: str) -> Iterator[tuple[str, Part]]:
@@ -48,9 +42,8 @@ class Search:
                 return self._within(child, _join(path, name), 0)
             if rest.startswith((f"{name}/", f"{name}.")):
                 return self._at(child, _join(path, name), rest[len(name) + 1 :])
-        if prefixed := {
-            name[len(rest) + 1 :]: child for name, child in children.items() if name.startswith(f"{rest}.")
-        }:
+        prefix = f"{rest}."
+        if prefixed := {name.removeprefix(prefix): one for name, one in children.items() if name.startswith(prefix)}:
             return self._within(prefixed, _join(path, rest), 0)
         if turn := [(name, part) for name, part in self._within(node, path, 0) if name == _join(path, rest.upper())]:
             return iter(turn)
@@ -62,12 +55,10 @@ class Search:
             part for name, child in children.items() for part in self._within(child, _join(path, name), depth + 1)
         )
         # A dict of a few keys is more likely to hold tables than to be one.
-        first, second = (
-            (inside, self._whole(node, path))
-            if len(children) <= 3 and not {"states", "keys", "index"} & children.keys()
-            else (self._whole(node, path), inside)
-        )
-        yield from list(first) or second
+        if len(children) <= 3 and not {"states", "keys", "index"} & children.keys():
+            yield from list(inside) or self._whole(node, path)
+        else:
+            yield from list(self._whole(node, path)) or inside
 
     def _whole(self, node: Any, path: str) -> Iterator[tuple[str, Part]]:
         if not isinstance(node, dict | list | tuple | np.ndarray | Sheet | Stack):
@@ -80,15 +71,8 @@ class Search:
             self.turns |= len(tables) > 1
             yield from ((_join(path, tag), table) for tag, table in tables.items())
         except PolicyFileError as error:
-            size = (
-                10**9
-                if weights.is_network(node)
-                else len(node)
-                if isinstance(node, dict | list | tuple)
-                else getattr(node, "size", 0)
-            )
-            if self._fault is None or size > self._fault[0]:  # the largest part is most likely the policy
-                self._fault = size, PolicyFileError(f"at {path}, {error}") if path else error
+            if (size := _size(node)) > self._fault_size:  # the largest part is most likely the policy
+                self._fault, self._fault_size = PolicyFileError(f"at {path}, {error}") if path else error, size
 
     @property
     def _cells(self) -> int:
@@ -114,11 +98,15 @@ class Search:
                         faults.append(error)
             except NotATableError as error:
                 faults.append(error)
-        raise (
-            faults[0]
-            if faults
-            else NotATableError("its lines are not rows of a table. Save it as state,action,value CSV.")
-        )
+        if faults:
+            raise faults[0]
+        raise NotATableError("its lines are not rows of a table. Save it as state,action,value CSV.")
+
+
+def _size(node: Any) -> int:
+    if weights.is_network(node):
+        return 10**9
+    return len(node) if isinstance(node, dict | list | tuple) else getattr(node, "size", 0)
 
 
 def _children(node: Any) -> dict[str, Any]:

@@ -47,29 +47,18 @@ def from_objects(objects: Sequence[dict[str, Any]], cells: int) -> Records:
 
 def from_rows(rows: Rows, cells: int, actions: int) -> Iterator[Records]:
     """The ways to read `rows`: one if a header names the columns, else wide and then long."""
-    header, body = _header_and_body(rows, actions)
-    fields = [list(column) for column in zip(*(row for _, row in body), strict=True)]
-    lines = [line for line, _ in body]
-    kept = [place for place, own in enumerate(fields) if (header and header[place].strip()) or any(own)]
-    if header and len(kept) > 2 and not header[0].strip() and fields[0] == [str(n) for n in range(len(body))]:
-        kept = kept if len(kept) == actions + 1 and all(map(_is_value, body[0][1])) else kept[1:]  # pandas's index
-    header, fields = [header[place] for place in kept] if header else [], [fields[place] for place in kept]
+    header, fields, lines = _table(rows, actions)
     roles = [role(name) for name in header] if header else [None] * len(fields)
     places = {name: [place for place, found in enumerate(roles) if found == name] for name in _ROLES}
     stated = _stated(fields[places["layout"][0]][0]) if places["layout"] else Layout()
     if len(places["value"]) == 1 and len(places["state"]) == 1:
         action = sorted(places["action"], key=lambda place: "col" in header[place].lower())
-        others = [name for name, found, own in zip(header, roles, fields, strict=True) if not found and name.strip()]
-        if (
-            not action
-            and "action" not in header[places["state"][0]].lower()
-            and (len(others) or len(set(fields[places["state"][0]])) < len(body))
-        ):
+        [state] = places["state"]
+        others = any(name.strip() and not found for name, found in zip(header, roles, strict=True))
+        if not action and "action" not in header[state].lower() and (others or len(set(fields[state])) < len(lines)):
             raise NotATableError('no column is headed "action". Head the columns state, action and value.')
-        keys = [
-            found for place in (*places["state"], *places["seat"], *action) for found in columns(fields[place], cells)
-        ]
-        classic = _is_classic(header, fields[places["state"][0]], keys[-1])
+        keys = [found for place in (state, *places["seat"], *action) for found in columns(fields[place], cells)]
+        classic = _is_classic(header, fields[state], keys[-1])
         yield Records(keys, _values(fields[places["value"][0]], lines), stated, CLASSIC if classic else Layout())
         return
     used = list(range(len(fields)))
@@ -78,12 +67,21 @@ def from_rows(rows: Rows, cells: int, actions: int) -> Iterator[Records]:
         used = [*places["state"], *places["seat"], *numbered]
     used.sort(key=lambda place: roles[place] != "state")
     for width in (actions, 1):
-        if len(used) >= width and all(
-            _is_value(fields[place][0]) or " " in fields[place][0].strip() for place in used[-width:]
-        ):
-            values = np.hstack([_values(fields[place], lines) for place in used[-width:]])
+        keyed, valued = [fields[place] for place in used[:-width]], [fields[place] for place in used[-width:]]
+        if len(valued) == width and all(_is_value(own[0]) or " " in own[0].strip() for own in valued):
+            values = np.hstack([_values(own, lines) for own in valued])
             order = _order([header[place] for place in used[-width:]]) if header else slice(None)
-            yield Records(_keys([fields[place] for place in used[:-width]], cells), values[:, order], stated)
+            yield Records(_keys(keyed, cells), values[:, order], stated)
+
+
+def _table(rows: Rows, actions: int) -> tuple[list[str], list[list[str]], list[int]]:
+    """The header, if any, and the fields of the columns that hold something, and each row's line number."""
+    header, body = _header_and_body(rows, actions)
+    fields = [list(column) for column in zip(*(row for _, row in body), strict=True)]
+    kept = [place for place, own in enumerate(fields) if (header and header[place].strip()) or any(own)]
+    if header and len(kept) > 2 and not header[0].strip() and fields[0] == [str(n) for n in range(len(body))]:
+        kept = kept if len(kept) == actions + 1 and all(map(_is_value, body[0][1])) else kept[1:]  # pandas's index
+    return header and [header[place] for place in kept], [fields[place] for place in kept], [line for line, _ in body]
 
 
 def _is_classic(header: list[str], states: list[str], actions: Column) -> bool:
@@ -128,19 +126,14 @@ def _header_and_body(rows: Rows, actions: int) -> tuple[list[str], Rows]:
     def heads(row: list[str]) -> bool:
         names = [field.strip() for field in row]
         unnamed = len(names) > 1 and not names[0] and names[-1] in ("0", str(len(names) - 2))  # as pandas heads them
-        return (
-            unnamed
-            or sum(map(bool, map(role, names))) >= 2
-            or names[-actions:] in counting
-            or role(names[0]) == "state"
-        )
+        roles = list(map(role, names))
+        return unnamed or sum(map(bool, roles)) >= 2 or names[-actions:] in counting or roles[0] == "state"
 
     def is_data(row: list[str]) -> bool:
         if len(row) < width or heads(row):
             return len(row[0]) >= actions and set(row[0]) <= alphabet
-        return sum(_is_value(field) and bool(field.strip()) for field in row[1:]) * 2 >= width - 1 or (
-            bool(row[0]) and set(row[0]) <= alphabet
-        )
+        values = sum(_is_value(field) and bool(field.strip()) for field in row[1:])
+        return values * 2 >= width - 1 or (bool(row[0]) and set(row[0]) <= alphabet)
 
     named = next((place for place, (_, row) in enumerate(rows[:20]) if len(row) >= width and heads(row)), None)
     if named is not None and any(len(row) == width and set(row[0]) <= alphabet and row[0] for _, row in rows[:named]):

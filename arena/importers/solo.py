@@ -61,12 +61,10 @@ def _keyed(records: Records, env: Environment) -> tuple[Ints, Ints | None, Float
     numbers = [found for column in keys if (found := column.integers()) is not None]
     if len(numbers) == len(keys) == 1:
         return numbers[0], actions, records.values
-    if (
-        len(numbers) == len(keys) == 2
-        and atlas
-        and all(0 <= n.min() <= n.max() < side for n, side in zip(numbers, atlas.shape, strict=True))
-    ):
-        return numbers[0] * atlas.shape[1] + numbers[1], actions, records.values
+    if len(numbers) == len(keys) == 2 and atlas:
+        (rows, columns), (height, width) = numbers, atlas.shape
+        if ((rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)).all():
+            return rows * width + columns, actions, records.values
     raise NotATableError(f"its keys are not states of {_size(env)}. Key it by the state's number, or by (row, column).")
 
 

@@ -48,9 +48,7 @@ def readings(
     sample = next(iter(tables.values()))
     if told.actions == "column-row" and None in sample.values and not sample.after_move and env.actions == env.cells:
         turned = np.arange(env.cells).reshape(env.shape[::-1]).T.ravel()
-        tables = {
-            name: replace(one, values={told.actions: one.values[None][:, turned]}) for name, one in tables.items()
-        }
+        tables = {name: replace(t, values={told.actions: t.values[None][:, turned]}) for name, t in tables.items()}
         sample = next(iter(tables.values()))
     symbols = sorted({text for table in tables.values() for text in table.symbols})
     numberings = [name for name in sample.values if all(name in table.values for table in tables.values())]
@@ -65,17 +63,16 @@ def readings(
         return _evidence(tables[name], trained[name][actions], contents, digits, actions, seat, env)
 
     found = []
-    orders = [told.digits] if told.digits and sample.coded else ["big", "little"] if sample.coded else [None]
-    numberings = [told.actions] if told.actions in numberings and told.actions else numberings
+    digit_orders: list[str | None] = [told.digits] if told.digits else ["big", "little"]
+    orders = digit_orders if sample.coded else [None]
+    if told.actions and told.actions in numberings:
+        numberings = [told.actions]
     for names, marks, digits, actions in product(lineups, _marks(symbols, told.marks), orders, numberings):
-        used, fitting = zip(
-            *(evidence(name, marks.seen_by(s), digits, actions, s) for s, name in enumerate(names)), strict=True
-        )
+        each = (evidence(name, marks.seen_by(seat), digits, actions, seat) for seat, name in enumerate(names))
+        used, fitting = zip(*each, strict=True)
         if total := sum(mask.sum() for mask in used):
-            key = ",".join(names) if len(lineups) > 1 else None
-            found.append(
-                _Reading(Layout(key, marks, digits=digits, actions=actions), names, list(used), sum(fitting) / total)
-            )
+            layout = Layout(",".join(names) if len(lineups) > 1 else None, marks, digits=digits, actions=actions)
+            found.append(_Reading(layout, names, list(used), sum(fitting) / total))
     if not found:
         cause = (
             f"with --marks {told.marks}. Check the marks" if told.marks else "however its marks are read. Check --env"
@@ -85,7 +82,7 @@ def readings(
         seats = [name for name, used in zip(SEATS, reading.used, strict=True) if used.any()]
         layout = replace(reading.layout, seats=told.seats or (seats[0] if len(seats) == 1 else "both"))
         for symmetry in [told.symmetry] if told.symmetry else _symmetries(reading, tables, env):
-            whole = replace(layout, symmetry=symmetry).over(replace(told, digits=None, actions=None))
+            whole = replace(layout, symmetry=symmetry).over(told.without("digits", "actions"))
             if any(reading.used[seat].any() for seat in whole.seat_numbers(env.seats)):
                 yield whole, _artifact([tables[name] for name in reading.names], whole, env)
 
@@ -106,9 +103,8 @@ def _marks(symbols: list[str], told: Marks | None) -> list[Marks]:
     def oddness(marks: Marks) -> tuple[bool, int]:
         return marks.empty not in _USUAL_EMPTY, [*_USUAL_MARKS, marks.one].index(marks.one)
 
-    return sorted(
-        (Marks(e, a, b, relative) for e, a, b in permutations(symbols) for relative in (False, True)), key=oddness
-    )
+    every = (Marks(e, a, b, relative) for e, a, b in permutations(symbols) for relative in (False, True))
+    return sorted(every, key=oddness)
 
 
 def _trained(table: BoardTable) -> dict[str | None, Mask]:
@@ -117,19 +113,17 @@ def _trained(table: BoardTable) -> dict[str | None, Mask]:
     level = values[np.ptp(values, axis=1) == 0, 0]
     starts, counts = np.unique(level, return_counts=True)
     initial = [0.0, *starts[counts * 2 > len(values)]]
-    trained = {name: ~np.isnan(own) & ~np.isin(own, initial) for name, own in table.values.items()}
-    return (
-        trained if next(iter(trained.values())).any() else {name: ~np.isnan(own) for name, own in table.values.items()}
-    )
+    if (np.isnan(values) | np.isin(values, initial)).all():
+        initial = []
+    return {name: ~np.isnan(own) & ~np.isin(own, initial) for name, own in table.values.items()}
 
 
 def _positions(
     table: BoardTable, boards: Ints, contents: Sequence[str], digits: str | None, seat: int, env: BoardGame
 ) -> tuple[Ints, Ints]:
     """Which of `boards` come up when `seat` moves, and their cells."""
-    cells = np.array([contents.index(text) for text in table.symbols], np.int8).take(
-        boards[:, :: -1 if digits == "little" else 1]
-    )
+    boards = boards[:, ::-1] if digits == "little" else boards
+    cells = np.array([contents.index(text) for text in table.symbols], np.int8).take(boards)
     lead = (cells == FIRST).sum(axis=1) - (cells == SECOND).sum(axis=1)
     rows = np.flatnonzero(lead == seat ^ table.after_move)
     states = env.from_cells(cells[rows])
@@ -254,8 +248,10 @@ def _entries(table: BoardTable, layout: Layout, seat: int, env: BoardGame) -> tu
     values = np.concatenate([values if table.after_move else values[:, order[: env.actions]] for order in undone])
     keys, firsts = np.unique(env.key(states), return_index=True)
     states, values = states[firsts], values[firsts]
-    if not (table.after_move and len(keys) and (tables := compiled(env))):
-        return states, values if not table.after_move else np.empty((0, env.actions))
+    if not table.after_move:
+        return states, values
+    if not (len(keys) and (tables := compiled(env))):
+        return states, np.empty((0, env.actions))
 
     def value(after: Ints, _: Ints) -> Floats:
         places, known = find(keys, env.key(env.from_cells(after)))

@@ -14,6 +14,8 @@ from arena.core.errors import PolicyFileError
 from arena.importers.keys import WRAPPERS
 
 _SAMPLE = 200
+# Each with whether the spaces after it are dropped.
+_SEPARATORS = [("\t", False), (";", False), (",", False), (",", True), ("|", False), (":", False), (" ", True)]
 
 
 @dataclass(frozen=True)
@@ -25,24 +27,17 @@ class Sheet:
     def splits(self) -> Iterator[list[tuple[int, list[str]]]]:
         """Line numbers and fields under each separator that fits most lines. Blank and comment lines are left out."""
         sample = "\n".join(self.text.split("\n", _SAMPLE)[:_SAMPLE])
-        for separator, trim in (
-            ("\t", False),
-            (";", False),
-            (",", False),
-            (",", True),
-            ("|", False),
-            (":", False),
-            (" ", True),
-        ):
+        for separator, trim in _SEPARATORS:
             widths = Counter(len(fields) for _, fields in _rows(sample, separator, trim))
             if sum(count for width, count in widths.items() if width > 1) * 2 > widths.total():
                 yield _rows(self.text, separator, trim)
         # A key of any form, then a list of values.
-        pairs = [re.fullmatch(r"(.*?)(?::|=|->|\t)\s*\[?([^:=\t]*?)\]?\s*", line) for line in self.text.split("\n")]
-        if sum(map(bool, pairs)) * 2 > sum(bool(line.strip()) for line in self.text.split("\n")):
+        lines = self.text.split("\n")
+        pairs = [re.fullmatch(r"(.*?)(?::|=|->|\t)\s*\[?([^:=\t]*?)\]?\s*", line) for line in lines]
+        if sum(map(bool, pairs)) * 2 > sum(bool(line.strip()) for line in lines):
             yield [
                 (number, [pair[1], *re.split(r"\s*,\s*|\s+", pair[2].strip())] if pair else [line])
-                for number, (pair, line) in enumerate(zip(pairs, self.text.split("\n"), strict=True), 1)
+                for number, (pair, line) in enumerate(zip(pairs, lines, strict=True), 1)
                 if line.strip()
             ]
 
@@ -76,9 +71,8 @@ def parse(data: bytes) -> tuple[str, Any]:
             return "text", Sheet(text)
         if error.msg == "Extra data":
             return "JSON lines", [json.loads(line) for line in text.splitlines() if line.strip()]
+        printed = WRAPPERS.sub("", re.sub(r"defaultdict\(<[^{]*>, ", "(", text.strip()))
         try:
-            return "a printed dict", ast.literal_eval(
-                WRAPPERS.sub("", re.sub(r"defaultdict\(<[^{]*>, ", "(", text.strip()))
-            )
+            return "a printed dict", ast.literal_eval(printed)
         except (ValueError, SyntaxError):
             raise PolicyFileError(f"its JSON breaks at line {error.lineno} ({error.msg}). Save it again.") from None

@@ -58,9 +58,9 @@ def from_node(node: Any, actions: int) -> Stack:
     steps = [step for step in _sequence(node) if step not in _IDLE]
     follow = re.findall(r"linear(?: (?!linear)(\w+))?", " ".join(steps))
     plain = len(follow) == len(stack.bare) == len(steps) - sum(map(bool, follow))
-    return (
-        stack.activated([name or "linear" for name in follow]) if plain and set(follow) <= {"", *ACTIVATIONS} else stack
-    )
+    if plain and set(follow) <= {"", *ACTIVATIONS}:
+        return stack.activated([name or "linear" for name in follow])
+    return stack
 
 
 def _parameters(module: Any, prefix: str) -> Iterator[tuple[str, Array]]:
@@ -74,11 +74,8 @@ def _parameters(module: Any, prefix: str) -> Iterator[tuple[str, Array]]:
 def _sequence(module: Any) -> list[str]:
     if module.kind == "torch.nn.modules.container.Sequential":
         return [step for child in module["_modules"].values() for step in _sequence(child)]
-    usual = module.kind.startswith("torch.nn.") and (module.get("negative_slope", 0.01), module.get("alpha", 1)) == (
-        0.01,
-        1,
-    )
-    return [_torch_name(module.kind) if usual else "custom"]
+    usual = module.kind.startswith("torch.nn.") and module.get("negative_slope", 0.01) == 0.01
+    return [_torch_name(module.kind) if usual and module.get("alpha", 1) == 1 else "custom"]
 
 
 def _torch_name(path: str) -> str:
@@ -136,11 +133,8 @@ def from_stable_baselines(data: Mapping[str, Any], tensors: Mapping[str, Array])
     parts = ("q_net.q_net.", "mlp_extractor.shared_net.", "mlp_extractor.policy_net.", "action_net.")
     actor = {name: tensor for part in parts for name, tensor in tensors.items() if name.startswith(part)}
     settings = data.get("policy_kwargs") or {}
-    if (
-        not actor
-        or "features_extractor_class" in settings
-        or any("features_extractor" in n or "lstm" in n for n in tensors)
-    ):
+    custom = "features_extractor_class" in settings or any("features_extractor" in n or "lstm" in n for n in tensors)
+    if custom or not actor:
         raise PolicyFileError(f"it is not a plain MlpPolicy of PPO, A2C or DQN. {CUSTOM}")
     default = "ReLU" if any(name.startswith("q_net") for name in actor) else "Tanh"
     if (activation := _torch_name(settings.get("activation_fn", default).strip("'>"))) not in ACTIVATIONS:
