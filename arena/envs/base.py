@@ -21,6 +21,10 @@ def split_moves(moves: str | Iterable[object]) -> list[str]:
     return moves.replace(",", " ").split() if isinstance(moves, str) else list(map(str, moves))
 
 
+def written(settings: Mapping[str, Any]) -> list[str]:
+    return [f"{key}={value}" for key, value in settings.items()]
+
+
 class Ending(IntEnum):
     """Why a game ended. `False` and `True` stand for the first two."""
 
@@ -84,7 +88,7 @@ class Environment(ABC):
     @property
     def spec(self) -> str:
         """The name and settings, as `--env` takes them."""
-        settings = ",".join(f"{key}={value}" for key, value in self.settings.items())
+        settings = ",".join(written(self.settings))
         return f"{self.name}:{settings}" if settings else self.name
 
     @property

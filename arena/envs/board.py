@@ -10,6 +10,7 @@ from arena.core.errors import require
 from arena.envs.base import Listable, Outcomes, States
 
 EMPTY, FIRST, SECOND = 0, 1, 2
+_REWARDS = np.array([[0.0, 0.0], [1.0, -1.0], [-1.0, 1.0]])  # if nobody has won, if the first seat has, if the second
 
 
 class BoardGame(Listable):
@@ -56,12 +57,9 @@ class BoardGame(Listable):
     def outcomes(self, states: States, actions: Ints) -> Outcomes:
         after = self.place(states, actions)
         won = self.won(after)
-        rewards = np.array([[0.0, 0.0], [1.0, -1.0], [-1.0, 1.0]]).take(
-            won.view(np.uint8) * (self.seat(states) + 1), axis=0
-        )
-        return Outcomes(
-            after[:, None], np.broadcast_to(1.0, (len(after), 1)), rewards[:, None], (won | self.full(after))[:, None]
-        )
+        rewards = _REWARDS.take(won.view(np.uint8) * (self.seat(states) + 1), axis=0)
+        finished = won | self.full(after)
+        return Outcomes(after[:, None], np.broadcast_to(1.0, (len(after), 1)), rewards[:, None], finished[:, None])
 
     def picture(self, states: States) -> list[str]:
         marks = np.array([".", *self.seat_labels])[self.observe(states)[0]]

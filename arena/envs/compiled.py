@@ -15,8 +15,8 @@ class Compiled(Listable):
     """The same games as `rules`, with each position replaced by its row in `states`.
 
     After those rows comes one for each way in which a game can end, with its `endings` and its last rewards, the
-    `payoffs` [rows, seats]. Such a row leads only to itself. `targets`, `chances` and `rewards` are
-    [rows, choices, outcomes, ...], and the last choice is `no_move`.
+    `payoffs` [rows, seats], whose `results` are 1 for a win, 0 for a draw and -1 for a loss. Such a row leads only to
+    itself. `targets`, `chances` and `rewards` are [rows, choices, outcomes, ...], and the last choice is `no_move`.
     """
 
     idle_steps = 11
@@ -46,6 +46,13 @@ class Compiled(Listable):
         places, found = find(self._keys, self.rules.key(states))
         return self._order[places], found
 
+    def transitions(self, rows: Ints) -> tuple[Ints, Ints, Ints]:
+        """All that can happen in `rows`, forfeits included: for each, the place of its row among them, its choice,
+        and its edge, a flat index into [rows, choices, outcomes]."""
+        possible = np.pad(self.allowed[rows], [(0, 0), (0, 1)], constant_values=True)
+        sources, choices, outcomes = np.nonzero(self.chances[rows] * possible[..., None])
+        return sources, choices, np.ravel_multi_index((rows[sources], choices, outcomes), self.chances.shape)
+
     def _tabulate(self) -> None:
         rows, actions = np.nonzero(self.allowed)
         after = self.rules.outcomes(self.states[rows], actions)
@@ -54,6 +61,7 @@ class Compiled(Listable):
         self.endings = np.array([Ending.TRUNCATED, Ending.FORFEIT, Ending.FINISHED], np.int8).repeat(
             [self.positions, self.seats, len(finishes)]
         )
+        self.results: Ints = np.sign(self.payoffs - self.payoffs[:, ::-1]).astype(int)
         self.successes = self.rules.succeeded(self.endings == Ending.FINISHED, self.payoffs[:, 0])
         reached = np.stack([self.rows(states)[0] for states in after.states.swapaxes(0, 1)], axis=1)
         reached[after.finished] = self.positions + self.seats + finish.ravel()
@@ -90,9 +98,8 @@ class Compiled(Listable):
 
     def outcomes(self, states: States, actions: Ints) -> Outcomes:
         targets = self.targets[states, actions]
-        return Outcomes(
-            targets, self.chances[states, actions], self.rewards[states, actions], targets >= self.positions
-        )
+        finished = targets >= self.positions
+        return Outcomes(targets, self.chances[states, actions], self.rewards[states, actions], finished)
 
     def advance(self, states: States, choices: Ints, luck: Luck) -> Step:
         edges = states * (self.actions + 1)
@@ -128,8 +135,6 @@ def _reachable(rules: Listable) -> States:
 @lru_cache(maxsize=64)
 def compiled(env: Environment) -> Compiled | None:
     """The tables of `env`, if its positions can be listed and are few enough."""
-    return (
-        Compiled(env)
-        if isinstance(env, Listable) and env.positions <= MAX_POSITIONS and not env.hidden_information
-        else None
-    )
+    if isinstance(env, Listable) and env.positions <= MAX_POSITIONS and not env.hidden_information:
+        return Compiled(env)
+    return None

@@ -7,7 +7,7 @@ from collections.abc import Container
 import numpy as np
 
 from arena.core.arrays import Array, Floats, Ints, Mask
-from arena.core.errors import ArenaError, require
+from arena.core.errors import require
 from arena.core.luck import check_seed, splitmix64
 from arena.envs.base import Atlas, Listable, Outcomes, States
 
@@ -71,10 +71,8 @@ class GridWorld(Listable):
 def _parsed(text: str) -> list[str]:
     """Rows end at a line break or a slash. F is also a plain cell, as in FrozenLake."""
     rows = [re.sub(r"[\s,;]", "", row).upper().replace("F", ".") for row in re.split(r"[/\n]", text)]
-    rows, how = (
-        [row for row in rows if row],
-        "Write S for the start, G for the finish, H for a hole and . for the rest.",
-    )
+    rows = [row for row in rows if row]
+    how = "Write S for the start, G for the finish, H for a hole and . for the rest."
     tiles = "".join(rows)
     require(set(tiles) <= set(_REWARDS), f"The map has {min(set(tiles) - set(_REWARDS), default='')!r} in it. {how}")
     require(tiles.count("S") == tiles.count("G") == 1, f"A map has one start and one finish. {how}")
@@ -93,15 +91,13 @@ def _generated(size: int, holes: int, seed: int) -> list[str]:
     finish, dug = size * size - 1, set[int]()
     path = _safe_path((size, size), 0, finish, dug)
     for cell in (splitmix64(np.array([seed], np.uint64), np.arange(finish - 1)).argsort() + 1).tolist():
-        if len(dug) < holes and (
-            around := path if cell not in path else _safe_path((size, size), 0, finish, dug | {cell})
-        ):
+        if len(dug) >= holes:
+            break
+        if around := _safe_path((size, size), 0, finish, dug | {cell}) if cell in path else path:
             path = around
             dug.add(cell)
-    if len(dug) != holes:
-        raise ArenaError(
-            f"A grid of size {size} cannot have {holes} holes and a safe path. Change the number of holes."
-        )
+    advice = "Change the number of holes."
+    require(len(dug) == holes, f"A grid of size {size} cannot have {holes} holes and a safe path. {advice}")
     tiles = "".join(["S", *("H" if cell in dug else "." for cell in range(1, finish)), "G"])
     return [tiles[start : start + size] for start in range(0, len(tiles), size)]
 
@@ -113,12 +109,8 @@ def _safe_path(shape: tuple[int, int], start: int, finish: int, holes: Container
         row, column = divmod(cell := queue.popleft(), shape[1])
         for down, across in steps:
             after = cell + down * shape[1] + across
-            if (
-                0 <= row + down < shape[0]
-                and 0 <= column + across < shape[1]
-                and after not in came_from
-                and after not in holes
-            ):
+            inside = 0 <= row + down < shape[0] and 0 <= column + across < shape[1]
+            if inside and after not in came_from and after not in holes:
                 came_from[after] = cell
                 queue.append(after)
     path: set[int] = set()

@@ -11,7 +11,7 @@ import numpy as np
 from arena.core.arrays import Array, Floats, Ints, Mask
 from arena.core.errors import ArenaError, missing_extra, require
 from arena.core.luck import Luck
-from arena.envs.base import Atlas, Ending, Environment, Listable, Outcomes, States, Step
+from arena.envs.base import Atlas, Ending, Environment, Listable, Outcomes, States, Step, written
 
 try:
     import gymnasium
@@ -34,12 +34,8 @@ def adapt(task: str, settings: Mapping[str, Any]) -> Environment:
     discrete = isinstance(made.action_space, gymnasium.spaces.Discrete) and made.action_space.start == 0
     require(discrete, f"{task} has continuous or compound actions. Choose a task with discrete ones, numbered from 0.")
     inner = made.unwrapped
-    listed = (
-        hasattr(inner, "P")
-        and hasattr(inner, "initial_state_distrib")
-        and not getattr(inner, "fickle_passenger", False)
-    )
-    return (Listed if listed else Sampled)(made, settings)
+    published = hasattr(inner, "P") and hasattr(inner, "initial_state_distrib")
+    return (Listed if published and not getattr(inner, "fickle_passenger", False) else Sampled)(made, settings)
 
 
 class Task(Environment):
@@ -55,9 +51,7 @@ class Task(Environment):
 
     @property
     def spec(self) -> str:
-        return ",".join(
-            [f"{self.name}:{self._made.spec.id}", *(f"{key}={value}" for key, value in self.settings.items())]
-        )
+        return ",".join([f"{self.name}:{self._made.spec.id}", *written(self.settings)])
 
     @property
     def space(self) -> str:
@@ -79,10 +73,9 @@ class Listed(Task, Listable):
         for state, own in transitions.items():
             for action, listed in own.items():
                 table[state, action, : len(listed)] = listed
-        self._chances, self._after, self._rewards, self._finished = np.moveaxis(table, -1, 0)
-        self.worst_reward = min(-1.0, self._rewards.min())
-        self._best_end = self._rewards[self._finished > 0].max(initial=-np.inf)
-        self._ends_differ = bool((self._rewards[self._finished > 0] < self._best_end).any())
+        _, _, rewards, finished = self._columns = np.moveaxis(table, -1, 0)
+        self.worst_reward, ends = min(-1.0, rewards.min()), rewards[finished > 0]
+        self._good_end_pays = len(ends) > 0 and ends.max() > max(0, ends.min())
 
     def starts(self) -> tuple[States, Floats]:
         chances = np.asarray(self._made.unwrapped.initial_state_distrib, float)
@@ -92,17 +85,12 @@ class Listed(Task, Listable):
         return states[:, None]
 
     def outcomes(self, states: States, actions: Ints) -> Outcomes:
-        taken = states, actions
-        return Outcomes(
-            self._after[taken].astype(np.int64),
-            self._chances[taken],
-            self._rewards[taken][..., None],
-            self._finished[taken] > 0,
-        )
+        chances, after, rewards, finished = (column[states, actions] for column in self._columns)
+        return Outcomes(after.astype(np.int64), chances, rewards[..., None], finished > 0)
 
     def succeeded(self, finished: Mask, returns: Floats) -> Mask:
         """Where a game can end well or badly, as on the frozen lake, the good ending is the one that pays."""
-        return finished & (returns > 0) if self._ends_differ and self._best_end > 0 else finished
+        return finished & (returns > 0) if self._good_end_pays else finished
 
     @property
     def labels(self) -> list[str]:
@@ -168,6 +156,5 @@ class Sampled(Task):
         return str(states[0].raw).splitlines()
 
     def _running(self, game: Any, observation: Any) -> _Running:
-        return _Running(
-            game, np.asarray(gymnasium.spaces.flatten(self._made.observation_space, observation)), observation
-        )
+        flat = gymnasium.spaces.flatten(self._made.observation_space, observation)
+        return _Running(game, np.asarray(flat), observation)

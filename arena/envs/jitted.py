@@ -37,9 +37,7 @@ def rules_of(env: Environment) -> Rules:
         targets = tables.targets[: tables.positions, :-1, 0]
         going, movers = targets < tables.positions, tables.movers[:, None]
         if (tables.movers[targets * going] != movers)[going].all():
-            results = np.where(
-                going, GOING_ON, np.sign(tables.payoffs[targets, movers] - tables.payoffs[targets, 1 - movers])
-            )
+            results = np.where(going, GOING_ON, tables.results[targets, movers])
             table = np.stack([np.where(tables.allowed, targets, -1), results], axis=2).astype(np.int64)
             return Rules(env.actions, np.zeros((0, 0), np.uint64), table)
     raise ArenaError(

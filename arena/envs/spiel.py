@@ -10,7 +10,7 @@ import numpy as np
 from arena.core.arrays import Array, Ints, Mask
 from arena.core.errors import ArenaError, missing_extra, require, unknown
 from arena.core.luck import Luck
-from arena.envs.base import Environment, States, Step
+from arena.envs.base import Environment, States, Step, written
 
 try:
     import pyspiel
@@ -55,7 +55,7 @@ class Spiel(Environment):
 
     @property
     def spec(self) -> str:
-        return ",".join([f"{self.name}:{self._id}", *(f"{key}={value}" for key, value in self.settings.items())])
+        return ",".join([f"{self.name}:{self._id}", *written(self.settings)])
 
     def start(self, luck: Luck) -> States:
         return self._settled([self._game.new_initial_state() for _ in luck.numbers], luck)
@@ -77,14 +77,12 @@ class Spiel(Environment):
     def key(self, states: States) -> Ints:
         """Of what the mover sees."""
         views = np.column_stack([self.observe(states), self.legal(states), self.seat(states)])
-        return np.frombuffer(
-            b"".join(hashlib.blake2b(view.tobytes(), digest_size=8).digest() for view in views), np.int64
-        )
+        hashes = (hashlib.blake2b(view.tobytes(), digest_size=8).digest() for view in views)
+        return np.frombuffer(b"".join(hashes), np.int64)
 
     def step(self, states: States, actions: Ints, luck: Luck) -> Step:
-        after = self._settled(
-            [state.child(action) for state, action in zip(states, actions.tolist(), strict=True)], luck
-        )
+        children = [state.child(action) for state, action in zip(states, actions.tolist(), strict=True)]
+        after = self._settled(children, luck)
         ended = np.array([state.is_terminal() for state in after])
         rewards = np.zeros((len(after), 2))
         rewards[ended] = np.reshape([state.returns() for state in after[ended]], (-1, 2))

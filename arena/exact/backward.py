@@ -23,12 +23,9 @@ class _Edges(NamedTuple):
 
 @lru_cache(maxsize=64)
 def _edges(env: Compiled) -> _Edges:
-    possible = np.pad(env.allowed, [(0, 0), (0, 1)], constant_values=True)
-    rows, choices, outcomes = np.nonzero(env.chances[: env.positions] * possible[..., None])
-    edges = np.ravel_multi_index((rows, choices, outcomes), env.chances.shape)
-    return _Edges(
-        choices * env.positions + rows, edges, env.targets.take(edges).astype(np.intp), env.chances.take(edges)
-    )
+    rows, choices, edges = env.transitions(np.arange(env.positions))
+    moves = choices * env.positions + rows
+    return _Edges(moves, edges, env.targets.take(edges).astype(np.intp), env.chances.take(edges))
 
 
 def backed_up(
@@ -47,18 +44,16 @@ def backed_up(
     moves, edges, targets, chances = _edges(env)
     shape, size = (env.actions + 1, env.positions), (env.actions + 1) * env.positions
     immediate = sums(moves, chances * rewards.reshape(-1).take(edges), size).reshape(shape)
-    barred = np.where(
-        np.vstack([(env.allowed if allowed is None else allowed).T, np.zeros(env.positions, bool)]), 0, np.inf
-    )
+    permitted = np.vstack([(env.allowed if allowed is None else allowed).T, np.zeros(env.positions, bool)])
+    barred = np.where(permitted, 0, np.inf)
     mine, replies = env.movers == seat, None if opponent is None else opponent.T.copy()
     values = np.zeros(len(env.payoffs))
     for _ in range(steps or env.step_limit):
         worth = immediate + sums(moves, chances * values.take(targets), size).reshape(shape)
         update = (worth - barred).max(axis=0)
         if env.seats > 1:
-            update = np.where(
-                mine, update, (worth + barred).min(axis=0) if replies is None else (worth * replies).sum(axis=0)
-            )
+            theirs = (worth + barred).min(axis=0) if replies is None else (worth * replies).sum(axis=0)
+            update = np.where(mine, update, theirs)
         settled = np.abs(update - values[: env.positions]).max() < 1e-13
         values[: env.positions] = update
         if settled:
@@ -93,12 +88,10 @@ def perfect_moves(env: Compiled) -> Mask:
     keeping = best(perfect_values(env))
     if env.seats > 1:
         return keeping
-    delays = np.where(np.arange(len(env.payoffs)) < env.positions, -1.0, 0.0)[:, None, None] * np.ones(
-        env.chances.shape
-    )
-    return best(
-        np.where(keeping, backed_up(env, delays, seat=0, allowed=keeping, steps=_UNLIMITED)[1][:, :-1], -np.inf)
-    )
+    delays = np.zeros(env.chances.shape)
+    delays[: env.positions] = -1
+    worth = backed_up(env, delays, seat=0, allowed=keeping, steps=_UNLIMITED)[1][:, :-1]
+    return best(np.where(keeping, worth, -np.inf))
 
 
 def best(values: Floats) -> Mask:

@@ -58,17 +58,13 @@ def decisions(env: Compiled, table: Floats, opponent: Floats, seat: int) -> Floa
 
 def _figures(env: Compiled, reached: Floats, earned: Floats) -> tuple[Floats, ...]:
     ends, payoffs = reached[:, env.positions :], env.payoffs[env.positions :]
-    lead = payoffs[:, 0] - payoffs[:, -1]
+    lead = env.results[env.positions :, 0]
     first, second = ends @ (lead > 0), ends @ (lead < 0)
     outcomes = np.stack([first, 1 - first - second, second], axis=1).clip(0, 1)
     if env.midway is not None or env.seats == 1:
         outcomes[:] = np.nan
-    return (
-        earned + ends @ payoffs,
-        reached[:, : env.positions].sum(axis=1),
-        (reached @ env.successes).clip(0, 1),
-        outcomes,
-    )
+    steps, success = reached[:, : env.positions].sum(axis=1), (reached @ env.successes).clip(0, 1)
+    return earned + ends @ payoffs, steps, success, outcomes
 
 
 def _stacked(tables: Sequence[Floats]) -> Floats:
@@ -94,9 +90,9 @@ def _sweep(env: Compiled, stack: Floats, lineups: Ints) -> tuple[Floats, Floats]
             used = np.flatnonzero(weights @ np.ones(weights.shape[1]) > 0)
             taken, weights = taken.take(used), weights.take(used, axis=0)
             flow = mass.take(part.sources.take(taken), axis=0)
-            flow *= (
-                weights if env.chances.shape[2] == 1 else weights * env.chances.take(part.edges.take(taken))[:, None]
-            )
+            if env.chances.shape[2] > 1:
+                weights = weights * env.chances.take(part.edges.take(taken))[:, None]
+            flow *= weights
             if env.midway is not None:
                 earned += flow.T @ env.midway.take(part.edges.take(taken), axis=0)
             bins = part.places.take(taken)[:, None] * count + np.arange(count)
@@ -132,12 +128,9 @@ class _Transitions(NamedTuple):
 def _transitions(env: Compiled, packed_rows: bytes) -> tuple[list[_Transitions], Ints]:
     """Every sweep meets the same sets of rows, whatever the policies. With cycles they also recur within a sweep."""
     rows = np.frombuffer(packed_rows, np.intp)
-    possible = np.pad(env.allowed[rows], [(0, 0), (0, 1)], constant_values=True)
-    sources, choices, outcomes = np.nonzero(env.chances[rows] * possible[..., None])
+    sources, choices, edges = env.transitions(rows)
     moves = rows[sources] * env.chances.shape[1] + choices
-    edges = moves * env.chances.shape[2] + outcomes
     targets, places = np.unique(env.targets.take(edges), return_inverse=True)
     seats = [(seat, env.movers[rows[sources]] == seat) for seat in range(env.seats)]
-    return [
-        _Transitions(seat, sources[its], moves[its], edges[its], places[its]) for seat, its in seats if its.any()
-    ], targets
+    parts = [_Transitions(seat, sources[its], moves[its], edges[its], places[its]) for seat, its in seats if its.any()]
+    return parts, targets

@@ -9,7 +9,7 @@ from arena.exact.backward import backed_up, from_start
 
 def losses(env: Compiled, seat: int) -> Mask:
     """The rows that end a game which `seat` lost."""
-    lost: Mask = env.payoffs[:, seat] < env.payoffs[:, 1 - seat]
+    lost: Mask = env.results[:, seat] < 0
     return lost
 
 
