@@ -56,13 +56,8 @@ class DQN(Learner):
             rewards = np.zeros((len(games), env.seats)) if rewards is None else rewards
             returns[games] += rewards
             finished[games] = ended == Ending.FINISHED
-            self._remember(
-                states,
-                choices,
-                rewards[np.arange(len(games)), seats],
-                after,
-                (ended != 0) & (ended != Ending.TRUNCATED),
-            )
+            over = (ended != 0) & (ended != Ending.TRUNCATED)
+            self._remember(states, choices, rewards[np.arange(len(games)), seats], after, over)
             while len(self.losses) < (self._moves - 4 * _BATCH) // _MOVES_PER_UPDATE:
                 self._update()
             if not len(going := np.flatnonzero(ended == 0)):
@@ -88,14 +83,8 @@ class DQN(Learner):
     def _remember(self, states: States, choices: Ints, rewards: Array, after: States, ended: Array) -> None:
         after = np.where(ended.reshape(-1, *[1] * (after.ndim - 1)), states, after)  # unused, but must be a position
         carry = np.where(self.env.seat(after) == self.env.seat(states), 1, -1) * self.settings.discount * ~ended
-        columns = (
-            self._inputs(states),
-            choices,
-            rewards.astype("f4"),
-            self._inputs(after),
-            self.env.legal(after),
-            carry.astype("f4"),
-        )
+        inputs, later = self._inputs(states), self._inputs(after)
+        columns = inputs, choices, rewards.astype("f4"), later, self.env.legal(after), carry.astype("f4")
         made = np.flatnonzero(choices != self.env.no_move)
         self._replay = self._replay or [np.zeros((_REPLAY, *column.shape[1:]), column.dtype) for column in columns]
         for store, column in zip(self._replay, columns, strict=True):
@@ -104,15 +93,13 @@ class DQN(Learner):
 
     def _update(self) -> None:
         batch = self._rng.integers(min(self._moves, _REPLAY), size=_BATCH)
-        inputs, actions, rewards, after, legal, carry = (
-            torch.from_numpy(c[batch]).to(self._device) for c in self._replay
-        )
+        columns = (torch.from_numpy(column[batch]).to(self._device) for column in self._replay)
+        inputs, actions, rewards, after, legal, carry = columns
         with torch.no_grad():
             best = self._network.eval()(after).masked_fill(~legal, -torch.inf).argmax(1, keepdim=True)
             targets = rewards + carry * self._target(after).gather(1, best)[:, 0]
-        loss = torch.nn.functional.smooth_l1_loss(
-            self._network.train()(inputs).gather(1, actions[:, None])[:, 0], targets
-        )
+        values = self._network.train()(inputs).gather(1, actions[:, None])[:, 0]
+        loss = torch.nn.functional.smooth_l1_loss(values, targets)
         self._optimiser.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         self._optimiser.step()

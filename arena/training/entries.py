@@ -19,11 +19,11 @@ def entries(env: Compiled, after_move: bool, symmetry: bool) -> Ints:
         before, after = board.observe(env.states[rows]), board.observe(board.place(env.states[rows], actions))
         least = np.full(len(rows), np.iinfo(np.int64).max)
         for order in board.symmetries()[: None if symmetry else 1]:
-            code = board.key(board.from_cells(after[:, order]))
-            if not after_move:
-                code = env.rows(board.from_cells(before[:, order]))[0] * board.cells + (after != before)[
-                    :, order
-                ].argmax(1)
+            if after_move:
+                code = board.key(board.from_cells(after[:, order]))
+            else:
+                cell = (after != before)[:, order].argmax(axis=1)
+                code = env.rows(board.from_cells(before[:, order]))[0] * board.cells + cell
             least = np.minimum(least, code)
         numbers[rows, actions] = np.unique(least, return_inverse=True)[1]
     return numbers

@@ -70,10 +70,6 @@ class Learner(ABC):
 
     def curves(self) -> Curves:
         count = min(self.episodes, self.settings.episodes)
+        rewards, results = np.array(self.rewards[:count]), np.array(self.results[:count], np.int8)
         epsilons = self.settings.epsilons(0, count).astype(np.float32)
-        return Curves(
-            np.array(self.rewards[:count]),
-            np.array(self.results[:count], np.int8),
-            epsilons,
-            np.array(self.losses, np.float32),
-        )
+        return Curves(rewards, results, epsilons, np.array(self.losses, np.float32))

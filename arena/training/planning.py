@@ -63,9 +63,8 @@ class Planner:
         model = (*np.divmod(links, self._values.shape[2]), sums(link, shares))
         planned = np.full(self._size + 1, np.nan)
         for seat in range(self._env.seats):
-            immediate = sums(entry, shares * self._rewards[edges, seat], self._size + 1) - doubt / np.sqrt(
-                tries.clip(1)
-            )
+            immediate = sums(entry, shares * self._rewards[edges, seat], self._size + 1)
+            immediate -= doubt / np.sqrt(tries.clip(1))
             mine = (self._owner == seat) & (tries > 0)
             planned[mine] = self._settle(seat, immediate, model, tries > 0, sweeps)[mine]
         return planned[:-1].round(10)  # so that equal values tie

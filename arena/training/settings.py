@@ -87,19 +87,12 @@ def _defaults(kind: str, env: Environment, given: Mapping[str, Any]) -> dict[str
     require(
         env.seats == 2 or given.get("opponent", "self") == "self", f"{env.spec} has one seat. Leave out --opponent."
     )
-    episodes = given.get(
-        "episodes", {"table": env.episodes, "fit": 500, "dqn": 10_000 if env.seats == 2 else 600}[method]
-    )
+    usual_episodes = {"table": env.episodes, "fit": 500, "dqn": 10_000 if env.seats == 2 else 600}
+    episodes = given.get("episodes", usual_episodes[method])
     # A stated epsilon is constant unless its decay is stated too.
     decay = 0.0 if "epsilon" in given or method == "fit" else 8 / episodes
-    defaults: dict[str, Any] = {
-        "method": method,
-        "episodes": episodes,
-        "seed": 0,
-        "opponent": "self",
-        "discount": env.discount,
-    }
-    defaults |= {"epsilon": 1.0, "epsilon_decay": decay, "epsilon_floor": 0.05}
+    defaults: dict[str, Any] = {"method": method, "episodes": episodes, "seed": 0, "opponent": "self"}
+    defaults |= {"discount": env.discount, "epsilon": 1.0, "epsilon_decay": decay, "epsilon_floor": 0.05}
     if method != "table":
         defaults |= {"layers": (128, 128), "dropout": 0.0, "device": "cpu"}
     if method == "dqn":
@@ -122,15 +115,13 @@ def _defaults(kind: str, env: Environment, given: Mapping[str, Any]) -> dict[str
 _RANGES = {
     **dict.fromkeys(("discount", "epsilon", "epsilon_floor", "epsilon_decay", "caution"), (0.0, 1.0)),
     **dict.fromkeys(("win", "tie", "loss"), (-1e6, 1e6)),
-    **{
-        "learning_rate": (1e-9, 1.0),
-        "dropout": (0.0, 0.99),
-        "episodes": (1, MAX_EPISODES),
-        "planning": (0, MAX_EPISODES),
-    },
+    "learning_rate": (1e-9, 1.0),
+    "dropout": (0.0, 0.99),
+    "episodes": (1, MAX_EPISODES),
+    "planning": (0, MAX_EPISODES),
 }
-_CHOICES = {"method": ("fit", "dqn", "table"), "explore": ("random", "least-tried")}
-_CHOICES |= dict.fromkeys(("symmetry", "after_move", "backward"), (True, False))  # type: ignore[arg-type]
+_CHOICES: dict[str, tuple[Any, ...]] = {"method": ("fit", "dqn", "table"), "explore": ("random", "least-tried")}
+_CHOICES |= dict.fromkeys(("symmetry", "after_move", "backward"), (True, False))
 
 
 def _checked(name: str, value: Any) -> Any:
@@ -148,9 +139,8 @@ def _checked(name: str, value: Any) -> Any:
         return seed
     if name == "layers":
         sizes = [str(size).strip() for size in (value if isinstance(value, list | tuple) else str(value).split(","))]
-        fits = 1 <= len(sizes) <= 10 and all(
-            size.isdecimal() and len(size) < 5 and 1 <= int(size) <= 4096 for size in sizes
-        )
+        fits = all(size.isdecimal() and len(size) < 5 and 1 <= int(size) <= 4096 for size in sizes)
+        fits = fits and 1 <= len(sizes) <= 10
         require(fits, f"--layers takes up to 10 sizes from 1 to 4,096, such as 128,128, not {value!r}.")
         return tuple(map(int, sizes))
     return str(value)

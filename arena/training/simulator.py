@@ -1,6 +1,7 @@
 """A compiled environment as plain lists, which Python indexes fastest when it plays one move at a time."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from operator import itemgetter
 from typing import Any
 
@@ -21,27 +22,19 @@ class Simulator:
         choices, self.width = env.targets.shape[1:]
         rows, actions = np.nonzero(env.allowed)
         flat = entries[rows, actions].tolist()
-        options = list(
-            zip(flat, (rows * choices + actions).tolist(), env.targets[rows, actions, 0].tolist(), strict=True)
-        )
-        ends = env.allowed.sum(axis=1).cumsum().tolist()
+        moves, targets = rows * choices + actions, env.targets[rows, actions, 0]
+        options = list(zip(flat, moves.tolist(), targets.tolist(), strict=True))
+        spans = list(pairwise([0, *env.allowed.sum(axis=1).cumsum().tolist()]))
         self.turns: list[tuple[int, Callable[[list[Any]], Sequence[Any]], list[Option], int]] = []
-        for row, (seat, start, end) in enumerate(zip(env.movers.tolist(), [0, *ends], ends, strict=False)):
-            getter = (
-                itemgetter(*flat[start:end]) if end - start > 1 else itemgetter(slice(flat[start], flat[start] + 1))
-            )
-            self.turns.append(
-                (
-                    seat,
-                    getter,
-                    [*options[start:end], (-1, row * choices + choices - 1, env.positions + seat)],
-                    end - start,
-                )
-            )
+        for row, (seat, (start, end)) in enumerate(zip(env.movers.tolist(), spans, strict=True)):
+            own = flat[start:end]
+            getter = itemgetter(*own) if len(own) > 1 else itemgetter(slice(own[0], own[0] + 1))
+            forfeit = (-1, row * choices + choices - 1, env.positions + seat)
+            self.turns.append((seat, getter, [*options[start:end], forfeit], len(own)))
         self.replies: list[list[float]] = []
         if opponent is not None:
             bounds = _bounds(opponent)[rows, actions].tolist()
-            self.replies = [bounds[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+            self.replies = [bounds[start:end] for start, end in spans]
         self.outcomes = _bounds(env.chances.reshape(-1, self.width)).tolist() if self.width > 1 else []
         self.targets = env.targets.ravel().tolist() if self.outcomes else []
         starts, chances = env.starts()
@@ -50,7 +43,7 @@ class Simulator:
         self.midway = self._rewards.tolist() if env.midway is not None else []
         finals = np.zeros((len(env.payoffs), 2))
         finals[env.targets[: env.positions].ravel()] = self._rewards[: env.targets[: env.positions].size]
-        results = np.sign(env.payoffs - env.payoffs[:, ::-1]) if env.seats == 2 else env.successes[:, None]
+        results = env.results if env.seats == 2 else env.successes[:, None]
         self.ends: list[tuple[Sequence[float], Sequence[int]]] = list(
             zip(finals[env.positions :].tolist(), results[env.positions :].astype(int).tolist(), strict=True)
         )

@@ -29,10 +29,8 @@ def read(path: Path) -> tuple[list[Run], list[str] | None]:
     except (ValueError, RecursionError) as error:
         raise ArenaError(f"{path} is not a sweep: {error}. docs/training.md shows one.") from error
     configurations, rivals = shared.pop("train", None), shared.pop("round-robin", None)
-    listed = (
-        isinstance(configurations, list) and configurations and all(isinstance(one, dict) for one in configurations)
-    )
-    require(listed, f"{path} has no [[train]] sections. Give each configuration one, with its name.")
+    listed = isinstance(configurations, list) and all(isinstance(one, dict) for one in configurations)
+    require(listed and configurations, f"{path} has no [[train]] sections. Give each configuration one, with its name.")
     require(isinstance(rivals, list | None), 'round-robin takes a list of policies, such as ["random"].')
     runs = []
     for settings in ({**shared, **configuration} for configuration in configurations):

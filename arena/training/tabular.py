@@ -31,19 +31,16 @@ class Tabular(Learner):
         self.tables, self._draw = tables, random.Random(settings.seed).random
         self._entries = entries(tables, bool(settings.after_move), bool(settings.symmetry))
         rewards = _shaped(tables, settings)
-        self._game = Simulator(
-            tables, self._entries, rewards, self.opponent.probabilities(tables.states) if self.opponent else None
-        )
+        replies = self.opponent.probabilities(tables.states) if self.opponent else None
+        self._game = Simulator(tables, self._entries, rewards, replies)
         size = int(self._entries.max()) + 1
         self._q = [np.inf if settings.planning else 0.0] * size  # with planning, an untried move comes first
         self._untried = [0] * size  # minus the tries, so that the least tried is the highest
         self._trail: list[int] = []
         self._counts = np.zeros(tables.targets.size, np.int64)
-        self._planner = (
-            Planner(tables, self._entries, rewards, settings.discount, settings.caution or 0)
-            if settings.planning
-            else None
-        )
+        self._planner: Planner | None = None
+        if settings.planning:
+            self._planner = Planner(tables, self._entries, rewards, settings.discount, settings.caution or 0)
         self._next_plan = 1
         self._best = tables.allowed.T
         self._greedy: list[list[Option]] = [[] for _ in range(tables.positions)]  # the best moves under the plan
@@ -78,9 +75,8 @@ class Tabular(Learner):
     def artifact(self, progress: Progress) -> Artifact:
         values = self.values()
         if self._planner:  # an untried move must not pass for one worth 0
-            values = np.where(
-                np.isnan(values) & self.tables.allowed, np.fmin.reduce(values, axis=1, keepdims=True) - 1, values
-            )
+            worst = np.fmin.reduce(values, axis=1, keepdims=True)
+            values = np.where(np.isnan(values) & self.tables.allowed, worst - 1, values)
         return table_artifact(self.env, self.tables.states, values, Rule(), self.seats)
 
     def _starting_values(self, start: Valued, size: int) -> Floats:
@@ -103,13 +99,8 @@ class Tabular(Learner):
         live, steps, record = self.tables.positions, range(self.env.step_limit), self._trail.append
         rate, discount = 0.0 if settings.backward else settings.learning_rate or 0.0, settings.discount
         by_count, alone, own, greedy = settings.explore == "least-tried", self.opponent is None, 0, self._greedy
-        starts, start_bounds, ends, seats, backward = (
-            game.starts,
-            game.start_bounds,
-            game.ends,
-            self.seats,
-            settings.backward,
-        )
+        starts, start_bounds, ends = game.starts, game.start_bounds, game.ends
+        seats, backward = self.seats, settings.backward
         add_reward, add_result, sides, owed = self.rewards.append, self.results.append, len(seats), [0.0, 0.0]
         for epsilon in settings.epsilons(self.episodes, stop).tolist():
             row = starts[bisect(start_bounds, draw()) if start_bounds else 0]
@@ -150,11 +141,9 @@ class Tabular(Learner):
                     break
                 if midway:
                     gains = midway[edge]
-                    owed[seat], owed[1 - seat], earned = (
-                        gains[seat],
-                        owed[1 - seat] + gains[1 - seat],
-                        earned + gains[own],
-                    )
+                    owed[seat] = gains[seat]
+                    owed[1 - seat] += gains[1 - seat]
+                    earned += gains[own]
             if row >= live:
                 final, results = ends[row - live]
             else:  # a game that was only cut off would have gone on, so its future counts
@@ -203,7 +192,5 @@ def _shaped(env: Compiled, settings: Settings) -> Floats:
     """Rewards [rows, choices, outcomes, seats], with a game's result worth what the settings say."""
     if settings.win is None:
         return env.rewards
-    worth = np.array([settings.tie, settings.win, settings.loss])[
-        np.sign(env.payoffs - env.payoffs[:, ::-1]).astype(int)
-    ]
+    worth = np.array([settings.tie, settings.win, settings.loss])[env.results]
     return np.where((env.targets >= env.positions)[..., None], worth[env.targets], env.rewards)
