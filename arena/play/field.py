@@ -66,9 +66,8 @@ class Field:
         return [next(figures) if known and self._looked_up(lineup) else {} for lineup in lineups]
 
     def _looked_up(self, lineup: Sequence[int]) -> bool:
-        return (
-            self._compiled is not None and self.policies[lineup[0]].positional and self.policies[lineup[-1]].positional
-        )
+        first, last = self.policies[lineup[0]], self.policies[lineup[-1]]
+        return self._compiled is not None and first.positional and last.positional
 
     def _figures(self, env: Compiled, lineups: Sequence[Sequence[int]]) -> list[dict[str, float | None]]:
         figures = evaluate(env, self._tables, np.array(lineups))

@@ -49,9 +49,8 @@ class Games:
             moves[: len(part.moves), start : (start := start + len(part))] = part.moves
         causes = None
         if any(part.causes is not None for part in parts):
-            causes = np.concatenate(
-                [np.full(len(one), "", object) if one.causes is None else one.causes for one in parts]
-            )
+            each = [np.full(len(part), "", object) if part.causes is None else part.causes for part in parts]
+            causes = np.concatenate(each)
         returns, endings = (np.concatenate([getattr(part, name) for part in parts]) for name in ("returns", "endings"))
         return cls(moves, no_move, returns, endings, causes)
 

@@ -9,6 +9,7 @@ from arena.core.draws import Spreads
 from arena.core.luck import Luck, splitmix64, thresholds
 from arena.envs.base import States
 from arena.envs.compiled import Compiled
+from arena.play.engine import Chooser
 
 
 class Lookup:
@@ -26,19 +27,15 @@ class Lookup:
         self._distributions = Spreads(distinct, self._choices)
         self._first_to_move = np.pad(env.movers, (0, len(env.payoffs) - env.positions)) == 0
 
-    def seated(self, lineups: Ints) -> "Seated":
+    def seated(self, lineups: Ints) -> Chooser:
         """The chooser for `lineups` [lineups, seats] of policy numbers."""
         spreads = np.where(self._first_to_move, self._spreads[lineups[:, 0]], self._spreads[lineups[:, -1]])
-        return Seated(self._distributions, spreads)
 
+        def choose(states: States, which: Ints, luck: Luck) -> Ints:
+            rows = states if len(spreads) == 1 else which * spreads.shape[1] + states
+            return self._distributions.draw(spreads.take(rows, mode="clip"), luck)
 
-class Seated:
-    def __init__(self, distributions: Spreads, spreads: Ints) -> None:
-        self._distributions, self._spreads = distributions, spreads
-
-    def __call__(self, states: States, lineups: Ints, luck: Luck) -> Ints:
-        rows = states if len(self._spreads) == 1 else lineups * self._spreads.shape[1] + states
-        return self._distributions.draw(self._spreads.take(rows, mode="clip"), luck)
+        return choose
 
 
 def _distinct_rows(bounds: Ints) -> tuple[Ints, Ints]:

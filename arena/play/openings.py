@@ -23,9 +23,8 @@ def random_lines(env: Environment, depth: int, seed: int) -> Lines:
     for step in range(depth):
         actions = pick(thresholds(env.legal(states).astype(float)), luck.at(step).for_choice())
         states, _, ended = env.step(states, actions, luck.at(step))
-        require(
-            len(going := np.flatnonzero(ended == 0)), f"Random games do not last {depth} moves. Use shorter openings."
-        )
+        going = np.flatnonzero(ended == 0)
+        require(len(going), f"Random games do not last {depth} moves. Use shorter openings.")
         states, lines, luck = states[going], np.column_stack([lines, actions])[going], luck.take(going)
     firsts = np.sort(np.unique(env.key(states), return_index=True)[1])
     kept: Lines = lines[firsts[:MAX_LINES]].tolist()
@@ -42,9 +41,8 @@ def read_lines(text: str, env: Environment) -> Lines:
     """One opening on each line. Those that reach the same position count once."""
     _require_fixed(env)
     lines: dict[int, list[int]] = {}
-    rows = [
-        (number, row) for number, line in enumerate(text.splitlines(), 1) if (row := line.partition("#")[0].strip())
-    ]
+    bare = (line.partition("#")[0].strip() for line in text.splitlines())
+    rows = [(number, row) for number, row in enumerate(bare, 1) if row]
     require(
         0 < len(rows) <= MAX_LINES, f"A file of openings has from 1 to {MAX_LINES:,} lines of moves, such as 4,4,5."
     )

@@ -68,9 +68,8 @@ def fit(seatings: Seatings, players: int, anchor: int | None) -> Fit:
     sensitivity = cho_solve(_curvature(design, logits), centring.T).T
     noise = (design.T @ diags_array(seatings.variances) @ design).toarray()
     errors = np.sqrt(((sensitivity @ noise) * sensitivity).sum(axis=1).clip(0))
-    elo = (ELO_PER_LOGIT * np.where(unbounded, centring @ fits[1], centring @ fits[3])).round(
-        3 if unbounded.any() else 6
-    ) + 0.0
+    elo = ELO_PER_LOGIT * np.where(unbounded, centring @ fits[1], centring @ fits[3])
+    elo = elo.round(3 if unbounded.any() else 6) + 0.0
     first_move = float(elo[-1]) if seat_shows and not unbounded[-1] else None
     return Fit(elo[:-1], ELO_PER_LOGIT * errors[:-1], unbounded[:-1], groups, first_move)
 
