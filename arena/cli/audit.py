@@ -1,5 +1,6 @@
 """Commands that look closely at one policy."""
 
+from functools import partial
 from typing import Any
 
 import click
@@ -23,17 +24,20 @@ def audit(policy: str, env: str | None, blunders: bool, positions: str | None, f
 
     Example: arena audit demo-network
     """
-    from arena.cli import findings, leaderboard
-
     api = connect()
+    list_blunders = partial(api.blunders, policy, env=env)
     if blunders:
-        show(api.blunders(policy, env=env), form, findings.draw_blunders)
-    elif "regret" in (table := api.audit(policy, env=env, positions=positions, **playing)).fields:
-        show(table, form, leaderboard.draw_audit)
-    elif positions or "games" in table.fields:
-        show(table, form, findings.draw_solved if positions else findings.draw_ladder)
+        show(list_blunders(), form, "audits:blunders")
+        return
+    table = api.audit(policy, env=env, positions=positions, **playing)
+    if positions:
+        show(table, form, "audits:solved")
+    elif "regret" in table.fields:
+        show(table, form, "audits:solo")
+    elif "games" in table.fields:
+        show(table, form, "audits:ladder")
     else:
-        show(table, form, lambda _: findings.draw_audit(table, api.blunders(policy, env=env)))
+        show(table, form, "audits:exact", list_blunders=list_blunders)
 
 
 @click.command()
@@ -50,6 +54,4 @@ def inspect(policy: str, position: tuple[str, ...], env: str | None, plot: str |
 
     Example: arena inspect demo-table 5,1
     """
-    from arena.cli.findings import draw_position
-
-    show(connect().inspect(policy, " ".join(position), env=env, plot=plot), form, draw_position)
+    show(connect().inspect(policy, " ".join(position), env=env, plot=plot), form, "position:draw")

@@ -7,10 +7,8 @@ from click.shell_completion import CompletionItem
 
 from arena.core.errors import ArenaError
 
-_LISTS = {
-    **dict.fromkeys(("policy", "policies", "opponent", "against", "players", "groups", "start_from"), "policies"),
-    **{"tournament": "tournaments", "env": "envs"},
-}
+_POLICIES = ("policy", "policies", "opponent", "against", "players", "groups", "start_from")
+_LISTS = {**dict.fromkeys(_POLICIES, "policies"), "tournament": "tournaments", "env": "envs"}
 
 
 def completing(command: click.Command) -> click.Command:

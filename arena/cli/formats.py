@@ -5,9 +5,10 @@ import io
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
+from pkgutil import resolve_name
 from typing import Any
 
 from arena.core.table import Table
@@ -15,9 +16,13 @@ from arena.core.table import Table
 _PAGE = 1000
 
 
-def show(table: Table, form: str, draw: Callable[[Table], None]) -> None:
-    """Print `table` in one of the formats, where `draw` makes the one for people."""
-    {"json": _json, "csv": _csv, "markdown": _markdown, "table": draw}[form](table)
+def show(table: Table, form: str, drawing: str, **extra: Any) -> None:
+    """Print `table` in one of the formats. `drawing` is the "module:function" in `arena.cli.drawing` that makes the one
+    for people, and takes `extra`. Naming it spares --help and the other formats all that it imports."""
+    if form == "table":
+        resolve_name(f"arena.cli.drawing.{drawing}")(table, **extra)
+    else:
+        {"json": _json, "csv": _csv, "markdown": _markdown}[form](table)
 
 
 def pages(rows: Iterable[Sequence[Any]]) -> Iterator[list[Sequence[Any]]]:

@@ -1,14 +1,13 @@
 """Commands that look up past matches and games."""
 
-from functools import partial
-from itertools import islice
+from collections.abc import Callable
 from typing import Any
 
 import click
 
-from arena.cli.common import connect, format_option, note, options
+from arena.cli.common import connect, format_option, options
 from arena.cli.formats import show
-from arena.core.table import Record, Table
+from arena.core.table import Table
 
 _SHOWN = 40
 
@@ -48,38 +47,7 @@ def history(limit: int | None, form: str, **filters: Any) -> None:
 
     Example: arena history --policy demo-table --seat second
     """
-    cut = limit is None and form == "table"
-    show(connect().history(limit=_SHOWN + 1 if cut else limit, **filters), form, partial(_draw_history, cut=cut))
-
-
-def _draw_history(table: Table, cut: bool) -> None:
-    from arena.cli.terminal import grid
-    from arena.envs.registry import DEFAULT, make
-    from arena.reports.matches import OUTCOMES
-    from arena.reports.wording import entrant, shares
-
-    def cells(match: Record) -> list[str]:
-        scored = match["second"] and make(match["env"]).won_or_lost
-        mean = match["first_mean_return" if match["second"] else "mean_return"]
-        outcomes = shares(match[name] / match["games"] for name in OUTCOMES) if scored else f"return {mean:.4g}"
-        lineup = entrant(match, "first"), entrant(match, "second")
-        return [
-            str(match["match_id"]),
-            match["played_at"][:10],
-            *lineup,
-            f"{match['games']:,}",
-            outcomes,
-            *[match["env"]] * mixed,
-        ]
-
-    matches = list(table.records())
-    mixed = any(match["env"] != DEFAULT for match in matches)
-    headers = ["match", "day", "first", "second", "games", "% first wins/\ndraws/loses", *["environment"] * mixed]
-    grid(headers, map(cells, matches[-_SHOWN:] if cut else matches), "rlllrr")
-    if not matches:
-        note("No match passes those filters.")
-    elif cut and len(matches) > _SHOWN:
-        note(f"These are the latest {_SHOWN}. For more, use --limit N or --format csv.")
+    _list(connect().history, "history:matches", limit, form, filters)
 
 
 @click.command()
@@ -93,26 +61,7 @@ def games(limit: int | None, form: str, **filters: Any) -> None:
 
     Example: arena games --policy demo-network --result draw --opening 5 --limit 10
     """
-    cut = limit is None and form == "table"
-    show(connect().games(limit=_SHOWN + 1 if cut else limit, **filters), form, partial(_draw_games, cut=cut))
-
-
-def _draw_games(table: Table, cut: bool) -> None:
-    from arena.cli.terminal import grid
-    from arena.reports.wording import entrant, moves, result
-
-    def cells(game: Record) -> list[str]:
-        lineup = entrant(game, "first"), entrant(game, "second")
-        return [str(game["match_id"]), str(game["number"]), *lineup, moves(game), result(game)]
-
-    records = table.records()
-    grid(
-        ["match", "number", "first", "second", "moves", "result"],
-        map(cells, islice(records, _SHOWN if cut else None)),
-        "rr",
-    )
-    if next(records, None):
-        note(f"These are the first {_SHOWN}. For more, use --limit N or --format csv.")
+    _list(connect().games, "history:games", limit, form, filters)
 
 
 @click.command()
@@ -125,43 +74,10 @@ def replay(form: str, **filters: Any) -> None:
 
     Example: arena replay --policy naive --result loss
     """
-    show(connect().replay(**filters), form, _draw_replay)
+    show(connect().replay(**filters), form, "history:replay")
 
 
-def _draw_replay(table: Table) -> None:
-    from arena.cli.terminal import say, side_by_side
-    from arena.envs.base import SEATS
-    from arena.envs.registry import make
-    from arena.reports.wording import entrant
-
-    game = table.about
-    env = make(game["env"])
-    marks = dict(zip(SEATS, env.seat_labels, strict=True))
-    players = (
-        {seat: f"{entrant(game, seat)} ({', '.join(dict.fromkeys([marks[seat], seat]))})" for seat in SEATS}
-        if env.seats > 1
-        else {"": entrant(game, "first")}
-    )
-    say(f"Match {game['match_id']}, game {game['number']}: {' v '.join(players.values())}\n", "bold")
-    moves = [
-        f"{marks[move['seat']] if env.seats > 1 else move['step']}: {move['label']}\n{move['position']}"
-        for move in table.records()
-    ]
-    side_by_side(moves or [f"start\n{game['start']}"])
-    result = (
-        f"{players[game['winner']]} wins"
-        if game["winner"] in SEATS
-        else "A draw"
-        if game["winner"]
-        else f"Return {game['first_return']:g}"
-    )
-    say(
-        result
-        + (
-            "."
-            if game["ending"] == "finished"
-            else f" by forfeit ({game['cause']})."
-            if game["cause"]
-            else " (truncated)."
-        )
-    )
+def _list(call: Callable[..., Table], drawing: str, limit: int | None, form: str, filters: dict[str, Any]) -> None:
+    """A table for people is cut short, unless a limit is given. One row more tells whether any are left out."""
+    most = _SHOWN if limit is None and form == "table" else None
+    show(call(limit=most + 1 if most else limit, **filters), form, drawing, most=most)

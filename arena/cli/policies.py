@@ -39,8 +39,6 @@ def register(form: str, **settings: Any) -> None:
 
     Example: arena register mine q_table.pkl --marks empty=0,own=1,other=-1
     """
-    from arena.cli.reading import draw
-
     api = connect()
     try:
         version = api.register(**given(settings))
@@ -52,8 +50,7 @@ def register(form: str, **settings: Any) -> None:
         version = api.register(**given(settings | dict(error.candidates[number - 1])))
     identity = {"name": version.name, "version": version.version or None, "hash": version.hash}
     rows = [identity | row for row in version.details["first_look"] or [{}]]
-    table = Table.of(list(rows[0]), rows)
-    show(table, form, lambda _: draw(version))
+    show(Table.of(list(rows[0]), rows, version=version), form, "reading:draw")
     if settings["dry_run"]:
         note("Nothing was stored.")
 
@@ -69,29 +66,7 @@ def policies(name: str | None, retired: bool, form: str) -> None:
 
     Example: arena policies demo-table
     """
-    show(connect().policies(name, retired=retired), form, _draw_policies)
-
-
-def _draw_policies(table: Table) -> None:
-    from arena.cli.terminal import grid
-    from arena.reports.wording import entrant
-
-    if not table.rows:
-        note("No policies are registered yet. Add one with `arena register` or `arena train`.")
-        return
-    rows = [
-        [
-            entrant(row, "name") + " (retired)" * row["retired"],
-            row["env"] or "any",
-            row["kind"],
-            row["seats"],
-            row["hash"][:8],
-            row["tags"],
-            row["description"] or row["origin"],
-        ]
-        for row in table.records()
-    ]
-    grid(["policy", "environment", "kind", "seats", "hash", "tags", "about"], rows)
+    show(connect().policies(name, retired=retired), form, "lists:policies")
 
 
 @click.command()

@@ -7,13 +7,6 @@ import click
 from arena.cli import common
 from arena.cli.common import connect, format_option, note
 from arena.cli.formats import show
-from arena.core.table import Table
-
-
-def _draw_matrix(table: Table) -> None:
-    from arena.cli.matrix import draw
-
-    draw(table)
 
 
 @click.command()
@@ -26,7 +19,7 @@ def demo(form: str) -> None:
 
     Example: arena demo
     """
-    show(connect().demo(), form, _draw_matrix)
+    show(connect().demo(), form, "matrix:draw")
     command = common.again()
     note(
         "\nNext:\n"
@@ -54,7 +47,7 @@ def run(form: str, **settings: Any) -> None:
 
     Example: arena run demo-table random perfect --games 1000
     """
-    show(connect().run(**settings), form, _draw_matrix)
+    show(connect().run(**settings), form, "matrix:draw")
 
 
 @click.command()
@@ -69,7 +62,7 @@ def resume(form: str, **settings: Any) -> None:
 
     Example: arena resume
     """
-    show(connect().resume(**settings), form, _draw_matrix)
+    show(connect().resume(**settings), form, "matrix:draw")
 
 
 @click.command()
@@ -85,7 +78,7 @@ def matrix(tournament: str | None, exact: bool, plot: str | None, form: str) -> 
     Example: arena matrix demo --format csv
     """
     table = connect().matrix(tournament, exact=exact, plot=plot)
-    show(table, form, _draw_matrix)
+    show(table, form, "matrix:draw")
     if unfinished := table.about["unfinished"]:
         note(f"{unfinished:,} matches are unfinished. `arena resume {table.about['tournament']}` plays the rest.")
 
@@ -99,9 +92,7 @@ def standings(form: str, **settings: Any) -> None:
 
     Example: arena standings --exact
     """
-    from arena.cli.matrix import draw_standings
-
-    show(connect().standings(**settings), form, draw_standings)
+    show(connect().standings(**settings), form, "matrix:draw_standings")
 
 
 @click.command()
@@ -112,18 +103,7 @@ def tournaments(limit: int | None, form: str) -> None:
 
     Example: arena tournaments
     """
-    show(connect().tournaments(limit=limit), form, _draw_tournaments)
-
-
-def _draw_tournaments(table: Table) -> None:
-    from arena.cli.terminal import grid
-
-    def cells(row: dict[str, Any]) -> list[str]:
-        games = f"{row['games']:,}" + ("" if row["finished"] else f" of {row['planned_games']:,}")
-        started = row["started_at"][:16].replace("T", " ")
-        return [str(row["tournament_id"]), row["name"] or "", row["env"], str(row["seed"]), games, started]
-
-    grid(["#", "name", "environment", "seed", "games", "started (UTC)"], map(cells, table.records()), "rllrr")
+    show(connect().tournaments(limit=limit), form, "lists:tournaments")
 
 
 @click.command()
@@ -135,10 +115,4 @@ def envs(form: str) -> None:
 
     Example: arena envs
     """
-    show(connect().envs(), form, _draw_envs)
-
-
-def _draw_envs(table: Table) -> None:
-    for name, seats, settings, baselines in table.rows:
-        click.echo(f"{name} ({('one seat', 'two seats')[seats - 1]})")
-        click.echo(f"  settings   {settings or 'none'}\n  baselines  {baselines}")
+    show(connect().envs(), form, "plain:envs")

@@ -1,15 +1,11 @@
 """Commands that train policies and show how training went."""
 
-import time
-from collections import Counter
-from statistics import fmean
 from typing import Any
 
 import click
 
 from arena.cli.common import connect, env_option, format_option, given, label_options, options, plot_option
 from arena.cli.formats import show
-from arena.core.table import Table
 
 _settings = options(
     click.option("--episodes", type=int, help="Games to learn from.  [tic-tac-toe: 50,000, or 500 for a network]"),
@@ -55,17 +51,9 @@ def train(watch: bool, **settings: Any) -> None:
     if not watch:
         connect().train(**given(settings))
         return
-    from rich.live import Live
+    from arena.cli.drawing.position import watching
 
-    from arena.cli.findings import spatial
-    from arena.cli.terminal import console
-
-    with Live(console=console(), auto_refresh=False) as live:
-
-        def frame(episodes: int, table: Table) -> None:
-            live.update(spatial(table).append(f"\nafter {episodes:,} episodes\n"), refresh=True)
-            time.sleep(0.12 * live.console.is_terminal)
-
+    with watching() as frame:
         connect().train(**given(settings), watch=frame)
 
 
@@ -81,31 +69,7 @@ def training(form: str, **settings: Any) -> None:
 
     Example: arena training mine --plot training.png
     """
-    show(connect().training(**settings), form, _draw_training)
-
-
-def _draw_training(table: Table) -> None:
-    from arena.cli.terminal import grid, say
-    from arena.reports.wording import percent
-
-    rows, results = list(table.rows), table.about.get("results", [])
-    size = max(1, -(-len(rows) // 10))
-    summary = []
-    for part in (rows[start : start + size] for start in range(0, len(rows), size)):
-        counts = Counter(row[2] for row in part) if results else Counter()
-        shares = (
-            [*(percent(counts[result] / len(part)) for result in results), f"{part[-1][-1]:.3f}"] if results else []
-        )
-        summary.append([f"{part[0][0]:,}-{part[-1][0]:,}", f"{fmean(row[1] for row in part):.4g}", *shares])
-    say(f"Training of {table.about['policy']}", "bold")
-    if results:
-        say(" ".join(f"{name}={value}" for name, value in (table.about["settings"] or {}).items()), "dim")
-    headers = (
-        ["episodes", "mean reward", *(f"% {result}" for result in results), "epsilon"]
-        if results
-        else ["updates", "mean loss"]
-    )
-    grid(headers, summary, "r" * len(headers))
+    show(connect().training(**settings), form, "training:training")
 
 
 @click.command()
@@ -117,32 +81,4 @@ def sweep(form: str, **settings: Any) -> None:
 
     Example: arena sweep policies/q-learning-against-random.toml
     """
-    show(connect().sweep(**settings), form, _draw_sweep)
-
-
-_SWEEP_HEADS = {
-    "training_wins": "% won in\ntraining",
-    "first_win_vs_random": "% won v\nrandom,\nfirst",
-    "second_win_vs_random": "% won v\nrandom,\nsecond",
-    "cannot_lose": "% of seeds\nthat cannot\nlose",
-    "exact_return": "exact\nreturn",
-    "optimal_return": "best\npossible",
-    "exact_steps": "exact\nsteps",
-}
-
-
-def _draw_sweep(table: Table) -> None:
-    from arena.cli.terminal import grid
-    from arena.reports.wording import number, percent
-
-    heads = {name: head for name, head in _SWEEP_HEADS.items() if name in table.fields}
-    rows = [
-        [
-            row["configuration"],
-            str(row["seeds"]),
-            f"{row['episodes']:,}",
-            *((percent if "%" in head else number)(row[name]) for name, head in heads.items()),
-        ]
-        for row in table.records()
-    ]
-    grid(["configuration", "seeds", "episodes", *heads.values()], rows, "l" + "r" * (len(heads) + 2))
+    show(connect().sweep(**settings), form, "training:sweep")

@@ -17,7 +17,7 @@ def verify(form: str) -> None:
     Example: arena verify
     """
     table = connect().verify()
-    show(table, form, lambda _: click.echo("".join(f"{where}: {fault}\n" for where, fault in table.rows), nl=False))
+    show(table, form, "plain:damage")
     if table.rows:
         raise click.ClickException("The database is damaged. Restore a backup, or run those matches in a new database.")
     checked = "{games:,} games, {matches:,} matches and {policies:,} policies".format(**table.about)

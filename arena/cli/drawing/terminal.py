@@ -29,15 +29,16 @@ def say(text: Cell = "", style: str | None = None) -> None:
     _print(text, width(), style)
 
 
-def grid(headers: Sequence[Cell], rows: Iterable[Sequence[Cell]], align: str = "", gap: int = 2) -> None:
-    """`align` has "l" or "r" for each column; the rest are left-aligned. Piped rows are never folded."""
+def grid(headers: Sequence[Cell], rows: Iterable[Sequence[Cell]], align: str = "l", gap: int = 2) -> None:
+    """`align` has "l" or "r" for each column, and its last holds for the rest. Piped rows are never folded."""
+    align = align.ljust(len(headers), align[-1])
     paged = pages(rows)
     first = next(paged, [])
     if len(first) > 60:
         _plain(headers, first, paged, align)
         return
     table = Grid(box=_RULED, show_edge=False, pad_edge=False, padding=(0, gap - 1, 0, 0), header_style="bold")
-    for header, side in zip_longest(headers, align):
+    for header, side in zip(headers, align, strict=True):
         table.add_column(header, justify="right" if side == "r" else "left", overflow="fold")
     for row in first:
         table.add_row(*row)
@@ -50,7 +51,7 @@ def _plain(
     """Rich measures every cell before it prints one, which takes too long and too much memory for long tables."""
     top: list[Sequence[Cell]] = [[str(header).replace("\n", " ") for header in headers]]
     widths = [max(len(str(cell)) for cell in column) for column in zip(*top, *first, strict=True)]
-    line = "  ".join(f"{{!s:{'>' if side == 'r' else '<'}{size}}}" for size, side in zip_longest(widths, align))
+    line = "  ".join(f"{{!s:{'>' if side == 'r' else '<'}{size}}}" for size, side in zip(widths, align, strict=True))
     top.append(["─" * size for size in widths])
     for page in chain([top, first], rest):
         sys.stdout.write("".join(line.format(*row).rstrip() + "\n" for row in page))

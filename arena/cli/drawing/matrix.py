@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from arena.cli import leaderboard
-from arena.cli.terminal import Cell, grid, say, width
+from arena.cli.drawing import leaderboard
+from arena.cli.drawing.terminal import Cell, grid, say, width
 from arena.core.table import Record, Table
 from arena.envs.base import SEATS
 from arena.envs.registry import make
@@ -27,11 +27,11 @@ def draw(table: Table) -> None:
     if each == "policy":
         leaderboard.draw(table)
         return
-    first, second = make(about["env"]).seat_labels
-    names = list(dict.fromkeys(entrant(match, seat) for seat in ("first", "second") for match in matches))
-    if not make(about["env"]).won_or_lost:
+    if not (env := make(about["env"])).won_or_lost:
         _returns(matches)
         return
+    first, second = env.seat_labels
+    names = list(dict.fromkeys(entrant(match, seat) for seat in SEATS for match in matches))
     if len(matches) > _MOST_DRAWN**2:
         say(f"{len(names)} entrants are too many to draw. `arena history --policy NAME` shows one's matches.")
     else:
@@ -51,7 +51,7 @@ def _returns(matches: Sequence[Record]) -> None:
         for match in matches
     ]
     say()
-    grid(["first", "second", "first's mean return", "second's"], rows, "llrr")
+    grid(["first", "second", "first's mean return", "second's"], rows, "llr")
 
 
 def _return(match: Record, seat: str) -> str:
@@ -65,11 +65,9 @@ def _blocks(matches: Sequence[Record]) -> list[Sequence[Record]]:
     opener = entrant(matches[0], "first")
     panel = {entrant(match, "second") for match in matches if entrant(match, "first") == opener}
     halves = [[match for match in matches if (entrant(match, "first") in panel) == side] for side in (False, True)]
-    return (
-        [matches]
-        if opener in panel or any(entrant(match, "second") in panel for match in halves[1])
-        else [half for half in halves if half]
-    )
+    if opener in panel or any(entrant(match, "second") in panel for match in halves[1]):
+        return [matches]
+    return [half for half in halves if half]
 
 
 def _cells(matches: Sequence[Record], names: list[str], exact: bool, corner: str) -> None:
@@ -92,7 +90,7 @@ def _cells(matches: Sequence[Record], names: list[str], exact: bool, corner: str
         panel = columns[start : start + across]
         body: list[list[Cell]] = [[_folded(labels[row], margin), *(cells[row, one] for one in panel)] for row in rows]
         say()
-        grid([corner, *(heads[one] + " " for one in panel)], body, "l" + "r" * len(panel), gap=1)
+        grid([corner, *(heads[one] + " " for one in panel)], body, "lr", gap=1)
 
 
 def _cell(match: Record | None, exact: bool, decimals: int) -> Text:
@@ -128,11 +126,11 @@ def draw_standings(table: Table, first: str = "first", second: str = "second") -
         [
             str(row["rank"] or "-"),
             _folded(entrant(row), 34),
-            *(shares(row[f"{seat}_{result}"] for result in ("win", "draw", "loss")) for seat in ("first", "second")),
+            *(shares(row[f"{seat}_{result}"] for result in ("win", "draw", "loss")) for seat in SEATS),
             percent(row["score"]),
         ]
         for row in table.records()
     ]
-    grid(["#", "policy", f"as {first}", f"as {second}", "score"], rows, "rlrrr")
+    grid(["#", "policy", f"as {first}", f"as {second}", "score"], rows, "rlr")
     if not table.about["ranked"]:
         say("Some played one seat only, so these scores do not compare. `arena ratings` allows for the seat.", "dim")

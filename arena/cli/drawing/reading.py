@@ -2,7 +2,8 @@
 
 import click
 
-from arena.cli.terminal import grid
+from arena.cli.drawing.terminal import grid
+from arena.core.table import Record, Table
 from arena.envs.base import SEATS
 from arena.envs.registry import make
 from arena.importers.layout import command_line
@@ -11,6 +12,11 @@ from arena.reports.wording import number, percent, shares
 from arena.store.policies import Version
 
 _TIES = {"random": "any of equals at random", "first": "the first of equals", "last": "the last of equals"}
+_SHARES = {
+    "coverage": "% of positions\nwith a value",
+    "unseen_share": "% of its moves\nwithout one",
+    "illegal_share": "% top choice\nis illegal",
+}
 _ILLEGAL = {
     "mask": "among legal moves",
     "random": "and a random move if that is illegal",
@@ -18,7 +24,8 @@ _ILLEGAL = {
 }
 
 
-def draw(version: Version) -> None:
+def draw(table: Table) -> None:
+    version: Version = table.about["version"]
     details, env = version.details, make(str(version.env))
     click.echo(f"Read as  {details['source']}")
     if version.kind == "code":
@@ -33,21 +40,14 @@ def draw(version: Version) -> None:
         clauses.append("absent entries are " + ("passed over" if rule.missing == "skip" else f"worth {rule.missing:g}"))
     clauses += ["the second seat minimises"] * (rule.values_for == "first")
     click.echo(f"Rule     {'; '.join(clauses)}\n")
-    rows = [
-        [
-            env.seat_labels[SEATS.index(row["seat"])],
-            shares((row[f"{result}_vs_random"] for result in ("win", "draw", "loss")), 2)
-            if env.seats > 1
-            else number(row["exact_return"]),
-            *(percent(row[name]) for name in ("coverage", "unseen_share", "illegal_share")),
-        ]
-        for row in details["first_look"]
-    ]
-    headers = [
-        "as",
-        "% won/drawn/lost\nv random, exact" if env.seats > 1 else "exact\nreturn",
-        "% of positions\nwith a value",
-        "% of its moves\nwithout one",
-    ]
-    if rows:
-        grid([*headers, "% top choice\nis illegal"], rows, "lrrrr")
+
+    def cells(row: Record) -> list[str]:
+        if env.seats > 1:
+            outcome = shares((row[f"{result}_vs_random"] for result in ("win", "draw", "loss")), 2)
+        else:
+            outcome = number(row["exact_return"])
+        return [env.seat_labels[SEATS.index(row["seat"])], outcome, *(percent(row[name]) for name in _SHARES)]
+
+    if details["first_look"]:
+        heading = "% won/drawn/lost\nv random, exact" if env.seats > 1 else "exact\nreturn"
+        grid(["as", heading, *_SHARES.values()], map(cells, details["first_look"]), "lr")

@@ -1,6 +1,6 @@
 """Drawing the results of a solo task."""
 
-from arena.cli.terminal import grid, say
+from arena.cli.drawing.terminal import grid, say
 from arena.core.table import Table
 from arena.reports.wording import entrant, mean, number, percent
 
@@ -9,14 +9,7 @@ def draw(table: Table) -> None:
     rows = [row for row in table.records() if row["games"]]
     rows.sort(key=lambda row: -row["mean_return" if row["exact_return"] is None else "exact_return"])
     exact = any(row["exact_return"] is not None for row in rows)
-    headers = [
-        "policy",
-        "mean return",
-        "mean steps",
-        "%\nsuccess",
-        "% cut\noff",
-        *(["exact\nreturn", "regret"] * exact),
-    ]
+    headers = ["policy", "mean return", "mean steps", "%\nsuccess", "% cut\noff", *["exact\nreturn", "regret"] * exact]
     body = [
         [
             *(entrant(row), mean(row, "return"), mean(row, "steps")),
@@ -26,23 +19,8 @@ def draw(table: Table) -> None:
         for row in rows
     ]
     say()
-    grid(headers, body, "l" + "r" * (len(headers) - 1))
+    grid(headers, body, "lr")
     say("\n± is a 95% interval. A mean without one is one game repeated.", "dim")
     if exact:
         best, steps = number(rows[0]["optimal_return"]), number(rows[0]["perfect_steps"])
         say(f"The best possible return is {best}. Perfect play takes {steps} steps.", "dim")
-
-
-def draw_audit(table: Table) -> None:
-    [row] = table.records()
-    say(f"{entrant(row)} {row['verdict']} in {table.about['env']}.\n", "bold")
-    figures = [
-        ["return", number(row["exact_return"])],
-        ["best possible return", number(row["optimal_return"])],
-        ["steps", number(row["exact_steps"])],
-        ["% success", percent(row["exact_success"], 2)],
-        ["% of moves in unseen states", percent(row["unseen_share"], 2)],
-    ]
-    grid(["exact figures", ""], figures, "lr")
-    if row["identical_to"]:
-        say(f"\nIt behaves identically to {row['identical_to']}.")

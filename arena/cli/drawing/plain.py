@@ -1,0 +1,16 @@
+"""Output that needs no layout, and so does not wait for rich to load."""
+
+import click
+
+from arena.core.table import Table
+
+
+def envs(table: Table) -> None:
+    for name, seats, settings, baselines in table.rows:
+        click.echo(f"{name} ({('one seat', 'two seats')[seats - 1]})")
+        click.echo(f"  settings   {settings or 'none'}\n  baselines  {baselines}")
+
+
+def damage(table: Table) -> None:
+    for where, fault in table.rows:
+        click.echo(f"{where}: {fault}")
