@@ -100,6 +100,16 @@ def test_history_is_stored_exported_and_plotted(cli, tmp_path):
     assert Counter(row["Result"] for row in logged) == Counter(row["result"] for row in rows)
 
 
+def test_the_summary_of_training_names_rewards_and_results(cli):
+    cli("train", "q-table", "mine", "--episodes", 10, "--opponent", "random", "--epsilon", 0.25)
+    lines = cli("training", "mine").stdout.splitlines()
+    assert "epsilon=0.25" in " ".join(lines[:-12])
+    assert " ".join(lines[-12].split()) == "episodes mean reward % tie % win % loss epsilon"
+    for line, row in zip(lines[-10:], cli.json("training", "mine"), strict=True):
+        shares = ["100" if row["result"] == result else "0" for result in ("tie", "win", "loss")]
+        assert line.split()[1:] == [f"{row['reward']:g}", *shares, "0.250"]
+
+
 @pytest.mark.parametrize(
     ("kind", "settings", "message"),
     [

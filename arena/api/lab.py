@@ -80,14 +80,13 @@ class Lab(Registry[T], Tournaments[T]):
         """A row for each episode of a policy's training, or with `losses` for each update of a network."""
         self._check_plot(plot)
         version, curves = self._curves(policy)
-        table = training.episodes(version, curves, make(str(version.env)).seats)
-        self._plotted("training", training.plotted(version, curves, make(str(version.env)).seats), plot)
-        return self._table(training.losses(version, curves) if losses else table)
+        self._plotted("training", training.plotted(version, curves), plot)
+        return self._table(training.losses(version, curves) if losses else training.episodes(version, curves))
 
     def export_training(self, policy: str | Version, file: PathLike, *, overwrite: bool = False) -> Version:
         """Write a policy's training as `Episode,Reward,Result` rows."""
         version, curves = self._curves(policy)
-        rows = training.episodes(version, curves, make(str(version.env)).seats).rows
+        rows = training.episodes(version, curves).rows
         with replacing(Path(file), overwrite, spare=self._db.path) as scratch, scratch.open("w") as out:
             out.write("Episode,Reward,Result\n")
             out.writelines(f"{episode},{reward},{result}\n" for episode, reward, result, _ in rows)

@@ -82,11 +82,7 @@ class Reports(Analysis[T], History[T]):
     def _training_plots(self, versions: list[Version]) -> list[Table]:
         with self._db.read() as connection:
             packed = [(version, policies.curves_of(connection, version)) for version in versions]
-        return [
-            training.plotted(version, Curves.unpack(data), make(str(version.env)).seats)
-            for version, data in packed
-            if data
-        ]
+        return [training.plotted(version, Curves.unpack(data)) for version, data in packed if data]
 
 
 def variants(env: Environment, versions: list[Version]) -> list[str]:

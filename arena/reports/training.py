@@ -9,6 +9,7 @@ import numpy as np
 from arena.core.table import Record, Table
 from arena.envs.base import SEATS, Environment
 from arena.envs.compiled import compiled
+from arena.envs.registry import make
 from arena.exact.backward import optimal_return
 from arena.exact.forward import evaluate, results
 from arena.exact.weaknesses import worst_case_loss
@@ -18,29 +19,20 @@ from arena.store.policies import Version
 from arena.training.learner import Curves
 
 
-def episodes(version: Version, curves: Curves, seats: int) -> Table:
-    names = np.array(_results(seats), object)
-    rows = zip(
-        count(1),
-        curves.rewards.tolist(),
-        names[curves.results],
-        curves.epsilons.astype(float).round(6).tolist(),
-        strict=False,
-    )
-    about = {
-        "policy": str(version),
-        "settings": version.details.get("training"),
-    }
+def episodes(version: Version, curves: Curves) -> Table:
+    names, epsilons = _results(version), curves.epsilons.astype(float).round(6).tolist()
+    rows = zip(count(1), curves.rewards.tolist(), np.array(names, object)[curves.results], epsilons, strict=False)
+    about = {"policy": str(version), "settings": version.details.get("training"), "results": names}
     return Table(("episode", "reward", "result", "epsilon"), rows, about)
 
 
-def plotted(version: Version, curves: Curves, seats: int) -> Table:
+def plotted(version: Version, curves: Curves) -> Table:
     """What the plot of training needs."""
-    return Table((), [], {"policy": str(version), "results": _results(seats), "curves": curves})
+    return Table((), [], {"policy": str(version), "results": _results(version), "curves": curves})
 
 
-def _results(seats: int) -> list[str]:
-    return ["tie", "win", "loss"] if seats == 2 else ["failure", "success"]
+def _results(version: Version) -> list[str]:
+    return ["tie", "win", "loss"] if make(str(version.env)).seats == 2 else ["failure", "success"]
 
 
 def losses(version: Version, curves: Curves) -> Table:
