@@ -89,9 +89,8 @@ class Analysis(Audits[T]):
             require(both, f"{version} plays one seat only, so no score is seat-balanced. Compare their audits instead.")
         test, players = Sprt(*sprt, alpha, beta, model) if sprt else None, self._load([one, other], rules, crew.device)
         if compiled(rules) and all(player.positional for player in players) and not (sample or test or openings):
-            return self._table(
-                comparisons.compare(self._seatings([one], [other], rules, games, seed, crew), one, other)
-            )
+            seatings = self._seatings([one], [other], rules, games, seed, crew)
+            return self._table(comparisons.compare(seatings, one, other))
         lines = self._openings(openings, rules, seed)
         if openings is None and not rules.has_chance and never_varies(Field(rules, players)):
             lines = self._openings(min(_OPENING_DEPTH, rules.step_limit // 4 + 1), rules, seed)
@@ -99,9 +98,8 @@ class Analysis(Audits[T]):
         if lines and len(lines) < games and never_varies(Field(rules, players, lines), len(lines)):
             games = len(lines)  # a second round of the openings would be no new evidence
         lineups = schedule.gauntlet([one], [other], rules)
-        tournament = schedule.open_tournament(
-            self._db, rules, lineups, min(games, pairs.FIRST_ROUND) if test else games, seed, None, lines
-        )
+        at_first = min(games, pairs.FIRST_ROUND) if test else games
+        tournament = schedule.open_tournament(self._db, rules, lineups, at_first, seed, None, lines)
         extra: Record = {}
         if test:
             decision = pairs.sequential(self._db, tournament, test, games, crew, self._progress)

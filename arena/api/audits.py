@@ -11,7 +11,6 @@ from arena.api.tournaments import Tournaments
 from arena.core.arrays import Floats
 from arena.core.errors import ArenaError, require
 from arena.core.files import small_text
-from arena.core.table import Table
 from arena.envs.base import Environment, States, split_moves
 from arena.envs.compiled import compiled
 from arena.policy.baselines import BASELINES
@@ -21,7 +20,7 @@ from arena.reports.audit import Audit
 from arena.reports.position import inspect
 from arena.store.policies import Version
 from arena.tournament import schedule
-from arena.workers.crew import HERE, Crew, Where
+from arena.workers.crew import Crew, Where
 
 
 class Audits(Tournaments[T]):
@@ -41,10 +40,15 @@ class Audits(Tournaments[T]):
         a file of solved positions, it gives the share of its moves that keep their value instead.
         """
         version = self._roster().one(policy)
-        if positions is None:
-            return self._table(self._audit_table(version, env, games, seed, Crew(**where)))
-        [player] = self._load([version], rules := names.environment(env, [version]))
-        return self._table(ladder.solved(rules, version, player, small_text(Path(positions))))
+        rules = names.environment(env, [version])
+        player = self._player(version, rules)
+        if positions is not None:
+            return self._table(ladder.solved(rules, version, player, small_text(Path(positions))))
+        crew = Crew(**where)
+        if rules.seats == 2 and not (compiled(rules) and player.positional):
+            played = self._play(rules, schedule.gauntlet([version], self._ladder(rules), rules), games, seed, crew)
+            return self._table(ladder.ladder(rules, version, played))
+        return self._table(self._audit(version, env).summary(self._tables(rules)))
 
     def blunders(self, policy: str | Version, *, env: str | None = None) -> T:
         """Each move that gives away a win or a draw, the most frequent against `random` first."""
@@ -62,27 +66,18 @@ class Audits(Tournaments[T]):
         that stand. Without one, a task that has a map gives a row for each cell."""
         self._check_plot(plot)
         version, rules, states = self._position(policy, position, env)
-        table = inspect(rules, version, self._load([version], rules)[0], states if split_moves(position) else None)
+        table = inspect(rules, version, self._player(version, rules), states if split_moves(position) else None)
         return self._plotted("position", table, plot)
 
     def _position(
         self, policy: str | Version, position: str | Sequence[int | str], env: str | None
     ) -> tuple[Version, Environment, States]:
-        rules = names.environment(env, [version := self._roster().one(policy)])
-        seat = int(rules.seat(states := rules.position(" ".join(split_moves(position))))[0])
-        require(
-            version.plays(seat), f"{version} does not play {rules.seat_labels[seat]}. Give a position where it moves."
-        )
+        version = self._roster().one(policy)
+        rules = names.environment(env, [version])
+        states = rules.position(" ".join(split_moves(position)))
+        mark = rules.seat_labels[seat := int(rules.seat(states)[0])]
+        require(version.plays(seat), f"{version} does not play {mark}. Give a position where it moves.")
         return version, rules, states
-
-    def _audit_table(
-        self, version: Version, env: str | None, games: int = 1000, seed: int = 0, crew: Crew = HERE
-    ) -> Table:
-        [player] = self._load([version], rules := names.environment(env, [version]))
-        if rules.seats == 2 and not (compiled(rules) and player.positional):
-            played = self._play(rules, schedule.gauntlet([version], self._ladder(rules), rules), games, seed, crew)
-            return ladder.ladder(rules, version, played)
-        return self._audit(version, env).summary(self._tables(rules))
 
     def _tables(self, env: Environment) -> dict[Version, Floats]:
         """The probabilities of every policy in service that has exact figures in `env`."""
@@ -97,7 +92,7 @@ class Audits(Tournaments[T]):
         rules = names.environment(env, [version])
         if (tables := compiled(rules)) is None:
             raise ArenaError(f"{rules.spec} is too large for exact figures. `arena run` gives sampled ones.")
-        [player] = self._load([version], rules)
+        player = self._player(version, rules)
         require(
             player.positional,
             f"{version} may not go by the position alone, so it has only sampled figures. Use `arena run`.",
@@ -109,6 +104,6 @@ class Audits(Tournaments[T]):
         rungs = []
         for rung in self._roster().select(["random", "naive", "minimax:depth=4", "mcts:simulations=200"]):
             with suppress(ArenaError):
-                self._load([rung], env)
+                self._player(rung, env)
                 rungs.append(rung)
         return rungs

@@ -57,8 +57,11 @@ class Base(ABC, Generic[T]):
     def _table(self, table: Table) -> T: ...
 
     def _roster(self) -> Roster:
-        if not self._db.exists():
-            return Roster([])
+        """Only the baselines, if there is no database yet."""
+        return self._stored_roster() if self._db.exists() else Roster([])
+
+    def _stored_roster(self) -> Roster:
+        """For calls that make no sense without a database."""
         with self._db.read() as connection:
             return Roster(policies.versions(connection))
 
@@ -74,6 +77,14 @@ class Base(ABC, Generic[T]):
 
     def _load(self, versions: Sequence[Version], env: Environment, device: str | None = None) -> list[Policy]:
         return [load(artifact, env, device) for artifact in self._artifacts(versions)]
+
+    def _player(self, version: Version, env: Environment) -> Policy:
+        return self._load([version], env)[0]
+
+    def _check_writable(self) -> None:
+        """A database that cannot take a result should say so before the wait."""
+        with self._db.write():
+            pass
 
     def _check_plot(self, file: PathLike | None) -> None:
         """Called before long work, so that a slip in the name costs nothing."""

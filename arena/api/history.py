@@ -13,7 +13,6 @@ from arena.core.table import Record, Table
 from arena.envs.base import SEATS, split_moves
 from arena.reports import games, matches
 from arena.reports.games import GameFilter
-from arena.store import policies
 from arena.store.history import Filter
 
 
@@ -74,8 +73,7 @@ class History(Base[T]):
         if not (filters.get("policy") or filters.get("opponent")):
             require(seat is None, "--seat is a policy's seat. Name the policy with --policy.")
             require(result not in ("win", "loss"), f"Whose {result}? Add --policy, or use --result first or second.")
-        with self._db.read() as connection:
-            roster = Roster(policies.versions(connection))
+        roster = self._stored_roster()
         return Filter(
             tournament=None if tournament is None else self._tournament(tournament).id,
             policy=self._ids(roster, filters.get("policy")),

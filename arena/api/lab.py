@@ -58,13 +58,11 @@ class Lab(Registry[T], Tournaments[T]):
             every * MAX_CHECKPOINTS >= total,
             f"Training keeps up to {MAX_CHECKPOINTS:,} checkpoints. Raise --checkpoint-every.",
         )
-        with self._db.write():
-            pass  # a database that cannot take the result should say so before the wait
+        self._check_writable()
         learner = learner_for(job)
         frames = {math.ceil(total ** (frame / _FRAMES)) for frame in range(_FRAMES)} if watch else set()
-        require(
-            not watch or job.settings.method != "fit", "A fitted network exists only at the end. Leave out --watch."
-        )
+        fitted = job.settings.method == "fit"
+        require(not (watch and fitted), "A fitted network exists only at the end. Leave out --watch.")
         for stop in sorted({*range(every, total, every), *range(1, total, total // 50 + 1), *frames, total}):
             learner.train_to(stop)
             if not watch:
@@ -102,8 +100,7 @@ class Lab(Registry[T], Tournaments[T]):
         for run in runs:
             names.check_policy(run.name, "", [run.group])
         queue, entrants = [self._job(run.kind, run.env, run.settings) for run in runs], self._roster().entrants(rivals)
-        with self._db.write():
-            pass
+        self._check_writable()
         workers = min(workers or cores(), len(queue))
         done = in_processes(jobs.run, queue, workers) if workers > 1 else map(jobs.run, queue)
         groups: dict[str, list[Record]] = defaultdict(list)
@@ -120,9 +117,8 @@ class Lab(Registry[T], Tournaments[T]):
 
     def _job(self, kind: str, env: str | None, given: Mapping[str, Any]) -> Job:
         roster, given = self._roster(), {name.replace("-", "_"): value for name, value in given.items()}
-        named = {
-            key: roster.one(given[key]) for key in ("opponent", "start_from") if given.get(key) not in (None, "self")
-        }
+        keys = [key for key in ("opponent", "start_from") if given.get(key) not in (None, "self")]
+        named = {key: roster.one(given[key]) for key in keys}
         if start := named.get("start_from"):
             require(start.kind == "table", f"{start} is not a table, so training cannot continue from it.")
         rules = names.environment(env, list(named.values()))

@@ -19,6 +19,7 @@ Specs = str | Version | Iterable[str | Version] | None
 
 MAX_NAME = 100
 MAX_DESCRIPTION = 10_000
+_MAP_ROWS = re.compile(r"(?=.*S)(?=.*G)[SGHF./\s]*", re.IGNORECASE | re.DOTALL)
 
 
 def check_text(kind: str, text: str, longest: int = MAX_NAME) -> None:
@@ -131,11 +132,7 @@ def environment(spec: str | None, versions: Sequence[Version] = ()) -> Environme
 def _with_map(spec: str) -> str:
     """Put a map file's rows in place of its name, so that nothing stored depends on the file."""
     head, found, value = spec.partition("map=")
-    if (
-        not found
-        or not head.startswith("grid-world:")
-        or re.fullmatch(r"(?=.*S)(?=.*G)[SGHF./\s]*", value, re.IGNORECASE | re.DOTALL)
-    ):
+    if not (found and head.startswith("grid-world:")) or _MAP_ROWS.fullmatch(value):
         return spec
     return head + found + small_text(Path(value).expanduser(), MAX_SPEC)
 

@@ -60,8 +60,10 @@ def read_draft(
     if earlier and (reused := imported.reused.options()):
         remarks.append(f"The file has the shape of {earlier[-1]}, so its layout is reused: {command_line(reused)}")
     details = {
-        **{"source": imported.source, "shape": imported.shape},
-        **{"layout": imported.layout.options(), "told": imported.told.options()},
+        "source": imported.source,
+        "shape": imported.shape,
+        "layout": imported.layout.options(),
+        "told": imported.told.options(),
         "first_look": first_look(artifact, make(str(artifact.env))),
     }
     return Draft(artifact, origin, details, remarks)
@@ -97,15 +99,16 @@ class Registry(Base[T]):
         tags = names.check_policy(name, description, tags)
         request = Request(env and names.environment(env).spec, Layout.given(options, layout), trust_code=trust_code)
         earlier = self._roster().names.get(name)
-        if run := checkpoints(source) if second is None else []:
-            drafts = list(in_order(lambda file: read_draft([file], request, earlier), run))
-            drafts = [
-                one._replace(details={**one.details, "step": step_of(file)})
-                for one, file in zip(drafts, run, strict=True)
-            ]
+
+        def read_checkpoint(file: Path) -> Draft:
+            draft = read_draft([file], request, earlier)
+            return draft._replace(details={**draft.details, "step": step_of(file)})
+
+        if second is None and (run := checkpoints(source)):
+            drafts = list(in_order(read_checkpoint, run))
             self._note(f"Took {len(run)} files, from {run[0].name} to {run[-1].name}.")
         else:
-            drafts = [read_draft([source, *([] if second is None else [second])], request, earlier, encoder)]
+            drafts = [read_draft([source] if second is None else [source, second], request, earlier, encoder)]
         for remark in dict.fromkeys(remark for draft in drafts for remark in draft.remarks):
             self._note(remark)
         artifact, origin, details, _ = drafts[-1]
@@ -116,8 +119,7 @@ class Registry(Base[T]):
 
     def policies(self, name: str | None = None, *, retired: bool = False) -> T:
         """The newest version of each policy, or all versions of a name, or what a tag or pattern matches."""
-        with self._db.read() as connection:
-            roster = names.Roster(policies.versions(connection))
+        roster = self._stored_roster()
         if name is not None:
             return self._table(policy_list(roster.names.get(name) or roster.select(name)))
         newest = (roster.one(key) for key in roster.names)
@@ -155,15 +157,14 @@ class Registry(Base[T]):
         with self._db.write() as connection:
             added = [policies.add(connection, name, *draft[:3], description, tags) for draft in drafts]
         version, new = added[-1]
-        self._announce(
-            version, new, f"Registered {len(drafts)} checkpoints, up to" if len(drafts) > 1 else "Registered"
-        )
+        done = f"Registered {len(drafts)} checkpoints, up to" if len(drafts) > 1 else "Registered"
+        self._announce(version, new, done)
         return version
 
     def _announce(self, version: Version, new: bool, done: str = "Registered") -> None:
         name, remark = version.name, f"{done} {version}." if new else f"{version} already holds this policy."
         if (newest := self._roster().one(name)) != version:
             remark += f" Name it so: {name} alone means {newest}."
-        self._note(
-            remark + (f" It is retired; `arena retire --undo {version}` brings it back." if version.retired else "")
-        )
+        if version.retired:
+            remark += f" It is retired; `arena retire --undo {version}` brings it back."
+        self._note(remark)

@@ -62,7 +62,7 @@ class Reports(Analysis[T], History[T]):
             ranked = [f"{match['first']}@{match['first_version']}" for match in best]
         versions = list(map(self._roster().one, ranked))
         own = [version for version in versions if version.kind != "baseline"] or versions
-        exact = (one for one in own if compiled(env) and self._load([one], env)[0].positional)
+        exact = (one for one in own if compiled(env) and self._player(one, env).positional)
         return list(islice(exact, _AUDITED))
 
     def _film(self, **filters: Unpack[GameFilters]) -> Record:

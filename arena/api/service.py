@@ -97,7 +97,7 @@ class Service(Rows):
         """One move, drawn as it would be in a game, and the figures of all the legal ones."""
         check_seed(seed := secrets.randbits(63) if seed is None else seed)
         version, rules, states = self._position(policy, position, env)
-        [player] = self._load([version], rules)
+        player = self._player(version, rules)
         table = inspect(rules, version, player, states)
         action = int(player.moves(states, Luck.plain(1, seed).at(0))[0])
         chosen = {"action": action, "label": rules.labels[action]} if action != rules.no_move else {}
@@ -117,7 +117,7 @@ class Service(Rows):
 
     def chart(self, policy: str, env: str | None, key: str | None) -> Record:
         rules = names.environment(env, [version := self.version(policy)])
-        chart = scenes.chart({rules: {str(version): self._load([version], rules)[0]}}, key)
+        chart = scenes.chart({rules: {str(version): self._player(version, rules)}}, key)
         return {**chart, "seats": seats_by_name([version], rules), "envs": variants(rules, [version])}
 
     def findings(self, policy: str, env: str | None) -> Record:

@@ -46,11 +46,7 @@ class Tournaments(Base[T]):
         return self._plotted("matrix", self._finish(tournament, crew), plot)
 
     def resume(
-        self,
-        tournament: str | int | None = None,
-        *,
-        replay_timeouts: bool = False,
-        **where: Unpack[Where],
+        self, tournament: str | int | None = None, *, replay_timeouts: bool = False, **where: Unpack[Where]
     ) -> T:
         """Play what a tournament (by default the latest) still lacks, and give its matrix.
 

@@ -49,6 +49,3 @@ class Crew:
 
 def check_workers(workers: int | None) -> None:
     require(workers is None or 1 <= workers <= MAX_WORKERS, f"Use from 1 to {MAX_WORKERS} workers, not {workers}.")
-
-
-HERE = Crew()
