@@ -49,7 +49,7 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 _TEMPLATES.globals.update(link=_link, static=_static, make=make, standings=standings, SEATS=SEATS)
-_TEMPLATES.globals.update(interval=wording.interval, mean=wording.mean, shown=wording.number)
+_TEMPLATES.globals.update(interval=wording.interval, mean=wording.mean)
 _TEMPLATES.tests["repeated"] = matches.repeats
 _TEMPLATES.filters.update(
     {name: getattr(wording, name) for name in ("entrant", "percent", "number", "shares", "result", "moves")},

@@ -96,11 +96,10 @@ class Audit:
     def _alone(self, others: Mapping[Version, Floats]) -> Record:
         figures, optimum = evaluate(self.env, [self._table], np.zeros((1, 1), int)), optimal_return(self.env)
         regret = max(0.0, round(optimum - float(figures.returns[0, 0]), 9))
+        standing = f"falls {regret:.4g} short of" if regret else "earns"
         return {
             **self._identity(0),
-            "verdict": f"falls {regret:.4g} short of the best possible return"
-            if regret
-            else "earns the best possible return",
+            "verdict": f"{standing} the best possible return",
             **{"exact_return": float(figures.returns[0, 0]), "optimal_return": optimum, "regret": regret},
             **{"exact_steps": float(figures.steps[0]), "exact_success": float(figures.success[0])},
             **{"unseen_share": self.unseen_share(0), "identical_to": self._twins(0, others)},
@@ -131,9 +130,8 @@ class Audit:
 
     def _board(self, row: int, choice: int) -> str:
         rules, move = self.env.rules, [*self.env.rules.labels, "forfeit"][choice]
-        return "\n".join(
-            [f"{rules.seat_labels[self.env.movers[row]]}: {move}", *rules.picture(self._after(row, choice))]
-        )
+        caption = f"{rules.seat_labels[self.env.movers[row]]}: {move}"
+        return "\n".join([caption, *rules.picture(self._after(row, choice))])
 
     @cached_property
     def _worth(self) -> Floats:
@@ -165,6 +163,5 @@ def _verdict(mark: str, worst: float, can_lose: bool) -> str:
         return f"cannot lose as {mark}"
     if worst > 1 - TOLERANCE:
         return f"can be beaten every time as {mark}"
-    return f"can be beaten as {mark}, " + (
-        f"up to {100 * worst:.3g}% of the time" if worst < 0.999 else "nearly always"
-    )
+    how_often = f"up to {100 * worst:.3g}% of the time" if worst < 0.999 else "nearly always"
+    return f"can be beaten as {mark}, {how_often}"

@@ -48,9 +48,8 @@ def against_panel(seatings: Seatings, candidate: Version, panel: Sequence[Versio
     scores = []
     for other in panel:
         seats = [seatings[candidate.hash, other.hash].score] if candidate.plays(0) and other.plays(1) else []
-        seats += (
-            [seatings[other.hash, candidate.hash].score.opposite()] if other.plays(0) and candidate.plays(1) else []
-        )
+        if other.plays(0) and candidate.plays(1):
+            seats.append(seatings[other.hash, candidate.hash].score.opposite())
         if not seats:
             raise ArenaError(f"{candidate} and {other} play only the same seat, so they cannot meet. Change the panel.")
         scores.append(Score.average(seats))
@@ -62,21 +61,9 @@ def progress(seatings: Seatings, versions: Sequence[Version], panel: Sequence[Ve
     rows = []
     for version in versions:
         scores = against_panel(seatings, version, panel)
-        overall, episodes = (
-            Score.average(scores),
-            version.details.get("training", {}).get("episodes", version.details.get("step")),
-        )
-        rows.append(
-            [
-                version.name,
-                version.version,
-                episodes,
-                overall.mean,
-                overall.low,
-                overall.high,
-                *(s.mean for s in scores),
-            ]
-        )
+        whole, each = Score.average(scores), (score.mean for score in scores)
+        episodes = version.details.get("training", {}).get("episodes", version.details.get("step"))
+        rows.append([version.name, version.version, episodes, whole.mean, whole.low, whole.high, *each])
     fields = ("policy", "version", "episodes", "score", "low", "high", *(f"vs_{other}" for other in panel))
     return Table(fields, rows, {"panel": [str(other) for other in panel]})
 

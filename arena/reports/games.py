@@ -88,10 +88,11 @@ def _passing(page: Games, env: Environment, wanted: GameFilter, seats: Sequence[
     for moves, action in zip(page.moves, [env.action(label) for label in wanted.opening], strict=False):
         passing &= moves == action
     if wanted.result is not None:
-        failed = ~env.succeeded(page.endings == Ending.FINISHED, page.returns[:, 0])  # alone, success is a win
-        passing &= np.isin(WINNERS, list(winners_meant(wanted.result, seats)))[
-            winners(page.returns) if env.seats > 1 else 2 * failed
-        ]
+        if env.seats > 1:
+            winner = winners(page.returns)
+        else:  # alone, success is a win
+            winner = 2 * ~env.succeeded(page.endings == Ending.FINISHED, page.returns[:, 0])
+        passing &= np.isin(WINNERS, list(winners_meant(wanted.result, seats)))[winner]
     return np.flatnonzero(passing)
 
 

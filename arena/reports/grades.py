@@ -73,26 +73,23 @@ def panel_scores(
         for other, seat in product(others, seats):
             if not version.plays(seat):
                 scores.append(Score(0.0 if env.won_or_lost else float(env.forfeit_rewards[seat, seat])))
-            elif other.plays(1 - seat):
-                score = known[(version.hash, other.hash) if seat == 0 else (other.hash, version.hash)]
-                scores.append(
-                    score if seat == 0 else score.opposite() if env.won_or_lost else replace(score, mean=-score.mean)
-                )
+            elif seat == 0 and other.plays(1):
+                scores.append(known[version.hash, other.hash])
+            elif seat == 1 and other.plays(0):
+                theirs = known[other.hash, version.hash]
+                scores.append(theirs.opposite() if env.won_or_lost else replace(theirs, mean=-theirs.mean))
         return scores
 
     rows: dict[Version, Record] = {}
     for version in entrants:
         require(each := against(version, panel), "None of the panel plays the other seat. Change --against.")
-        whole, rivals = (
-            Score.average(each),
-            against(version, [one for one in entrants if one != version] * bool(league)),
-        )
+        whole, rivals = Score.average(each), [one for one in entrants if league and one != version]
         margin = Z * math.sqrt(whole.variance)
         low, high = (whole.low, whole.high) if env.won_or_lost else (whole.mean - margin, whole.mean + margin)
         rows[version] = {
             **{"score": whole.mean, "low": low, "high": high},
             **{f"vs_{other}": _mean(against(version, [other])) for other in panel},
-            "class_score": _mean(rivals),
+            "class_score": _mean(against(version, rivals)),
         }
     ranked = sorted((row["class_score"] for row in rows.values() if row["class_score"] is not None), reverse=True)
     for row in rows.values():

@@ -10,6 +10,7 @@ from arena.envs.base import SEATS, Environment
 from arena.envs.compiled import compiled
 from arena.play.openings import moves_in
 from arena.policy.base import Policy
+from arena.reports.audit import RESULTS
 from arena.reports.matches import outcome_shares
 from arena.store.policies import Version
 
@@ -20,20 +21,16 @@ def ladder(env: Environment, version: Version, matches: Iterable[Record]) -> Tab
     """A row for each seat, with its sampled results against each opponent."""
     cause = f"{env.spec} has " + ("hidden information" if env.hidden_information else "too many positions to list")
     cause = "it may not go by the position alone" if compiled(env) else cause
+    verdict = f"exact figures are out of reach, since {cause}"
     rows: dict[str, Record] = {}
     for match in matches:
         for seat, other in (SEATS, SEATS[::-1]):
             if (match[seat], match[f"{seat}_version"]) == (version.name, version.version):
-                verdict = f"exact figures are out of reach, since {cause}"
-                row = rows.setdefault(
-                    seat, {"policy": version.name, "version": version.version, "seat": seat, "verdict": verdict}
-                )
+                identity = {"policy": version.name, "version": version.version, "seat": seat, "verdict": verdict}
+                row = rows.setdefault(seat, identity)
                 row |= {"worst_case_loss": None, "exploitability": None, "games": match["games"]}
                 shares = outcome_shares(match, exact=False)[:: 1 if seat == "first" else -1]
-                row |= {
-                    f"{name}_vs_{match[other]}": share
-                    for name, share in zip(("win", "draw", "loss"), shares, strict=True)
-                }
+                row |= {f"{name}_vs_{match[other]}": share for name, share in zip(RESULTS, shares, strict=True)}
                 row[f"return_vs_{match[other]}"] = match[f"{seat}_return"] / match["games"]
     ordered = [rows[seat] for seat in SEATS if seat in rows]
     return Table.of(list(ordered[0]), ordered, env=env.spec)
@@ -58,18 +55,14 @@ def solved(env: Environment, version: Version, policy: Policy, text: str) -> Tab
             )
         except ArenaError as error:
             raise ArenaError(f"Line {number} of the positions: {error}") from error
-    states, claimed = (
-        np.concatenate(positions),
-        np.array([(int(parts[1]) > 0) - (int(parts[1]) < 0) for _, parts in lines]),
-    )
+    states = np.concatenate(positions)
+    claimed = np.array([(int(score) > 0) - (int(score) < 0) for _, (_, score) in lines])
     worth = np.sign(Minimax(env, MAX_MOVES_LEFT).values(states))
     for wrong in np.flatnonzero(np.nanmax(worth, axis=1) != claimed):
         raise ArenaError(f"The score on line {lines[wrong][0]} is not that position's value. Check the file's format.")
     keeping, seats = worth == claimed[:, None], env.seat(states)
-    kept, by_chance = (
-        (policy.probabilities(states)[:, :-1] * keeping).sum(axis=1),
-        keeping.sum(axis=1) / env.legal(states).sum(axis=1),
-    )
+    kept = (policy.probabilities(states)[:, :-1] * keeping).sum(axis=1)
+    by_chance = keeping.sum(axis=1) / env.legal(states).sum(axis=1)
     rows = [
         [version.name, version.version, name, int(its.sum()), float(kept[its].mean()), float(by_chance[its].mean())]
         for seat, name in enumerate(SEATS)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from arena.core.table import Table
+from arena.core.table import Record, Table
 from arena.envs.base import SEATS
 from arena.envs.registry import GYMNASIUM, OPENSPIEL, installed
 from arena.reports.matches import iso
@@ -45,14 +45,21 @@ def policy_list(versions: Iterable[Version]) -> Table:
 def tournament_list(db: Database, only: int | None = None, latest: int | None = None) -> Table:
     with db.read() as connection:
         rows = tournaments.summaries(connection, only, latest)
-    for row in rows:
-        planned = row["matches"] * row["games"]
-        row.update(
-            tournament_id=row["id"], games=row["played"], planned_games=planned, finished=row["played"] == planned
-        )
-        row.update(status="finished" if row["finished"] else row["state"] or "unfinished")
-        row.update(started_at=iso(row["started_at"]), error=None if row["finished"] else row["error"])
-    return Table.of(_TOURNAMENTS, rows)
+    return Table.of(_TOURNAMENTS, map(_tournament, rows))
+
+
+def _tournament(summary: Record) -> Record:
+    planned = summary["matches"] * summary["games"]
+    finished = summary["played"] == planned
+    return summary | {
+        "tournament_id": summary["id"],
+        "games": summary["played"],
+        "planned_games": planned,
+        "finished": finished,
+        "status": "finished" if finished else summary["state"] or "unfinished",
+        "error": None if finished else summary["error"],
+        "started_at": iso(summary["started_at"]),
+    }
 
 
 def environment_list() -> Table:

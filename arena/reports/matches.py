@@ -14,20 +14,9 @@ from arena.store.tournaments import Tournament
 
 OUTCOMES = ("first_wins", "draws", "second_wins")
 LINEUP = ("first", "first_version", "second", "second_version")
-MATRIX = (
-    *LINEUP,
-    *(
-        "games",
-        *OUTCOMES,
-        "forfeits",
-        "distinct_games",
-        "sampling_error",
-        "first_mean_return",
-        "second_mean_return",
-        "return_error",
-    ),
-    *(f"exact_{outcome}" for outcome in OUTCOMES),
-)
+_DERIVED = ("sampling_error", "first_mean_return", "second_mean_return", "return_error")
+_EXACT = tuple(f"exact_{outcome}" for outcome in OUTCOMES)
+MATRIX = (*LINEUP, "games", *OUTCOMES, "forfeits", "distinct_games", *_DERIVED, *_EXACT)
 _SOLO = (
     *("mean_return", "return_low", "return_high", "mean_steps", "steps_low", "steps_high"),
     *("success_rate", "truncation_rate", "exact_return", "exact_steps", "exact_success"),
@@ -61,14 +50,19 @@ def past(db: Database, wanted: Filter, result: str | None, newest_first: bool) -
 
     def rows() -> Iterator[Sequence[object]]:
         for match in history.find(db, wanted, newest_first=newest_first):
-            lead = match["first_wins"] - match["second_wins"]
-            winner = "first" if lead > 0 else "second" if lead < 0 else "draw"
-            winner = winner if match["second"] else "first" if 2 * match["successes"] > match["games"] else "second"
-            if match["games"] and (result is None or winner in winners_meant(result, wanted.seats(match))):
+            if match["games"] and (result is None or _winner(match) in winners_meant(result, wanted.seats(match))):
                 described(match)
                 yield [match[name] for name in HISTORY]
 
     return Table(HISTORY, rows())
+
+
+def _winner(match: Record) -> str:
+    """Alone, succeeding in most games is a win."""
+    if not match["second"]:
+        return "first" if 2 * match["successes"] > match["games"] else "second"
+    lead = match["first_wins"] - match["second_wins"]
+    return "first" if lead > 0 else "second" if lead < 0 else "draw"
 
 
 def winners_meant(result: str, seats: Iterable[int]) -> set[str]:
@@ -84,7 +78,7 @@ def outcome_shares(match: Record, exact: bool) -> list[float]:
 
 def repeats(match: Record) -> bool:
     """Whether a match is one game over and over, with no luck in its result."""
-    exact = [match[f"exact_{outcome}"] for outcome in OUTCOMES]
+    exact = [match[name] for name in _EXACT]
     certain = 1 in exact or (None in exact and match["games"] >= _SURELY_REPEATS)
     return bool(match["distinct_games"] == 1 and certain)
 
@@ -97,21 +91,8 @@ def independent_games(match: Record) -> int:
 
 def described(match: Record) -> Record:
     """Add the figures that are derived from a match's counts."""
-    match.update(
-        dict.fromkeys(
-            name
-            for name in (
-                *_SOLO,
-                "policy",
-                "version",
-                "sampling_error",
-                "first_mean_return",
-                "second_mean_return",
-                "return_error",
-            )
-            if name not in match
-        )
-    )
+    for name in ("policy", "version", *_DERIVED, *_SOLO):
+        match.setdefault(name, None)
     if not match["second"]:
         match.update(_solo(match) if match["games"] else {}, policy=match["first"], version=match["first_version"])
         match.update(dict.fromkeys(OUTCOMES))

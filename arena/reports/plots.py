@@ -17,15 +17,17 @@ from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogFormatter, MaxNLocator
 
 from arena.core.arrays import Array
-from arena.core.table import Record, Table
+from arena.core.table import Table
 from arena.envs.registry import make
 from arena.policy.baselines import label
 from arena.reports.matches import outcome_shares, repeats
 from arena.reports.position import tiles
+from arena.reports.wording import elo
 
 _OKABE_ITO = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00"]
 SIGNATURE = "Drawn by arena"
 _LONGEST = 28
+_MARKERS = {"rated": "o", "at least": ">", "at most": "<"}
 _DRAWING = threading.Lock()  # matplotlib's settings are global
 
 
@@ -50,10 +52,8 @@ def _name(name: str, version: int) -> str:
 def _leaderboard(table: Table) -> Figure:
     rows = sorted((row for row in table.records() if row["games"]), key=lambda row: row["mean_return"])
     figure = Figure((8, 1.8 + min(0.3 * len(rows), 60)), layout="constrained")
-    axes, errors = (
-        figure.subplots(),
-        [0 if row["return_high"] is None else row["return_high"] - row["mean_return"] for row in rows],
-    )
+    axes = figure.subplots()
+    errors = [0 if row["return_high"] is None else row["return_high"] - row["mean_return"] for row in rows]
     axes.errorbar([row["mean_return"] for row in rows], range(len(rows)), xerr=errors, linestyle="", capsize=3)
     if rows and rows[0]["optimal_return"] is not None:
         axes.axvline(rows[0]["optimal_return"], color="0.4", linestyle="--", label="best possible")
@@ -74,20 +74,14 @@ def _position(table: Table) -> Figure:
     for y, x, caption, value in placed:
         fill = "0.9" if value is None else colours.to_rgba(np.array(value))
         ink = "white" if value is not None and sum(colours.to_rgba(np.array(value))[:2]) < 0.8 else "black"
-        edge = (
-            {"edgecolor": "#D55E00", "linewidth": 3}
-            if caption.startswith("H")
-            else {"edgecolor": "white", "linewidth": 1}
-        )
+        edge, thickness = ("#D55E00", 3) if caption.startswith("H") else ("white", 1)
         shape = Circle((x, y), 0.48) if env.round_cells else Rectangle((x - 0.46, y - 0.46), 0.92, 0.92)
-        axes.add_patch(shape).set(facecolor=fill, **edge)
+        axes.add_patch(shape).set(facecolor=fill, edgecolor=edge, linewidth=thickness)
         text = caption if value is None or side < 0.6 else f"{caption}\n{value:.4g}"
         axes.text(x, y, text, color=ink, ha="center", va="center", fontsize=min(11, 26 * side))
     axes.set(xlim=(-0.6, columns - 0.4), ylim=(rows - 0.4, -0.6), aspect="equal")
-    axes.set_title(
-        f"{table.about['policy']} in {table.about['env'][:40]}" + "\n* marks its choice" * ("tile" not in table.fields),
-        fontsize=10,
-    )
+    key = "" if "tile" in table.fields else "\n* marks its choice"
+    axes.set_title(f"{table.about['policy']} in {table.about['env'][:40]}{key}", fontsize=10)
     axes.set_axis_off()
     figure.colorbar(colours, ax=axes, label="value, or probability if it has no values", shrink=0.9)
     return figure
@@ -117,14 +111,8 @@ def _matrix(table: Table) -> Figure:
     axes.hlines(np.arange(1, len(rows)) - 0.5, -0.5, len(columns) - 0.5, color="white", linewidth=2 * cell)
     axes.vlines(np.arange(1, len(columns)) - 0.5, -0.5, len(rows) - 0.5, color="white", linewidth=2 * cell)
     size = min(9, 55 * cell)
-    axes.set_xticks(
-        range(len(columns)),
-        [_name(*one) for one in columns],
-        fontsize=size,
-        rotation=45,
-        ha="right",
-        rotation_mode="anchor",
-    )
+    heads = [_name(*one) for one in columns]
+    axes.set_xticks(range(len(columns)), heads, fontsize=size, rotation=45, ha="right", rotation_mode="anchor")
     axes.set_yticks(range(len(rows)), [_name(*one) for one in rows], fontsize=size)
     first, second = make(table.about["env"]).seat_labels
     axes.set(xlabel=f"moves second ({second})", ylabel=f"moves first ({first})")
@@ -143,13 +131,8 @@ def _ratings(table: Table) -> Figure:
             colour = _OKABE_ITO[(row["group"] - 1) % len(_OKABE_ITO)]
             ends = [row["elo"] if end is None else end for end in (row["low"], row["high"])]
             axes.plot(ends, [place] * 2, color=colour, marker="|")
-            axes.plot(
-                row["elo"], place, color=colour, marker={"rated": "o", "at least": ">", "at most": "<"}[row["status"]]
-            )
-            text = "" if row["status"] == "rated" else row["status"] + " "
-            axes.annotate(
-                f"{text}{row['elo']:.0f}", (ends[1], place), (7, 0), textcoords="offset points", va="center", fontsize=8
-            )
+            axes.plot(row["elo"], place, color=colour, marker=_MARKERS[row["status"]])
+            axes.annotate(elo(row), (ends[1], place), (7, 0), textcoords="offset points", va="center", fontsize=8)
         axes.axvline(0, color="0.5", linewidth=0.8)
         zero = "each group has its own zero" if several else f"{rows[0]['anchor']} = 0" if rows else "nobody is rated"
         axes.set_xlabel(f"Elo ({zero}); bars are 95% intervals, and exact ratings have none")
@@ -157,11 +140,8 @@ def _ratings(table: Table) -> Figure:
         bars = axes.barh(range(len(rows)), [100 * row["share"] for row in rows], color=_OKABE_ITO[0])
         axes.bar_label(bars, fmt="%.1f", padding=3, fontsize=8)
         axes.set_xlabel(f"share under {table.about['method']}, %")
-
-    def named(row: Record) -> str:
-        return _name(row["policy"], row["version"]) + f" (group {row['group']})" * several
-
-    axes.set_yticks(range(len(rows)), list(map(named, rows)), fontsize=9)
+    names = [_name(row["policy"], row["version"]) + f" (group {row['group']})" * several for row in rows]
+    axes.set_yticks(range(len(rows)), names, fontsize=9)
     axes.set(ylim=(len(rows) - 0.4, -0.6), title=f"Ratings: {table.about['env']}")
     axes.margins(x=0.14)
     axes.grid(color="0.92")
@@ -183,11 +163,8 @@ def _progress(table: Table) -> Figure:
         [line] = axes.plot(along, column["score"], linewidth=2.5, marker=".", **style)
         axes.fill_between(along, column["low"], column["high"], color=line.get_color(), alpha=0.15)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    axes.set(
-        xlabel="episodes or steps trained" if by_episodes else "version",
-        ylabel="score, % (a draw is half)",
-        ylim=(-2, 102),
-    )
+    axes.set_xlabel("episodes or steps trained" if by_episodes else "version")
+    axes.set(ylabel="score, % (a draw is half)", ylim=(-2, 102))
     axes.set_title(f"Progress of {rows[0]['policy']}" if len(runs) == 1 else "Progress against the panel")
     axes.grid(color="0.92")
     figure.legend(loc="outside right upper")
@@ -200,9 +177,8 @@ def _training(table: Table) -> Figure:
     reward, share, *loss = figure.subplots(3 if len(curves.losses) else 2)
     size = 100 if len(curves.rewards) >= 200 else 1
     reward.plot(*_means(curves.rewards, size), marker="", linewidth=1)
-    reward.set(
-        title=f"Training of {table.about['policy']}", xlabel="episode", ylabel=f"mean reward per {size} episodes"
-    )
+    reward.set_title(f"Training of {table.about['policy']}")
+    reward.set(xlabel="episode", ylabel=f"mean reward per {size} episodes")
     size = max(size, len(curves.rewards) // 100)
     for code, (result, dashes) in enumerate(zip(results, ("--", "-", ":"), strict=False)):
         along, shares = _means(curves.results % 3 == code, size)

@@ -26,15 +26,8 @@ def inspect(env: Environment, version: Version, policy: Policy, states: States |
     states = env.position("") if states is None else states
     [moves], forfeit = _moves(env, policy, states), float(policy.probabilities(states)[0, -1])
     rows = [identity | move for move in moves]
-    return Table.of(
-        (*identity, *_MOVE),
-        rows,
-        **about,
-        seat=SEATS[env.seat(states)[0]],
-        forfeit=forfeit,
-        diagram=env.diagram(states),
-        picture=env.picture(states),
-    )
+    seat, drawn = SEATS[env.seat(states)[0]], {"diagram": env.diagram(states), "picture": env.picture(states)}
+    return Table.of((*identity, *_MOVE), rows, **about, seat=seat, forfeit=forfeit, **drawn)
 
 
 def chances_of(policy: Policy, states: States) -> Floats:
@@ -52,17 +45,12 @@ def _moves(env: Environment, policy: Policy, states: States) -> list[list[Record
     rows, listed = tables.rows(states) if tables else (np.zeros(len(states), int), np.zeros(len(states), bool))
     for place, action in np.argwhere(env.legal(states)).tolist():
         value = float(values[place, action]) if values is not None and math.isfinite(values[place, action]) else None
-        cell = rows[place], action
-        perfect = (
-            (float(perfect_values(tables)[cell]), bool(perfect_moves(tables)[cell]))
-            if tables and listed[place]
-            else (None, None)
-        )
-        moves[place].append(
-            dict(
-                zip(_MOVE, (action, labels[action], value, float(probabilities[place, action]), *perfect), strict=True)
-            )
-        )
+        move = dict.fromkeys(_MOVE)
+        move.update(action=action, label=labels[action], value=value, probability=float(probabilities[place, action]))
+        if tables and listed[place]:
+            cell = rows[place], action
+            move.update(perfect_value=float(perfect_values(tables)[cell]), perfect=bool(perfect_moves(tables)[cell]))
+        moves[place].append(move)
     return moves
 
 
@@ -80,13 +68,8 @@ def _cells(env: Environment, atlas: Atlas, policy: Policy) -> list[Record]:
 def tiles(table: Table, env: Environment) -> list[tuple[int, int, str, float | None]]:
     """An `inspect` table laid out in the plane: a row, a column, a caption, and a figure to colour by."""
     rows = list(table.records())
-    figure = (
-        "value"
-        if any(row["value"] is not None for row in rows)
-        else "perfect_value"
-        if table.about["policy"] == "perfect"
-        else "probability"
-    )
+    fallback = "perfect_value" if table.about["policy"] == "perfect" else "probability"
+    figure = "value" if any(row["value"] is not None for row in rows) else fallback
     if "tile" in table.fields and (atlas := env.atlas()):
         arrows = [" " if row["action"] is None else atlas.arrows[row["action"]] for row in rows]
         return [

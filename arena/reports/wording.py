@@ -37,6 +37,11 @@ def interval(low: float | None, high: float | None, shown: Callable[[float], str
     return "exact" if low == high else " to ".join("any" if end is None else shown(end) for end in (low, high))
 
 
+def elo(row: Record) -> str:
+    """A rating, which may be only a bound."""
+    return ("" if row["status"] == "rated" else f"{row['status']} ") + str(round(row["elo"]))
+
+
 def mean(row: Record, name: str) -> str:
     """A solo task's mean return or steps, with its margin."""
     middle, high = row[f"mean_{name}"], row[f"{name}_high"]

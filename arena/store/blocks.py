@@ -76,11 +76,8 @@ def _encode(games: Games) -> tuple[str, Array, Array]:
             winners(returns).tolist(), returns.tolist(), endings.tolist(), causes, strict=True
         )
     ]
-    return (
-        json.dumps(results, separators=(",", ":")),
-        index.astype("u1" if len(results) <= 256 else ">u2"),
-        games.packed,
-    )
+    outcomes = index.astype("u1" if len(results) <= 256 else ">u2")
+    return json.dumps(results, separators=(",", ":")), outcomes, games.packed
 
 
 def _checksum(block: Block) -> int:
@@ -110,10 +107,8 @@ def read(db: Database, series: str, start: int, stop: int, no_move: int) -> Iter
         with db.read() as connection:
             stored = [Block(*row) for row in connection.execute(_RANGE, {"key": series, "floor": floor, "end": end})]
         _check(stored, floor, end)
-        yield (
-            Span(series, (), start, end),
-            Games.joined([unpack(block, no_move) for block in stored])[start - floor : end - floor],
-        )
+        page = Games.joined([unpack(block, no_move) for block in stored])
+        yield Span(series, (), start, end), page[start - floor : end - floor]
         start = end
 
 

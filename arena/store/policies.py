@@ -76,12 +76,7 @@ def add(
             content = {"kind": artifact.kind, "env": artifact.env, "settings": artifact.settings}
             connection.execute(insert(artifacts).values(hash=artifact.hash, data=artifact.pack(), **content))
         newest = connection.scalar(select(func.max(policies.c.version)).where(policies.c.name == name)) or 0
-        row = {
-            "name": name,
-            "version": newest + 1,
-            "hash": artifact.hash,
-            "registered_at": datetime.now(UTC),
-        }
+        row = {"name": name, "version": newest + 1, "hash": artifact.hash, "registered_at": datetime.now(UTC)}
         notes = {"description": description, "tags": sorted(set(tags))}
         connection.execute(insert(policies).values(origin=origin, details=details, **row, **notes))
     return versions(connection, same)[0], not known

@@ -124,9 +124,8 @@ def summaries(connection: Connection, only: int | None = None, latest: int | Non
         select(func.count()).where(ours).scalar_subquery().label("matches"),
         select(cast(func.sum(matches.c.games), BigInteger)).where(ours).scalar_subquery().label("played"),
     ).where(true() if only is None else tournaments.c.id == only)
-    return [dict(row) for row in connection.execute(query.order_by(tournaments.c.id.desc()).limit(latest)).mappings()][
-        ::-1
-    ]
+    newest_first = connection.execute(query.order_by(tournaments.c.id.desc()).limit(latest)).mappings().all()
+    return [dict(row) for row in reversed(newest_first)]
 
 
 def environments(connection: Connection) -> dict[str, int]:

@@ -78,9 +78,8 @@ def _figure_faults(matches: list[Record], artifacts: Mapping[str, Artifact]) -> 
     for spec, own in scored.items():
         places = {one: place for place, one in enumerate(dict.fromkeys(one for _, hashes in own for one in hashes))}
         field = Field(make(spec), [load(artifacts[one], make(spec)) for one in places])
-        for (match, _), figures in zip(
-            own, field.exact([[places[one] for one in hashes] for _, hashes in own]), strict=True
-        ):
+        exact = field.exact([[places[one] for one in hashes] for _, hashes in own])
+        for (match, _), figures in zip(own, exact, strict=True):
             for name, figure in figures.items():
                 if not math.isclose(match[name] or 0, figure or 0, rel_tol=1e-9, abs_tol=1e-9):
                     yield _named(match), f"{name} is stored as {match[name]}, but the rules give {figure}"

@@ -46,9 +46,8 @@ class Jobs:
 
     def described(self, row: Record) -> Record:
         """A row of the list of tournaments, with what only the service knows."""
-        return (
-            {**row, "status": "running"} if row["status"] == "queued" and row["tournament_id"] in self._running else row
-        )
+        running = row["status"] == "queued" and row["tournament_id"] in self._running
+        return {**row, "status": "running"} if running else row
 
     def _work(self) -> None:
         while not self._stopped:

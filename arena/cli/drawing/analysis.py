@@ -2,7 +2,7 @@
 
 from arena.cli.drawing.terminal import grid, say
 from arena.core.table import Record, Table
-from arena.reports.wording import entrant, interval, percent
+from arena.reports.wording import elo, entrant, interval, percent
 
 _POPULATION_HEADS = {"share": "share %", "nash_average": "nash average"}
 
@@ -15,9 +15,8 @@ def ratings(table: Table) -> None:
         if row["elo"] is None:
             return [entrant(row), "unrated"]
         ends = interval(row["low"], row["high"], lambda end: str(round(end)))
-        elo = ("" if row["status"] == "rated" else row["status"] + " ") + f"{round(row['elo'])}"
         more = [percent(row[field]) if field == "share" else f"{row[field]:.3f}" for field in extras]
-        return [entrant(row), elo, ends, f"{row['games']:,}", *more]
+        return [entrant(row), elo(row), ends, f"{row['games']:,}", *more]
 
     source = f"tournament {about['tournament']}" if about["tournament"] else "all history"
     say(f"Ratings in {about['env']}, from {source}", "bold")
@@ -37,14 +36,14 @@ def ratings(table: Table) -> None:
 
 def comparison(table: Table) -> None:
     [row] = table.records()
-    elo, low, high = (
+    lead, low, high = (
         "unbounded" if row[name] is None else f"{row[name]:+.0f}" for name in ("elo", "elo_low", "elo_high")
     )
     rows = [
         ["score, %", percent(row["score"]), _span(row["low"], row["high"])],
         ["  moving first", percent(row["score_first"]), ""],
         ["  moving second", percent(row["score_second"]), ""],
-        ["Elo difference", elo, f"{low} to {high}"],
+        ["Elo difference", lead, f"{low} to {high}"],
         ["likelihood of superiority, %", percent(row["los"]), ""],
     ]
     headers = [entrant(row), "exact"] if row["exact"] else [entrant(row), f"{row['games']:,} games", "95% interval"]
