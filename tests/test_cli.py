@@ -1,9 +1,13 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
 from click.testing import CliRunner
 
+import arena.cli
 from arena.cli.main import cli as main
 
 from support import command, sql
@@ -85,6 +89,13 @@ def test_bad_input_gets_a_clear_error_and_stores_nothing(cli, db, arguments, mes
 @pytest.mark.parametrize("name", main.list_commands(None))
 def test_help_has_an_example(cli, name):
     assert f"arena {name}" in cli(name, "--help").stdout.partition("Example")[2]
+
+
+def test_every_drawing_that_a_command_names_exists():
+    source = "".join(file.read_text() for file in Path(arena.cli.__file__).parent.glob("*.py"))
+    drawings = set(re.findall(r'"(\w+:\w+)"[,)]', source))
+    assert len(drawings) > 20
+    assert all(callable(resolve_name(f"arena.cli.drawing.{name}")) for name in drawings)
 
 
 def test_a_tournament_loads_no_heavy_library(db):
