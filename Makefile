@@ -10,7 +10,7 @@ demo: .venv/.installed
 
 test: .venv/.installed
 	@$(BIN)/python -m compileall -q arena
-	$(BIN)/pytest --quiet -n 2
+	OMP_NUM_THREADS=1 $(BIN)/pytest --quiet -n 2
 
 stress: .venv/.installed
 	ARENA_TEST_KILLS=200 ARENA_TEST_EXAMPLES=10000 $(BIN)/pytest --quiet -n 2 tests/test_crashes.py tests/test_fuzz.py

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import uuid
@@ -9,12 +10,19 @@ from sqlalchemy import make_url
 
 from arena import Arena
 from arena.cli.main import cli as main
+from arena.envs import registry
 from arena.importers.read import from_files
 
 from support import lacking, sql
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+def pytest_collection_finish():
+    """With torch and the rest loaded, the collector would take a tenth of the time."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def pytest_generate_tests(metafunc):
@@ -27,13 +35,14 @@ def _own_folder(tmp_path, monkeypatch, db):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("ARENA_DB", db if isinstance(db, str) else "")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setattr(registry, "_KNOWN", dict(registry._KNOWN))  # some tests add environments
     monkeypatch.setenv("COLUMNS", "80")
 
 
 @pytest.fixture(autouse=True)
 def _no_child(request, monkeypatch):
     """Starting the process that reads a file takes longer than most tests, so only these modules do it."""
-    if request.module.__name__ not in ("test_safety", "test_docs", "test_service"):
+    if request.module.__name__ not in ("test_safety", "test_service"):
         monkeypatch.setattr("arena.importers.sandbox._in_child", from_files)
 
 

@@ -6,8 +6,6 @@ import pytest
 
 from support import arbitrary, first_free, sql, write_csv
 
-pytestmark = pytest.mark.stores
-
 
 @pytest.fixture
 def played(api, db):
@@ -39,16 +37,19 @@ def lineups(frame):
         ({"limit": 2}, "pr pp"),
     ],
 )
+@pytest.mark.stores
 def test_history_filters(played, filters, expected):
     assert lineups(played.history(**filters)) == expected.split()
 
 
+@pytest.mark.stores
 def test_history_says_when_in_utc(played):
     last = played.history().iloc[-1]
     assert (last.tournament, last.env, last.seed) == ("new", "tic-tac-toe", 0)
     assert timedelta(0) <= datetime.now(UTC) - datetime.fromisoformat(last.played_at) < timedelta(minutes=5)
 
 
+@pytest.mark.stores
 def test_games_filters_agree_with_filtering_by_hand(played):
     everything = list(played.iter_games())
     assert len(everything) == 7 * 200
@@ -63,6 +64,7 @@ def test_games_filters_agree_with_filtering_by_hand(played):
     assert len(played.games(since="2021-01-01")) == 4 * 200
 
 
+@pytest.mark.stores
 def test_a_name_means_its_newest_version(cli, tmp_path):
     for seed in (1, 2):
         cli("register", "mine", write_csv(tmp_path / "mine.csv", arbitrary(seed)))

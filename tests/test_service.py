@@ -229,7 +229,7 @@ def test_play_and_watch(server, page):
     page.goto(f"{server.address}/#/policy?policy=walker")
     expect(page.locator(".cell[class*=shade]")).to_have_count(15)
     page.get_by_role("link", name="Watch it play").click()
-    expect(page.locator(".caption")).to_contain_text("2. ")
+    expect(page.locator(".caption")).to_contain_text("6. ")  # the shortest path
 
 
 def test_the_explorer_gives_the_same_values_live_and_in_a_report(server, page, folder):

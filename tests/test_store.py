@@ -1,5 +1,4 @@
 import json
-import os
 import re
 import resource
 import signal
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from alembic.config import main as alembic_main
 from alembic.script import ScriptDirectory
 from sqlalchemy import inspect, make_url
 from test_play import invented
@@ -25,9 +25,12 @@ ROOT = Path(__file__).parent.parent
 
 
 def alembic(db, *arguments):
-    environment = {**os.environ, "ARENA_DB": str(db)}
-    done = subprocess.run([sys.executable, "-m", "alembic", *arguments], cwd=ROOT, env=environment, capture_output=True)
-    return done.returncode
+    """The command line's exit status."""
+    try:
+        alembic_main(["-c", str(ROOT / "alembic.ini"), "-x", f"db={db}", *arguments])
+    except SystemExit as stop:
+        return stop.code
+    return 0
 
 
 def shape(db):

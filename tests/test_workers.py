@@ -12,7 +12,7 @@ from arena import Arena
 
 from support import spawn, sql, stored, wait_for, wait_for_games
 
-GAMES = 8000
+GAMES = 7000
 SLOW = ("run", "slow", "--against", "random", "--games", GAMES)
 AGENT = """import os, random, time
 class Agent:

@@ -118,8 +118,8 @@ def _question(readings: Sequence[Reading], env: Environment) -> AmbiguousFileErr
     open_ = [name for name in names if len({own.get(name) for own in stated}) > 1]
     candidates = [{name: own[name] for name in open_ if name in own} for own in stated[:_LISTED]]
     if env.seats > 1:
-        columns, marks = list(SEATS), "".join(f"{'as ' + mark:>6}" for mark in env.seat_labels)
-        heading = f"{marks}  % won against random"
+        columns, marks = list(SEATS), "   1st   2nd"
+        heading = f"{marks}  % won against random in each seat"
     else:
         columns, heading = ["return"], "exact return"
     lines = ["it can be read in ways that play differently, and does not say which is meant.\n"]
