@@ -134,6 +134,10 @@ def test_time_outs_can_be_played_again(api, cli, tmp_path):
     assert api.run(["slow"], against=["random"], games=50)["forfeits"].sum() > 0
     api.run(["slow"], against=["random"], games=30)
     Path("busy").unlink()
+    Path("config").rename("elsewhere")
+    assert "arena trust" in cli.error("resume", 1, "--replay-timeouts")
+    assert api.tournaments()["finished"].all()
+    cli("trust", "slow")
     cli("resume", 1, "--replay-timeouts")
     assert api.history()[["games", "forfeits"]].to_numpy().tolist() == [[50, 0]] * 2 + [[30, 0]] * 2
     assert api.verify().empty

@@ -118,3 +118,14 @@ def test_a_game_of_margins_is_graded_by_its_return(cli):
     cli("enroll", "poker", "--env", "openspiel:kuhn_poker", "--trust-code")
     [row] = cli.json("grade", "--class-games", 2)
     assert row["low"] - 0.02 < -0.5 < row["high"] + 0.02  # it folds to every bet, and the other bets half the time
+
+
+def test_the_class_s_rules_reach_a_file_that_its_marks_do_not_fit(cli, api, folder):
+    cli("enroll", folder, "--marks", "empty=0,first=1,second=2", "--ties", "first")
+    assert [api._roster().one(name).settings["rule"]["ties"] for name in ("ann", "hal", "gus")] == [
+        "first",
+        "first",
+        "last",
+    ]
+    cli("retire", "ann")
+    assert by_name(cli.json("grade", "--games", 1, "--class-games", 1))["ann"]["refused"] == "It is retired."

@@ -5,6 +5,7 @@ import shlex
 import pytest
 
 from arena import ArenaError
+from arena.importers.checkpoints import checkpoints
 
 from support import arbitrary, boards, chances, exact_of, first_free, free, spawn, write_csv
 
@@ -112,3 +113,28 @@ def test_a_folder_of_checkpoints_registers_in_order_or_not_at_all(cli, api, tmp_
         assert "3 checkpoints" in cli("register", name, run).stderr
     rows = cli.json("progress", "*", "--against", "random", "--plot", "curves.png")
     assert [(row["policy"], row["episodes"]) for row in rows] == [(n, s) for n in "ab" for s in (900, 1000, 10_000)]
+
+
+@pytest.mark.parametrize(
+    ("names", "steps"),
+    [
+        ("val0.61_step500.pt val0.42_step1000.pt", [500, 1000]),
+        ("dqn_500k.pt dqn_900k.pt dqn_1.5M.pt", [500_000, 900_000, 1_500_000]),
+        ("step100_seed1.pt step200_seed1.pt step100.json step200.json step300.json", [100, 200]),
+        ("checkpoint-500/model.h5 checkpoint-1000/model.h5", [500, 1000]),
+        ("epoch=3-step=900.pt epoch=4-step=1200.pt best.pt", [900, 1200]),
+        ("q1.pkl q2.pkl", "one for each seat"),
+        ("seed0/step5.pt seed1/step5.pt seed2/step5.pt", "step of its own"),
+        ("a.pt b.pt", "neither"),
+    ],
+)
+def test_the_order_of_checkpoints(tmp_path, names, steps):
+    files = [tmp_path / "run" / name for name in names.split()]
+    for file in files:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch()
+    if isinstance(steps, str):
+        with pytest.raises(ArenaError, match=steps):
+            checkpoints(tmp_path / "run")
+    else:
+        assert list(checkpoints(tmp_path / "run").steps.items()) == list(zip(files, steps, strict=False))

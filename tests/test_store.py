@@ -195,6 +195,8 @@ def test_a_read_only_database_can_be_read_but_not_written(api, db):
     [
         ("UPDATE matches SET draws = draws + 1", "draws is stored as"),
         ("UPDATE matches SET exact_draws = 0.1", "exact_draws is stored as 0.1"),
+        ("UPDATE matches SET exact_return = NULL, exact_draws = 0.1", "exact_draws is stored as 0.1"),
+        ("DELETE FROM matches", "belong to no match"),
         ("UPDATE tournaments SET seed = 5", "not those of its policies"),
         ("UPDATE blocks SET moves = outcomes WHERE start = 1000", "games 1000 to 1999 does not match"),
         ("UPDATE blocks SET moves = 'text' WHERE start = 0", "games 0 to 999 does not match"),

@@ -22,6 +22,8 @@ from arena.store.policies import Version
 from arena.tournament import schedule
 from arena.workers.crew import Crew, Where
 
+_READING = ("key", "marks", "planes", "channels", "activation", "digits", "actions", "symmetry", "values_for")
+
 
 class Classes(Registry[T], Analysis[T]):
     def enroll(
@@ -62,7 +64,8 @@ class Classes(Registry[T], Analysis[T]):
                 except PolicyFileError as error:  # the class's options may not be meant for this file
                     if isinstance(error, AmbiguousFileError) or not common.options() or is_code(source[0]):
                         raise
-                    return read_draft(source, replace(request, common=Layout(seats=common.seats)), earlier)
+                    draft = read_draft(source, replace(request, common=common.without(*_READING)), earlier)
+                    return draft._replace(remarks=[*draft.remarks, "It was read its own way, under the class's rules."])
             except AmbiguousFileError as error:
                 choices = "; or ".join(
                     " and ".join(f"{key} = {json.dumps(value)}" for key, value in one.items())
@@ -114,12 +117,11 @@ class Classes(Registry[T], Analysis[T]):
             name, entries = classes.members(connection, name and name.rstrip("/"))
             stored = {version.id: version for version in policies.versions(connection)}
         members: dict[str, Version | str] = {
-            member: entry.reason or stored[entry.policy_id]
-            for member, entry in entries.items()
-            if entry.reason or not stored[entry.policy_id].retired
+            member: reason or ("It is retired." if stored[policy].retired else stored[policy])
+            for member, (policy, reason) in entries.items()
         }
         entrants = [version for version in members.values() if isinstance(version, Version)]
-        require(entrants, f"Every submission of {name} was refused. `arena enroll` gives the reasons.")
+        require(entrants, f"Every submission of {name} was refused or is retired. `arena enroll` gives the reasons.")
         rules = names.environment(env, entrants + (panel := self._roster().entrants(against)))
         require(seats in (*SEATS[: rules.seats], "both"), f"{rules.spec} has no seat {seats!r}. Change --seats.")
         if panel:

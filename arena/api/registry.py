@@ -92,9 +92,10 @@ class Registry(Base[T]):
         `options` are the layout options of `arena register`, and take precedence over the TOML file `layout`.
         With `trust_code` it may be an agent's code. With `dry_run` nothing is stored, and the version's number is 0.
         """
+        from arena.importers.checkpoints import checkpoints
+        from arena.importers.code import is_code
         from arena.importers.layout import Layout
         from arena.importers.request import Request
-        from arena.importers.submissions import checkpoints, step_of
 
         tags = names.check_policy(name, description, tags)
         request = Request(env and names.environment(env).spec, Layout.given(options, layout), trust_code=trust_code)
@@ -102,11 +103,16 @@ class Registry(Base[T]):
 
         def read_checkpoint(file: Path) -> Draft:
             draft = read_draft([file], request, earlier)
-            return draft._replace(details={**draft.details, "step": step_of(file)})
+            return draft._replace(details={**draft.details, "step": steps[file]})
 
-        if second is None and (run := checkpoints(source)):
-            drafts = list(in_order(read_checkpoint, run))
-            self._note(f"Took {len(run)} files, from {run[0].name} to {run[-1].name}.")
+        folder = second is None and isinstance(source, str | os.PathLike) and Path(source).is_dir()
+        if folder and not is_code(Path(source)):
+            steps, left_out = checkpoints(Path(source))
+            drafts = list(in_order(read_checkpoint, steps))
+            others = f" Left out: {', '.join(left_out[:5])}{' and more' * (len(left_out) > 5)}." * bool(left_out)
+            self._note(
+                f"Took {len(steps)} files, from step {min(steps.values()):,} to {max(steps.values()):,}.{others}"
+            )
         else:
             drafts = [read_draft([source] if second is None else [source, second], request, earlier, encoder)]
         for remark in dict.fromkeys(remark for draft in drafts for remark in draft.remarks):
@@ -156,9 +162,10 @@ class Registry(Base[T]):
         """All or none. Gives the last."""
         with self._db.write() as connection:
             added = [policies.add(connection, name, *draft[:3], description, tags) for draft in drafts]
-        version, new = added[-1]
-        done = f"Registered {len(drafts)} checkpoints, up to" if len(drafts) > 1 else "Registered"
-        self._announce(version, new, done)
+        (version, _), new = added[-1], sum(new for _, new in added)
+        self._announce(
+            version, bool(new), f"Registered {new} checkpoints. The last is" if len(drafts) > 1 else "Registered"
+        )
         return version
 
     def _announce(self, version: Version, new: bool, done: str = "Registered") -> None:

@@ -11,13 +11,13 @@ from arena.core.errors import require, whole
 from arena.core.files import small_text
 from arena.core.luck import digest
 from arena.core.table import Record, Table
-from arena.envs.base import Environment
+from arena.envs.base import SEATS, Environment
 from arena.play.openings import Lines, random_lines, read_lines
 from arena.reports.faults import faults, in_doubt
 from arena.reports.listings import environment_list, tournament_list
 from arena.reports.matches import matrix
 from arena.reports.standings import standings
-from arena.store import history, tournaments
+from arena.store import history, policies, tournaments
 from arena.store.tournaments import Tournament
 from arena.tournament import runner, schedule
 from arena.tournament.schedule import Lineup
@@ -126,8 +126,10 @@ class Tournaments(Base[T]):
         return self._matches_of(tournament)
 
     def _replay(self, matches: Sequence[Record], crew: Crew) -> None:
-        doubted = {match["series"] for match in matches if in_doubt(self._db, match)}
+        again = [match for match in matches if in_doubt(self._db, match)]
+        doubted, ids = {match["series"] for match in again}, {match[f"{seat}_id"] for match in again for seat in SEATS}
         with self._db.write() as connection:
+            policies.require_trust(version for version in policies.versions(connection) if version.id in ids)
             sharing = tournaments.forget(connection, list(doubted))
         for tournament in sorted(sharing):
             runner.finish(self._db, self._tournament(tournament), crew, self._progress)

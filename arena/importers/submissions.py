@@ -1,8 +1,7 @@
 """A folder of submissions: each file or folder in it is one entrant."""
 
-import os
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,7 +28,7 @@ class Submission(NamedTuple):
         for script in scripts if len(files) > 1 else ():
             if re.search(rb"^def (act|probabilities)\(", script.read_bytes(), re.MULTILINE):
                 raise PolicyFileError(f"{script.name} looks like an agent. Rename it agent.py, or else remove it.")
-        found = [file for file in files if _may_be_policy(file)] or scripts
+        found = [file for file in files if may_be_policy(file)] or scripts
         if len(found) != 1:
             holds = ", ".join(file.name for file in found[:4]) or "no policy"
             raise PolicyFileError(f"The folder has {holds}. Leave one policy file in it, or an agent.py.")
@@ -55,34 +54,10 @@ def submissions(folder: Path) -> list[Submission]:
     return [Submission(name, list(filter(_is_entry, paths)) or paths) for name, paths in found.items()]
 
 
-def checkpoints(source: object) -> list[Path]:
-    """The policy files of a folder that is not an agent, earliest first. Anything else has none."""
-    if not (isinstance(source, str | os.PathLike) and (folder := Path(source)).is_dir()) or code.is_code(folder):
-        return []
-    files = [file for _, file in code.walk(folder) if _may_be_policy(file)]
-    numbered = [file for file in files if step_of(file) is not None]
-    usual = Counter(map(_pattern, numbered)).most_common(1)
-    run = [file for file in numbered if _pattern(file) == usual[0][0]] if len(files) > 1 else files
-    require(
-        run and len({file.parent for file in run}) == 1 and len(run) >= min(2, len(files)),
-        f"{folder} is not one run of numbered checkpoints, nor an agent. Name one file, or one run's folder.",
-    )
-    return sorted(run, key=lambda file: [int(number) for number in re.findall(r"\d+", file.stem)])
-
-
-def step_of(file: Path) -> int | None:
-    """The last whole number in its name."""
-    return next((int(number) for number in re.findall(r"(?<![.\d])\d{1,15}(?![.\d])", file.stem)[::-1]), None)
-
-
-def _pattern(file: Path) -> str:
-    return re.sub(r"\d+", "0", file.name)
-
-
-def _may_be_policy(file: Path) -> bool:
+def may_be_policy(file: Path) -> bool:
     return file.suffix.lower() not in _NOT_POLICIES and file.stem.lower() not in _NOR_THESE
 
 
 def _is_entry(path: Path) -> bool:
     """A report handed in beside the policy is not a second one."""
-    return path.is_dir() or path.suffix.lower() == ".py" or _may_be_policy(path)
+    return path.is_dir() or path.suffix.lower() == ".py" or may_be_policy(path)

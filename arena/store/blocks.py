@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, bindparam, exists, func, select
 
 from arena.core.arrays import Array
 from arena.core.errors import DatabaseError
@@ -15,7 +15,7 @@ from arena.envs.base import Ending
 from arena.play.field import BLOCK, Span
 from arena.play.games import WINNERS, Games, winners
 from arena.store.database import Database, among
-from arena.store.models import blocks
+from arena.store.models import blocks, matches
 
 FORMAT = 1
 _SHARED_RESULTS = 8
@@ -129,3 +129,9 @@ def extents(connection: Connection, series: Sequence[str]) -> dict[str, int]:
     newest = select(func.max(last.c.start)).where(last.c.series == blocks.c.series).scalar_subquery()
     query = select(blocks.c.series, blocks.c.start + blocks.c.games).where(blocks.c.start == newest)
     return dict(among(connection, query, blocks.c.series, series))
+
+
+def orphans(connection: Connection) -> list[str]:
+    """The series that have games and no match."""
+    unclaimed = ~exists().where(matches.c.series == blocks.c.series)
+    return list(connection.scalars(select(blocks.c.series).where(blocks.c.start == 0, unclaimed)))

@@ -11,7 +11,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
-from arena.core.errors import DatabaseError
+from arena.core.errors import ArenaError, DatabaseError
 from arena.core.files import settings_folder
 from arena.core.luck import digest
 from arena.core.parallel import in_order
@@ -112,10 +112,19 @@ def _checked(version: Version, data: bytes) -> Artifact:
         raise damaged from error
     if artifact.hash != version.hash:
         raise damaged
-    if artifact.kind == "code" and not _trust_mark(version.hash).exists():
-        refusal = f"{version} is code that someone else registered. If you trust it, run `arena trust {version}`."
-        return replace(artifact, refusal=refusal)
-    return artifact
+    return replace(artifact, refusal=reason) if (reason := refusal(version)) else artifact
+
+
+def refusal(version: Version) -> str | None:
+    """Why it may not be run, if it is code that this user has not trusted."""
+    if version.kind != "code" or _trust_mark(version.hash).exists():
+        return None
+    return f"{version} is code that someone else registered. If you trust it, run `arena trust {version}`."
+
+
+def require_trust(chosen: Iterable[Version]) -> None:
+    for reason in filter(None, map(refusal, chosen)):
+        raise ArenaError(reason)
 
 
 def trust(content_hash: str) -> None:

@@ -59,6 +59,7 @@ def open_tournament(
     require(1 <= games <= MAX_GAMES, f"A match takes from 1 to {MAX_GAMES:,} games, not {games:,}. Change --games.")
     require(lineups, "No entrant was trained for one of the seats. Add one that was, such as `random`.")
     check_seed(seed)
+    policies.require_trust({version for lineup in lineups for version in lineup if version.kind == "code"})
     book_key = digest(openings) if openings else None
     keys = [series_key(env, [version.hash for version in lineup], seed, book_key) for lineup in lineups]
     with db.write() as connection:

@@ -22,7 +22,10 @@ from arena.policy.baselines import label
 from arena.policy.loading import load
 from arena.store import blocks, history, policies
 from arena.store.database import Database
+from arena.store.tournaments import FIGURES
 from arena.tournament.schedule import series_key
+
+_EXACT = [name for name in FIGURES if name.startswith("exact")]
 
 
 def verify(db: Database, progress: Progress) -> Table:
@@ -37,7 +40,14 @@ def verify(db: Database, progress: Progress) -> Table:
                 [artifacts[version.hash]] = policies.contents(connection, [version])
         except DatabaseError:
             faults.append((f"policy {version}", "its stored copy does not match its hash"))
-    matches = list(history.find(db, history.Filter()))
+    with db.read() as connection:
+        faults.extend((f"series {key}", "its games belong to no match") for key in blocks.orphans(connection))
+    matches = []
+    for match in history.find(db, history.Filter()):
+        if all(isinstance(match[name], float | int | None) for name in FIGURES):
+            matches.append(match)
+        else:
+            faults.append((_named(match), "one of its figures is not a number"))
     faults.extend(_figure_faults(matches, artifacts))
     series: dict[str, list[Record]] = defaultdict(list)
     for match in sorted(matches, key=itemgetter("env", "games")):
@@ -73,7 +83,7 @@ def _figure_faults(matches: list[Record], artifacts: Mapping[str, Artifact]) -> 
         hashes = [match[f"{seat}_hash"] for seat in SEATS if match[seat]]
         if match["series"] != series_key(make(match["env"]), hashes, match["seed"], match["openings_key"]):
             yield _named(match), "its games are not those of its policies, seed and rules"
-        elif match["exact_return"] is not None and artifacts.keys() >= set(hashes):
+        elif any(match[name] is not None for name in _EXACT) and artifacts.keys() >= set(hashes):
             scored[match["env"]].append((match, hashes))
     for spec, own in scored.items():
         places = {one: place for place, one in enumerate(dict.fromkeys(one for _, hashes in own for one in hashes))}

@@ -72,7 +72,7 @@ def progress(table: Table) -> None:
         for row in table.records()
     ]
     say("Scores in %, over the seats that it plays. A draw is half.", "bold")
-    grid(["version", "episodes", "panel", "95% interval", *(f"v {other}" for other in panel)], rows, "lr")
+    grid(["version", "episodes\nor steps", "panel", "95% interval", *(f"v {other}" for other in panel)], rows, "lr")
 
 
 def groups(table: Table) -> None:
