@@ -18,6 +18,7 @@ from arena.policy.network import Encoding, action_values, forward
 from arena.policy.rule import Rule
 
 Values = Callable[[States], Floats]
+_ENCODED_AT_ONCE = 4096  # so that the inputs are still in the cache when they are used
 
 
 class Valued(Policy):
@@ -97,7 +98,9 @@ def _computed(env: Environment, artifact: Artifact, device: str | None = None) -
         network = on_device(layers, artifact.arrays, device)
 
     def run(cells: Ints, movers: Ints) -> Floats:
-        outputs = network(encoding.encode(cells, movers))
+        size = max(1, len(cells)) if device else _ENCODED_AT_ONCE
+        parts = (slice(start, start + size) for start in range(0, max(1, len(cells)), size))
+        outputs = np.concatenate([network(encoding.encode(cells[rows], movers[rows])) for rows in parts])
         if np.isnan(outputs).any():
             raise PolicyFileError("the network gives NaN in some positions. Use a checkpoint from before it diverged.")
         return outputs
