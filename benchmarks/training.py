@@ -2,6 +2,7 @@
 
 import random
 from collections import defaultdict
+from statistics import median
 
 from harness import TTT, Row, seconds
 
@@ -43,17 +44,16 @@ def plain(self_play, rate=0.1, discount=0.9, epsilon=0.1):
 
 
 def learning(folder):
-    def ours(opponent=None, **settings):
+    def both(opponent=None, **settings):
+        """Turn about, so that a change in the machine's speed meets both sides."""
         job = Job(TTT.spec, resolve("q-table", TTT, {"episodes": EPISODES, **settings}), opponent)
-        return seconds(lambda: jobs.run(job))
+        sides = (lambda: jobs.run(job), lambda: plain(opponent is None))
+        pairs = [[seconds(side, repeats=1) for side in sides] for _ in range(5)]
+        return map(median, zip(*pairs, strict=True))
 
-    against, alone = seconds(lambda: plain(False)), seconds(lambda: plain(True))
-    yield Row(
-        "50,000 episodes of Q-learning against random",
-        ours(baseline("random"), learning_rate=0.1),
-        "a dict",
-        against,
-        4,
-    )
-    yield Row("50,000 episodes of Q-learning in self-play", ours(learning_rate=0.1), "a dict", alone, 4)
-    yield Row("50,000 episodes of self-play with planning", ours(), "a dict, Q-learning", alone, 4)
+    ours, theirs = both(baseline("random"), learning_rate=0.1)
+    yield Row("50,000 episodes of Q-learning against random", ours, "a dict", theirs, 4)
+    ours, theirs = both(learning_rate=0.1)
+    yield Row("50,000 episodes of Q-learning in self-play", ours, "a dict", theirs, 4)
+    ours, theirs = both()
+    yield Row("50,000 episodes of self-play with planning", ours, "a dict, Q-learning", theirs, 4)
