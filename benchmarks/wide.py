@@ -16,6 +16,7 @@ from arena.envs.registry import make
 
 READS = ["matrix", "history --format csv", "games --limit 100", "ratings", "tournaments", "faults", "policies"]
 READS += ["replay --policy p1 --result loss", "audit p1", "report --overwrite -o {out}.html", "verify"]
+READS += ["standings", "envs", "play p1 random", "retire --undo p1", "copy {out}-copy.db"]
 READS += ["backup --overwrite {out}.db", "Arena().history()", "Arena().games(limit=100_000)"]
 READS += ["/pages/", "/pages/tournaments", "/pages/tournament?tournament=1", "/pages/audit?policy=p1", "/api/matrix"]
 READS += ["/api/history", "/api/games?offset=5000", "/api/ratings", "/api/policies", "/api/move?policy=p1"]
