@@ -3,13 +3,26 @@
 from typing import TYPE_CHECKING
 
 from arena.core import VERSION
-from arena.core.errors import AmbiguousFileError, ArenaError, DatabaseError, NotFoundError, PolicyFileError
+from arena.core.errors import (
+    AmbiguousFileError,
+    ArenaError,
+    DatabaseError,
+    NotFoundError,
+    PolicyFileError,
+)
 
 if TYPE_CHECKING:
     from arena.api.faces import Arena
 
 __version__ = VERSION
-__all__ = ["AmbiguousFileError", "Arena", "ArenaError", "DatabaseError", "NotFoundError", "PolicyFileError"]
+__all__ = [
+    "AmbiguousFileError",
+    "Arena",
+    "ArenaError",
+    "DatabaseError",
+    "NotFoundError",
+    "PolicyFileError",
+]
 
 
 def __getattr__(name: str) -> "type[Arena]":

@@ -18,14 +18,27 @@ def solving(folder):
     uniform, tabular = pyspiel.UniformPolicy(), pyspiel.UniformRandomPolicy(game)
 
     def their_pair(policy, by_information_state):
-        return pyspiel.expected_returns(game.new_initial_state(), [policy] * 2, -1, by_information_state)[0]
+        return pyspiel.expected_returns(
+            game.new_initial_state(), [policy] * 2, -1, by_information_state
+        )[0]
 
     def their_response():
-        return pyspiel.TabularBestResponse(game, 1, tabular).value_from_state(game.new_initial_state())
+        return pyspiel.TabularBestResponse(game, 1, tabular).value_from_state(
+            game.new_initial_state()
+        )
 
     assert np.isclose(evaluate(env, tables, lineups).returns[0, 0], their_pair(uniform, False))
     assert np.isclose(best_response(env, tables[0], 0), their_response())
-    theirs = min(seconds(lambda: their_pair(uniform, False), 3), seconds(lambda: their_pair(tabular, True), 1))
-    yield Row("One exact pair", seconds(lambda: evaluate(env, tables, lineups), 101), "OpenSpiel, C++", theirs, 50)
+    theirs = min(
+        seconds(lambda: their_pair(uniform, False), 3),
+        seconds(lambda: their_pair(tabular, True), 1),
+    )
+    yield Row(
+        "One exact pair",
+        seconds(lambda: evaluate(env, tables, lineups), 101),
+        "OpenSpiel, C++",
+        theirs,
+        50,
+    )
     ours = seconds(lambda: best_response(env, tables[0], 0), 101)
     yield Row("One best response", ours, "OpenSpiel, C++", seconds(their_response, 1), 1000)

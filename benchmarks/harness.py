@@ -82,7 +82,13 @@ def greedy_table(seed):
 def varied_table(seed):
     """A table with many ties, so that its games vary."""
     states = compiled(TTT).states
-    return table_artifact(TTT, states, np.random.default_rng(seed).integers(0, 3, (len(states), 9)) / 2, Rule(), [0, 1])
+    return table_artifact(
+        TTT,
+        states,
+        np.random.default_rng(seed).integers(0, 3, (len(states), 9)) / 2,
+        Rule(),
+        [0, 1],
+    )
 
 
 def network():

@@ -41,7 +41,9 @@ def duration(seconds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", metavar="JOB", help=f"any of {', '.join(JOBS)}; all by default")
+    parser.add_argument(
+        "jobs", nargs="*", metavar="JOB", help=f"any of {', '.join(JOBS)}; all by default"
+    )
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     if unknown := set(options.jobs) - set(JOBS):
@@ -52,9 +54,15 @@ def main():
             print(f"Timing {name}...", file=sys.stderr)
             rows += JOBS[name](Path(folder))
     if options.json:
-        print(json.dumps([{**asdict(row), "ratio": row.peer_s / row.arena_s} for row in rows], indent=1))
+        print(
+            json.dumps(
+                [{**asdict(row), "ratio": row.peer_s / row.arena_s} for row in rows], indent=1
+            )
+        )
         return
-    print("| Job | arena | Compared with | Its time | Ratio | Target |\n| --- | --- | --- | --- | --- | --- |")
+    print(
+        "| Job | arena | Compared with | Its time | Ratio | Target |\n| --- | --- | --- | --- | --- | --- |"
+    )
     for row in rows:
         ours = duration(row.arena_s) + (f" ({row.note})" if row.note else "")
         ratio, target = (

@@ -22,10 +22,19 @@ PAGES = {
 def serving(db):
     command = [sys.executable, "-m", "arena", "--db", db, "serve", "--port", "0"]
     environment = {**os.environ, "XDG_CONFIG_HOME": str(db.parent)}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, env=environment) as on:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, env=environment
+    ) as on:
         address, token = on.stdout.readline().split()[1].split("/#token=")
         try:
-            yield {"base_url": address, "headers": {"Authorization": f"Bearer {token}"}, "timeout": 120}, on.pid
+            yield (
+                {
+                    "base_url": address,
+                    "headers": {"Authorization": f"Bearer {token}"},
+                    "timeout": 120,
+                },
+                on.pid,
+            )
         finally:
             on.terminate()
 
@@ -46,13 +55,27 @@ def pages(folder):
     times = []
     for games in (10_000, 625_000):
         with serving(four(folder, games)[2]) as (settings, _), httpx.Client(**settings) as client:
-            times.append([seconds(lambda p=p: client.get(p).raise_for_status(), repeats=51) for p in PAGES.values()])
+            times.append(
+                [
+                    seconds(lambda p=p: client.get(p).raise_for_status(), repeats=51)
+                    for p in PAGES.values()
+                ]
+            )
             if games == 625_000:
-                client.post("/api/tournaments", json={"policies": ["p0", "p1"], "games": 25_000_000, "seed": 1})
+                client.post(
+                    "/api/tournaments",
+                    json={"policies": ["p0", "p1"], "games": 25_000_000, "seed": 1},
+                )
                 stop = time.monotonic() + 8
                 statuses = asyncio.run(readers(settings, lambda stop=stop: time.monotonic() > stop))
                 written = client.get("/api/tournaments/2").json()["games"]
     errors = sum(status != 200 for status in statuses)
-    notes = ["", "", f"50 readers: {errors} errors in {len(statuses):,} requests while {written:,} games were stored"]
+    notes = [
+        "",
+        "",
+        f"50 readers: {errors} errors in {len(statuses):,} requests while {written:,} games were stored",
+    ]
     for name, small, large, note in zip(PAGES, *times, notes, strict=True):
-        yield Row(f"Over HTTP, {name} on 10,000,000 games", large, "itself on 160,000", small, 0.5, note)
+        yield Row(
+            f"Over HTTP, {name} on 10,000,000 games", large, "itself on 160,000", small, 0.5, note
+        )

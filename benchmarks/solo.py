@@ -35,4 +35,6 @@ def tasks(folder):
             db.register(task, q, env=f"gymnasium:{task}", ties="first")
             ours = seconds(lambda task=task: db.run(task, games=GAMES, seed=next(seeds)))
             theirs = seconds(lambda task=task, q=q: loop(task, q), 1) * GAMES / THEIR_GAMES
-            yield Row(f"100,000 games of {task} played and stored", ours, "a Gymnasium loop", theirs, 50)
+            yield Row(
+                f"100,000 games of {task} played and stored", ours, "a Gymnasium loop", theirs, 50
+            )

@@ -14,12 +14,37 @@ from service import serving
 from arena.api.faces import Rows
 from arena.envs.registry import make
 
-READS = ["matrix", "history --format csv", "games --limit 100", "ratings", "tournaments", "faults", "policies"]
-READS += ["replay --policy p1 --result loss", "audit p1", "report --overwrite -o {out}.html", "verify"]
+READS = [
+    "matrix",
+    "history --format csv",
+    "games --limit 100",
+    "ratings",
+    "tournaments",
+    "faults",
+    "policies",
+]
+READS += [
+    "replay --policy p1 --result loss",
+    "audit p1",
+    "report --overwrite -o {out}.html",
+    "verify",
+]
 READS += ["standings", "envs", "play p1 random", "retire --undo p1", "copy {out}-copy.db"]
 READS += ["backup --overwrite {out}.db", "Arena().history()", "Arena().games(limit=100_000)"]
-READS += ["/pages/", "/pages/tournaments", "/pages/tournament?tournament=1", "/pages/audit?policy=p1", "/api/matrix"]
-READS += ["/api/history", "/api/games?offset=5000", "/api/ratings", "/api/policies", "/api/move?policy=p1"]
+READS += [
+    "/pages/",
+    "/pages/tournaments",
+    "/pages/tournament?tournament=1",
+    "/pages/audit?policy=p1",
+    "/api/matrix",
+]
+READS += [
+    "/api/history",
+    "/api/games?offset=5000",
+    "/api/ratings",
+    "/api/policies",
+    "/api/move?policy=p1",
+]
 
 
 def tables(db, count):
@@ -28,13 +53,31 @@ def tables(db, count):
 
 def entrants(db, count):
     tables(db, count)
-    others = ["ratings --method nash", "ratings --method alpha-rank", "groups p1* p0*", "compare p0 p1", "progress p1"]
-    return ["run p* --games 100", *READS, *others, "matrix --plot {out}.png", "inspect p1", "delete 1 --yes"]
+    others = [
+        "ratings --method nash",
+        "ratings --method alpha-rank",
+        "groups p1* p0*",
+        "compare p0 p1",
+        "progress p1",
+    ]
+    return [
+        "run p* --games 100",
+        *READS,
+        *others,
+        "matrix --plot {out}.png",
+        "inspect p1",
+        "delete 1 --yes",
+    ]
 
 
 def games(db, count):
     tables(db, 2)
-    return [f"run p1 random --games {count // 4}", *READS, "games --policy p1 --opening 1,1", "resume"]
+    return [
+        f"run p1 random --games {count // 4}",
+        *READS,
+        "games --policy p1 --opening 1,1",
+        "resume",
+    ]
 
 
 def tournaments(db, count):
@@ -50,27 +93,47 @@ def rows(db, count):
     env, rng = make("connect-four"), np.random.default_rng(0)
     states = env.position("").repeat(count // 4, axis=0)
     for _ in range(14):
-        states = env.place(states, (rng.random((len(states), 7)) * env.legal(states)).argmax(axis=1))
+        states = env.place(
+            states, (rng.random((len(states), 7)) * env.legal(states)).argmax(axis=1)
+        )
         states = states[~env.won(states)]
     boards = np.unique(np.array([0, 1, -1])[env.observe(states)], axis=0)[: count // 7].tolist()
     lines = (f'"{board}",{action},{rng.random():.4f}\n' for board in boards for action in range(7))
     db.with_suffix(".csv").write_text("state,action,q_value\n" + "".join(lines))
     options = "--env connect-four --marks empty=0,first=1,second=-1 --ties random"
     register = f"register big {db.with_suffix('.csv')} {options}"
-    return [register, "run big random", "export big {out}.npz --overwrite", "export big {out}.csv --overwrite"]
+    return [
+        register,
+        "run big random",
+        "export big {out}.npz --overwrite",
+        "export big {out}.csv --overwrite",
+    ]
 
 
 def environments(db, scale):
-    sizes = {"connect-four": 20_000, "grid-world:size=8": 10_000, "cup-pong": 10_000, "gymnasium:Taxi-v4": 10_000}
+    sizes = {
+        "connect-four": 20_000,
+        "grid-world:size=8": 10_000,
+        "cup-pong": 10_000,
+        "gymnasium:Taxi-v4": 10_000,
+    }
     sizes |= {"gymnasium:CartPole-v1": 1000, "openspiel:kuhn_poker": 5000}
     runs = [f"run random --env {env} --games {count * scale}" for env, count in sizes.items()]
-    return [*runs, "verify", f"train q-table t --episodes {50_000 * scale}", "training t", "training t --format csv"]
+    return [
+        *runs,
+        "verify",
+        f"train q-table t --episodes {50_000 * scale}",
+        "training t",
+        "training t --format csv",
+    ]
 
 
 def submissions(db, count):
     (folder := db.with_suffix("")).mkdir()
     for number in range(count):
-        (folder / f"s{number}.py").write_text(f"def act(observation, legal):\n    return legal[{number} % len(legal)]")
+        (folder / f"s{number}.py").write_text(
+            f"def act(observation, legal):\n    return legal[{number} % len(legal)]"
+        )
     return [f"enroll {folder} --trust-code", "grade --class-games 10"]
 
 
@@ -93,13 +156,17 @@ def measured(db, job):
         return arena(db, *job.format(out=db.with_name("out")).split())
     with serving(db) as (settings, pid), httpx.Client(**settings) as client:
         elapsed = seconds(lambda: client.get(job).raise_for_status(), repeats=1)
-        return elapsed, int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1e3
+        return elapsed, int(
+            Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]
+        ) / 1e3
 
 
 def main():
     scenes = {scene.__name__: scene for scene in SIZES}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("scenes", nargs="*", metavar="SCENE", help=f"any of {', '.join(scenes)}; all by default")
+    parser.add_argument(
+        "scenes", nargs="*", metavar="SCENE", help=f"any of {', '.join(scenes)}; all by default"
+    )
     parser.add_argument("--json", action="store_true")
     options, results = parser.parse_args(), []
     for name in options.scenes or scenes:
@@ -108,11 +175,17 @@ def main():
             with tempfile.TemporaryDirectory() as folder:
                 jobs = scenes[name](db := Path(folder, "arena.db"), size)
                 columns.append({job.replace(folder, "."): measured(db, job) for job in jobs})
-            results += [{"scene": name, "size": size, "job": j, "s": s, "mb": mb} for j, (s, mb) in columns[-1].items()]
+            results += [
+                {"scene": name, "size": size, "job": j, "s": s, "mb": mb}
+                for j, (s, mb) in columns[-1].items()
+            ]
         if not options.json:
             print(f"\n{name:58}" + "".join(f"{size:20,}" for size in SIZES[scenes[name]]))
             for job, *cells in zip(columns[-1], *(own.values() for own in columns), strict=True):
-                print(f"{job[:57]:58}" + "".join(f"{s:10.3f} s{mb:5.0f} MB" for s, mb in cells), flush=True)
+                print(
+                    f"{job[:57]:58}" + "".join(f"{s:10.3f} s{mb:5.0f} MB" for s, mb in cells),
+                    flush=True,
+                )
     if options.json:
         json.dump(results, sys.stdout, indent=1)
 

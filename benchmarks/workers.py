@@ -51,18 +51,34 @@ def agents(folder):
     with Rows(folder / "agents.db") as db:
         db.register("mine", folder / "agent.py", trust_code=True)
         seeds = itertools.count()
-        ours = seconds(lambda: db.run(["mine"], against=["random"], games=GAMES, seed=next(seeds)), repeats=3)
+        ours = seconds(
+            lambda: db.run(["mine"], against=["random"], games=GAMES, seed=next(seeds)), repeats=3
+        )
     theirs = seconds(lambda: their_loop(2 * GAMES), repeats=3)
-    yield Row("100,000 games of a code agent v random, played and stored", ours, "OpenSpiel's Python loop", theirs, 2)
+    yield Row(
+        "100,000 games of a code agent v random, played and stored",
+        ours,
+        "OpenSpiel's Python loop",
+        theirs,
+        2,
+    )
 
 
 @contextmanager
 def cluster(folder):
     with ExitStack() as stack:
         for role, *options in [["scheduler"], ["worker", "--nworkers", "2", "--nthreads", "1"]]:
-            command = [sys.executable, "-m", f"distributed.cli.dask_{role}", "--scheduler-file", folder / "dask.json"]
+            command = [
+                sys.executable,
+                "-m",
+                f"distributed.cli.dask_{role}",
+                "--scheduler-file",
+                folder / "dask.json",
+            ]
             local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-            process = stack.enter_context(subprocess.Popen([*command, *local, *options], stderr=subprocess.DEVNULL))
+            process = stack.enter_context(
+                subprocess.Popen([*command, *local, *options], stderr=subprocess.DEVNULL)
+            )
             stack.callback(process.terminate)
         time.sleep(5)
         yield json.loads(Path(folder, "dask.json").read_text())["address"]
@@ -77,7 +93,13 @@ def spreading(folder):
 
     timed(games=10)  # compiles the search, which is cached
     one, two = timed("--workers", 1), timed("--workers", 2)
-    yield Row("Connect Four, 32,000 games of MCTS, `--workers 2`", two, "itself with `--workers 1`", one, 1.7)
+    yield Row(
+        "Connect Four, 32,000 games of MCTS, `--workers 2`",
+        two,
+        "itself with `--workers 1`",
+        one,
+        1.7,
+    )
     with cluster(folder) as address:
         dask = timed("--scheduler", address)
     yield Row("The same on a Dask cluster of two", dask, "itself with `--workers 2`", two, 1 / 1.15)
@@ -100,6 +122,15 @@ def writer(folder):
             times[-1] += time.perf_counter()
     plan = Plan(TTT.spec, None, [baseline("random")], None, None)
     one = 10 * seconds(
-        lambda: [plan.play(Task(batch, {})) for batch in plan.field.batches([Span("5eed" * 8, (0, 0), 0, 10**6)])]
+        lambda: [
+            plan.play(Task(batch, {}))
+            for batch in plan.field.batches([Span("5eed" * 8, (0, 0), 0, 10**6)])
+        ]
     )
-    yield Row("The one writer storing 10,000,000 games", median(times), "one worker playing them", one, None)
+    yield Row(
+        "The one writer storing 10,000,000 games",
+        median(times),
+        "one worker playing them",
+        one,
+        None,
+    )

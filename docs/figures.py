@@ -12,7 +12,9 @@ STYLES = [("#0072B2", "o"), ("#E69F00", "s"), ("#009E73", "^"), ("#CC79A7", "D")
 
 figure = Figure((10, 4), layout="constrained")
 with tempfile.TemporaryDirectory() as folder, arena.Arena(Path(folder, "arena.db")) as db:
-    for axes, (setting, values) in zip(figure.subplots(1, 2, sharey=True), SETTINGS.items(), strict=True):
+    for axes, (setting, values) in zip(
+        figure.subplots(1, 2, sharey=True), SETTINGS.items(), strict=True
+    ):
         for value, (colour, marker) in zip(values, STYLES, strict=True):
             curves = []
             for seed in range(5):
@@ -27,7 +29,12 @@ with tempfile.TemporaryDirectory() as folder, arena.Arena(Path(folder, "arena.db
                     **{setting: value},
                 )
                 curves.append(db.progress(name, against="random").set_index("episodes")["score"])
-            axes.plot(100 * sum(curves) / len(curves), color=colour, marker=marker, label=f"{setting} {value}")
+            axes.plot(
+                100 * sum(curves) / len(curves),
+                color=colour,
+                marker=marker,
+                label=f"{setting} {value}",
+            )
         axes.set(xlabel="episodes", ylabel="exact score against random, %")
         axes.legend()
 figure.savefig(Path(__file__).with_name("settings.png"), dpi=90)

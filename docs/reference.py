@@ -30,13 +30,20 @@ def page():
     root, commands, options = click.Context(cli, info_name="arena"), [], {}
     for name in cli.list_commands(root):
         context = click.Context(command := cli.get_command(root, name), root, name)
-        records = [one.get_help_record(context) for one in command.params if isinstance(one, click.Option)]
+        records = [
+            one.get_help_record(context) for one in command.params if isinstance(one, click.Option)
+        ]
         for record in records:
             options.setdefault(record, []).append(name)
         usage = " ".join(["arena", name, *command.collect_usage_pieces(context)[1:]])
         example = command.help.partition("Example:")[2]
-        commands.append(f"| `{cell(usage)}` | {command.get_short_help_str(200)} | `{cell(example)}` |")
-    rows = [f"| `{cell(flag)}` | {cell(text)} | {', '.join(names)} |" for (flag, text), names in options.items()]
+        commands.append(
+            f"| `{cell(usage)}` | {command.get_short_help_str(200)} | `{cell(example)}` |"
+        )
+    rows = [
+        f"| `{cell(flag)}` | {cell(text)} | {', '.join(names)} |"
+        for (flag, text), names in options.items()
+    ]
     rule = "| --- | --- | --- |"
     parts = [
         INTRO,

@@ -11,11 +11,18 @@ from arena.store.models import metadata
 
 
 def run(connection: Connection) -> None:
-    context.configure(connection, target_metadata=metadata, transactional_ddl=True, render_as_batch=True)
+    context.configure(
+        connection, target_metadata=metadata, transactional_ddl=True, render_as_batch=True
+    )
     view.drop_view(connection)  # SQLite cannot rebuild a table that a view reads
     context.run_migrations()
-    if connection.dialect.name == "sqlite" and connection.exec_driver_sql("PRAGMA foreign_key_check").first():
-        raise DatabaseError("The database has rows that refer to nothing, so it was left as it was. Restore a backup.")
+    if (
+        connection.dialect.name == "sqlite"
+        and connection.exec_driver_sql("PRAGMA foreign_key_check").first()
+    ):
+        raise DatabaseError(
+            "The database has rows that refer to nothing, so it was left as it was. Restore a backup."
+        )
     view.finish_schema(connection)
 
 

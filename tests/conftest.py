@@ -49,7 +49,9 @@ def _no_child(request, monkeypatch):
 @pytest.fixture
 def new_postgres():
     """Makes empty databases, and gives their URLs."""
-    server = os.environ.get("ARENA_TEST_POSTGRES") or lacking("PostgreSQL: set ARENA_TEST_POSTGRES to a server's URL")
+    server = os.environ.get("ARENA_TEST_POSTGRES") or lacking(
+        "PostgreSQL: set ARENA_TEST_POSTGRES to a server's URL"
+    )
     names = []
 
     def make():
@@ -65,7 +67,11 @@ def new_postgres():
 @pytest.fixture
 def new_db(request, tmp_path, db):
     """Makes more databases of the kind that `db` is."""
-    return request.getfixturevalue("new_postgres") if isinstance(db, str) else lambda: tmp_path / f"{uuid.uuid4()}.db"
+    return (
+        request.getfixturevalue("new_postgres")
+        if isinstance(db, str)
+        else lambda: tmp_path / f"{uuid.uuid4()}.db"
+    )
 
 
 @pytest.fixture
@@ -84,7 +90,9 @@ class Cli:
     """Runs commands in the test's folder. An unexpected exception fails the test."""
 
     def run(self, *arguments, typed=None):
-        return CliRunner().invoke(main, list(map(str, arguments)), input=typed, catch_exceptions=False)
+        return CliRunner().invoke(
+            main, list(map(str, arguments)), input=typed, catch_exceptions=False
+        )
 
     def __call__(self, *arguments, typed=None):
         done = self.run(*arguments, typed=typed)

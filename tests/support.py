@@ -65,7 +65,12 @@ def boards():
     found, layer = [], {START}
     while layer:
         found += sorted(layer)
-        layer = {after for board in layer for cell in free(board) if not result(after := put(board, cell))}
+        layer = {
+            after
+            for board in layer
+            for cell in free(board)
+            if not result(after := put(board, cell))
+        }
     return found
 
 
@@ -77,7 +82,10 @@ def chances(first, second):
         if ending := result(board):
             return [Fraction(ending == name) for name in ("first", "draw", "second")]
         cells = (first if mover(board) == "X" else second)(board)
-        return [sum(column) / len(cells) for column in zip(*(walk(put(board, cell)) for cell in cells), strict=True)]
+        return [
+            sum(column) / len(cells)
+            for column in zip(*(walk(put(board, cell)) for cell in cells), strict=True)
+        ]
 
     return [float(chance) for chance in walk(START)]
 
@@ -119,7 +127,9 @@ def write_csv(path, player):
         writer.writerow(["state", "action", "q_value"])
         for board in boards():
             cells = [0 if mark == "." else "X" if mark == mover(board) else "O" for mark in board]
-            writer.writerows([[cells[:3], cells[3:6], cells[6:]], cell + 1, 0.5] for cell in player(board))
+            writer.writerows(
+                [[cells[:3], cells[3:6], cells[6:]], cell + 1, 0.5] for cell in player(board)
+            )
     return path
 
 
@@ -151,12 +161,17 @@ def lacking(what):
 
 
 def games_of(api, **filters):
-    return {(game["first"], game["second"], game["number"]): game["actions"] for game in api.iter_games(**filters)}
+    return {
+        (game["first"], game["second"], game["number"]): game["actions"]
+        for game in api.iter_games(**filters)
+    }
 
 
 def stored(db):
     """All the moves and counts. Blocks of tic-tac-toe may differ in padding and in their list of results."""
-    counts = "SELECT series, games, first_wins, draws, second_wins, steps, distinct_games FROM matches"
+    counts = (
+        "SELECT series, games, first_wins, draws, second_wins, steps, distinct_games FROM matches"
+    )
     return set(sql(db, counts)), sorted(sql(db, "SELECT series, start, games, moves FROM blocks"))
 
 
@@ -185,9 +200,14 @@ class Server:
     """`arena serve` on a free port, with a client for each token."""
 
     def __init__(self, db, *options, config):
-        self.process = spawn(db, "serve", "--port", 0, *options, env={**os.environ, "XDG_CONFIG_HOME": str(config)})
+        self.process = spawn(
+            db, "serve", "--port", 0, *options, env={**os.environ, "XDG_CONFIG_HOME": str(config)}
+        )
         self.links = [self.process.stdout.readline().split()[1] for _ in range(2)]
-        self.address, self.tokens = self.links[0].split("/#")[0], [link.split("=")[1] for link in self.links]
+        self.address, self.tokens = (
+            self.links[0].split("/#")[0],
+            [link.split("=")[1] for link in self.links],
+        )
         self.full, self.reader, self.stranger = self._clients = [
             httpx.Client(base_url=self.address, headers=headers, timeout=60, trust_env=False)
             for headers in [*({"Authorization": f"Bearer {token}"} for token in self.tokens), {}]
@@ -213,10 +233,16 @@ def engine_of(db):
 def at_first_revision(api, db, old):
     """A database of the first schema, with the rows of a current one."""
     api.run(["random", "naive"], games=1500)
-    with closing(Database(old)) as empty, empty.connect() as connection, schema.changing(connection):
+    with (
+        closing(Database(old)) as empty,
+        empty.connect() as connection,
+        schema.changing(connection),
+    ):
         schema.migrate(connection, REVISIONS[0])
     for table in ("artifacts", "policies", "tournaments", "matches", "blocks"):
         columns = [column["name"] for column in inspect(engine_of(old)).get_columns(table)]
         for row in sql(db, f"SELECT {', '.join(columns)} FROM {table}"):
-            values = [json.dumps(value) if isinstance(value, dict | list) else value for value in row]
+            values = [
+                json.dumps(value) if isinstance(value, dict | list) else value for value in row
+            ]
             sql(old, f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", *values)

@@ -9,7 +9,18 @@ import pytest
 from arena import Arena, ArenaError
 from arena.policy.agent import HOSTS
 
-from support import allow_ctrl_c, chances, exact_of, first_free, free, games_of, spawn, sql, wait_for, winner_of
+from support import (
+    allow_ctrl_c,
+    chances,
+    exact_of,
+    first_free,
+    free,
+    games_of,
+    spawn,
+    sql,
+    wait_for,
+    winner_of,
+)
 
 FIRST_FREE = "def act(observation, legal):\n    return legal[0]\n"
 RANDOM = "import random\ndef act(observation, legal):\n    return random.choice(legal)\n"
@@ -50,16 +61,25 @@ def test_an_agent_plays_its_own_moves_and_gets_no_exact_figures(api):
     matrix = api.run(["low", "random"], games=300).set_index(["first", "second"])
     assert matrix["exact_draws"].isna().tolist() == [True, True, True, False]
     for actions in games_of(api, policy="low", seat="second").values():
-        assert all(actions[turn] == min({*range(9)} - {*actions[:turn]}) for turn in range(1, len(actions), 2))
+        assert all(
+            actions[turn] == min({*range(9)} - {*actions[:turn]})
+            for turn in range(1, len(actions), 2)
+        )
     assert api.inspect("low", "1")["probability"].tolist() == [1] + [0] * 7
     assert api.verify().empty
 
 
 def test_declared_probabilities_give_exact_figures_and_are_held_to_it(api):
     agent(api, "low", "def probabilities(observation, legal):\n    return {legal[0]: 2}")
-    assert exact_of(api.run(["low"], against=["random"], games=9).iloc[0]) == pytest.approx(chances(first_free, free))
+    assert exact_of(api.run(["low"], against=["random"], games=9).iloc[0]) == pytest.approx(
+        chances(first_free, free)
+    )
     with pytest.raises(ArenaError, match="change when it is asked again"):
-        agent(api, "liar", "import random\ndef probabilities(_, legal):\n    return {random.choice(legal): 1}")
+        agent(
+            api,
+            "liar",
+            "import random\ndef probabilities(_, legal):\n    return {random.choice(legal): 1}",
+        )
     with pytest.raises(ArenaError, match=r"in the position X\.\./\.\.\./\.\.\."):
         agent(api, "corner", "def probabilities(observation, legal):\n    return [1] + [0] * 8")
 
@@ -111,7 +131,10 @@ def test_faults_before_a_crash_keep_their_own_causes(api):
     agent(api, "bad", misbehaving("os._exit(1) if observation[7] else 1 / 0"), seats="first")
     api.run(["bad"], against=["random"], games=200)
     games = api.games()
-    expected = [None if not guilty(moves) else "exit" if 7 in moves else "error" for moves in games["actions"]]
+    expected = [
+        None if not guilty(moves) else "exit" if 7 in moves else "error"
+        for moves in games["actions"]
+    ]
     assert [cause.partition(":")[0] or None for cause in games["cause"].fillna("")] == expected
 
 
@@ -129,7 +152,12 @@ def test_an_agent_that_keeps_hanging_is_disqualified(api, statement, kind):
 
 
 def test_time_outs_can_be_played_again(api, cli, tmp_path):
-    agent(api, "slow", misbehaving(f"time.sleep(9 * os.path.exists({str(tmp_path / 'busy')!r}))"), move_seconds=0.2)
+    agent(
+        api,
+        "slow",
+        misbehaving(f"time.sleep(9 * os.path.exists({str(tmp_path / 'busy')!r}))"),
+        move_seconds=0.2,
+    )
     Path("busy").touch()
     assert api.run(["slow"], against=["random"], games=50)["forfeits"].sum() > 0
     api.run(["slow"], against=["random"], games=30)
@@ -194,7 +222,12 @@ def test_each_entrant_has_its_own_modules_and_each_seat_its_own_copy(api):
 
 def test_an_agent_sees_no_secrets_in_its_environment(api, monkeypatch):
     monkeypatch.setenv("PGPASSWORD", "secret")
-    assert agent(api, "nosy", "import os\nassert 'PGPASSWORD' not in os.environ\n" + FIRST_FREE).version == 1
+    assert (
+        agent(
+            api, "nosy", "import os\nassert 'PGPASSWORD' not in os.environ\n" + FIRST_FREE
+        ).version
+        == 1
+    )
 
 
 def test_code_exports_and_registers_again_to_the_same_hash(api):
@@ -206,7 +239,9 @@ def test_code_exports_and_registers_again_to_the_same_hash(api):
 
 
 def test_giving_up_a_solo_task_is_worse_than_playing_on(api):
-    source = "def act(observation, legal):\n    return legal[0] if sum(observation[:16]) > 9 else 99"
+    source = (
+        "def act(observation, legal):\n    return legal[0] if sum(observation[:16]) > 9 else 99"
+    )
     agent(api, "quitter", source, env="cup-pong")
     quitter, random = api.run(["quitter", "random"], games=50)["mean_return"]
     assert quitter < -1000 < random
@@ -265,9 +300,13 @@ def test_copies_keep_their_own_place_in_an_open_file(api):
 
 
 def test_ctrl_c_does_not_wait_for_a_slow_agent(api, db, tmp_path):
-    statement = f"os.path.exists({str(db)!r}) and (os.mkdir({str(tmp_path / 'in')!r}), time.sleep(99))"
+    statement = (
+        f"os.path.exists({str(db)!r}) and (os.mkdir({str(tmp_path / 'in')!r}), time.sleep(99))"
+    )
     agent(api, "slow", misbehaving(statement), move_seconds=99)
-    with spawn(db, "run", "slow", "--against", "random", "--games", 50, preexec_fn=allow_ctrl_c) as process:
+    with spawn(
+        db, "run", "slow", "--against", "random", "--games", 50, preexec_fn=allow_ctrl_c
+    ) as process:
         wait_for(Path("in").exists)
         process.send_signal(signal.SIGINT)
         assert process.wait(20) == 130

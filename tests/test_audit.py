@@ -27,7 +27,9 @@ from support import (
         (win_block_else_random, [2 / 5, 89 / 96], [7 / 15, 89 / 96]),
     ],
 )
-def test_best_responses_and_results_against_random(api, tmp_path, player, exploitability, worst_case_loss):
+def test_best_responses_and_results_against_random(
+    api, tmp_path, player, exploitability, worst_case_loss
+):
     api.register("mine", write_csv(tmp_path / "mine.csv", player))
     audit = api.audit("mine")
     assert audit["exploitability"].tolist() == pytest.approx(exploitability)
@@ -37,16 +39,23 @@ def test_best_responses_and_results_against_random(api, tmp_path, player, exploi
 
 
 def test_perfect_play_cannot_lose(cli):
-    assert cli("audit", "perfect").stdout.startswith("perfect cannot lose as X, and cannot lose as O.")
+    assert cli("audit", "perfect").stdout.startswith(
+        "perfect cannot lose as X, and cannot lose as O."
+    )
     assert {
-        (row["worst_case_loss"], row["shortest_loss"], row["blunders"]) for row in cli.json("audit", "perfect")
+        (row["worst_case_loss"], row["shortest_loss"], row["blunders"])
+        for row in cli.json("audit", "perfect")
     } == {(0, None, 0)}
 
 
 @cache
 def value(board):
     """To the player who has just moved."""
-    return int(result(board) != "draw") if result(board) else -max(value(put(board, cell)) for cell in free(board))
+    return (
+        int(result(board) != "draw")
+        if result(board)
+        else -max(value(put(board, cell)) for cell in free(board))
+    )
 
 
 def test_the_shortest_loss_is_a_game_that_the_policy_plays(api, tmp_path):
@@ -82,7 +91,9 @@ def test_blunders_agree_with_a_tree_walk(api, tmp_path):
     } == pytest.approx(expected)
     assert blunders["frequency"].is_monotonic_decreasing
     board = "".join(blunders["position"][0].split())
-    assert blunders["better_actions"][0] == [cell for cell in free(board) if value(put(board, cell)) == -value(board)]
+    assert blunders["better_actions"][0] == [
+        cell for cell in free(board) if value(put(board, cell)) == -value(board)
+    ]
 
 
 def test_unseen_states_and_twins(api, tmp_path):
@@ -94,7 +105,10 @@ def test_unseen_states_and_twins(api, tmp_path):
         actions="from-1",
         ties="random",
     )
-    api.register("centre", write_csv(tmp_path / "b.csv", lambda board: [4] if board == START else free(board)))
+    api.register(
+        "centre",
+        write_csv(tmp_path / "b.csv", lambda board: [4] if board == START else free(board)),
+    )
     first, second = api.audit("opener").to_dict("records")
     assert (first["identical_to"], second["identical_to"]) == ("centre@1", "centre@1, random")
     assert 1 - 1 / 3 < first["unseen_share"] < 1 - 1 / 5
@@ -108,7 +122,11 @@ def test_inspect_shows_values_beside_perfect_moves(cli, tmp_path):
     assert rows == cli.json("inspect", "low", "x../.../...")
     assert [(row["label"], row["value"]) for row in rows if row["probability"]] == [("2", 0.5)]
     assert [row["label"] for row in rows if row["perfect"]] == ["5"]
-    assert cli("inspect", "low", "1").stdout.splitlines()[4].split()[-3:] == ["loss", "draw*", "loss"]
+    assert cli("inspect", "low", "1").stdout.splitlines()[4].split()[-3:] == [
+        "loss",
+        "draw*",
+        "loss",
+    ]
     for position, message in {
         "1,1": "not legal",
         "XX.......": "No game reaches",

@@ -24,7 +24,9 @@ def folder():
     (root / "dan" / "layout.toml").write_text("move_seconds = 3000")
     (root / "eve.py").write_text("def act(observation, legal):\n    return legal[4]")
     (root / "fay.pkl").write_bytes(pickle.dumps({"a": 1})[:-3])
-    table = {board.replace(".", "0").replace("X", "1").replace("O", "2"): [1] * 9 for board in boards()}
+    table = {
+        board.replace(".", "0").replace("X", "1").replace("O", "2"): [1] * 9 for board in boards()
+    }
     for name in ("gus", "hal"):
         (root / f"{name}.json").write_text(json.dumps(table))
     (root / "gus.toml").write_text('marks = "empty=0,first=1,second=2"\nties = "last"')
@@ -39,15 +41,25 @@ def by_name(rows):
 
 def test_a_class_in_two_commands(cli, api, folder):
     rows = by_name(cli.json("enroll", folder, "--trust-code"))
-    assert {name for name, row in rows.items() if row["status"] == "refused"} == {"empty", "fay", "hal"}
+    assert {name for name, row in rows.items() if row["status"] == "refused"} == {
+        "empty",
+        "fay",
+        "hal",
+    }
     assert "hal.toml" in rows["hal"]["reason"]
     assert api._roster().one("dan").settings["move_seconds"] == 1
 
-    grades = by_name(csv.DictReader(io.StringIO(cli("grade", "--against", "random", "--format", "csv").stdout)))
+    grades = by_name(
+        csv.DictReader(io.StringIO(cli("grade", "--against", "random", "--format", "csv").stdout))
+    )
     assert list(grades) == sorted(rows)
     (won, drawn, _), (_, tied, beat) = chances(first_free, free), chances(free, first_free)
-    assert float(grades["ann"]["score"]) == pytest.approx((won + beat) / 2 + (drawn + tied) / 4, abs=1e-6)
-    assert float(grades["dan"]["low"]) < float(grades["ann"]["score"]) < float(grades["dan"]["high"])
+    assert float(grades["ann"]["score"]) == pytest.approx(
+        (won + beat) / 2 + (drawn + tied) / 4, abs=1e-6
+    )
+    assert (
+        float(grades["dan"]["low"]) < float(grades["ann"]["score"]) < float(grades["dan"]["high"])
+    )
     assert {name: row["identical_to"] for name, row in grades.items() if row["identical_to"]} == {
         "ann": "dan",
         "dan": "ann",
@@ -65,13 +77,19 @@ def test_a_resubmission_plays_only_its_own_pairings_and_moves_no_other_grade(cli
     write_csv(folder / "bob.csv", arbitrary(2))
     (folder / "ann.csv").write_text("oops")
     statuses = {row["policy"]: row["status"] for row in cli.json("enroll", folder, "--trust-code")}
-    assert [statuses[name] for name in ("ann", "bob", "cat")] == ["refused", "registered", "unchanged"]
+    assert [statuses[name] for name in ("ann", "bob", "cat")] == [
+        "refused",
+        "registered",
+        "unchanged",
+    ]
     done = cli("grade", "--games", 50, "--class-games", 10, "--format", "json")
     assert "stored 300 games" in done.stderr
     assert "stored 90 games" in done.stderr
     after = by_name(json.loads(done.stdout))
     assert (after["ann"]["score"], after["bob"]["version"]) == (None, 2)
-    assert all(after[name]["score"] == before[name]["score"] for name in ("cat", "dan", "eve", "gus"))
+    assert all(
+        after[name]["score"] == before[name]["score"] for name in ("cat", "dan", "eve", "gus")
+    )
 
 
 def test_code_in_a_class_needs_trust_too(cli, folder):
@@ -117,7 +135,9 @@ def test_a_game_of_margins_is_graded_by_its_return(cli):
     Path("poker/timid.py").write_text(LOW)
     cli("enroll", "poker", "--env", "openspiel:kuhn_poker", "--trust-code")
     [row] = cli.json("grade", "--class-games", 2)
-    assert row["low"] - 0.02 < -0.5 < row["high"] + 0.02  # it folds to every bet, and the other bets half the time
+    assert (
+        row["low"] - 0.02 < -0.5 < row["high"] + 0.02
+    )  # it folds to every bet, and the other bets half the time
 
 
 def test_the_class_s_rules_reach_a_file_that_its_marks_do_not_fit(cli, api, folder):
@@ -128,4 +148,7 @@ def test_the_class_s_rules_reach_a_file_that_its_marks_do_not_fit(cli, api, fold
         "last",
     ]
     cli("retire", "ann")
-    assert by_name(cli.json("grade", "--games", 1, "--class-games", 1))["ann"]["refused"] == "It is retired."
+    assert (
+        by_name(cli.json("grade", "--games", 1, "--class-games", 1))["ann"]["refused"]
+        == "It is retired."
+    )

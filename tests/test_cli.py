@@ -19,7 +19,10 @@ def test_demo_stores_160000_games_and_twice_changes_nothing(cli, db):
     assert max(map(len, first.stdout.splitlines())) <= 80
     assert cli("demo").stdout == first.stdout
     assert sql(db, "SELECT count(*) FROM games") == [(160_000,)]
-    assert [(row["name"], row["version"]) for row in cli.json("policies")] == [("demo-network", 1), ("demo-table", 1)]
+    assert [(row["name"], row["version"]) for row in cli.json("policies")] == [
+        ("demo-network", 1),
+        ("demo-table", 1),
+    ]
     assert len(cli.json("history")) == 16
 
 
@@ -39,8 +42,14 @@ def test_standings_follow_from_the_matrix(api):
     rows = api.run(["random", "naive"], games=100).set_index(["first", "second"])
     first, second = rows.loc["naive", "random"], rows.loc["random", "naive"]
     top = api.standings().iloc[0]
-    assert (top.policy, top.first_win, top.second_win) == ("naive", first.first_wins / 100, second.second_wins / 100)
-    assert top.score == pytest.approx((first.first_wins + second.second_wins + (first.draws + second.draws) / 2) / 200)
+    assert (top.policy, top.first_win, top.second_win) == (
+        "naive",
+        first.first_wins / 100,
+        second.second_wins / 100,
+    )
+    assert top.score == pytest.approx(
+        (first.first_wins + second.second_wins + (first.draws + second.draws) / 2) / 200
+    )
 
 
 def test_thirty_entrants_fit_eighty_columns(cli, api):
@@ -100,7 +109,9 @@ def test_every_drawing_that_a_command_names_exists():
 
 def test_a_tournament_loads_no_heavy_library(db):
     arguments = command(db, "run", "random", "perfect", "--games", 10)[1:]
-    done = subprocess.run([sys.executable, "-X", "importtime", *arguments], capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *arguments], capture_output=True, text=True, check=True
+    )
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "numpy" in loaded
     assert not loaded & {"torch", "pandas", "alembic", "scipy", "matplotlib"}

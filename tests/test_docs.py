@@ -20,9 +20,13 @@ PAGES = [ROOT / "README.md", ROOT / "policies" / "README.md", *sorted((ROOT / "d
 def test_examples_run_and_links_resolve(page, cli, db, tmp_path):
     shutil.copytree(ROOT / "policies", tmp_path / "policies")
     names = {}
-    for language, text in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):
+    for language, text in re.findall(
+        r"^```(\w+)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE
+    ):
         if language == "console":
-            for line in re.findall(r"^\$ arena (.*?)(?: > .*)?$", text.replace("\\\n", ""), re.MULTILINE):
+            for line in re.findall(
+                r"^\$ arena (.*?)(?: > .*)?$", text.replace("\\\n", ""), re.MULTILINE
+            ):
                 cli(*shlex.split(line, comments=True), typed="")
         elif language == "python":
             exec(text, names)
@@ -37,4 +41,6 @@ def test_the_reference_is_current_and_has_every_call():
     reference = runpy.run_path(ROOT / "docs" / "reference.py")
     assert reference["PAGE"].read_text() == reference["page"](), "Run docs/reference.py."
     calls = (ROOT / "docs" / "python.md").read_text()
-    assert [name for name in dir(Arena) if not name.startswith("_") and f"`{name}`" not in calls] == []
+    assert [
+        name for name in dir(Arena) if not name.startswith("_") and f"`{name}`" not in calls
+    ] == []

@@ -32,7 +32,9 @@ FRACTIONS = {
 def test_baselines_score_the_known_fractions(api):
     matrix = api.run(["random", "naive", "perfect"], games=1).set_index(["first", "second"])
     for lineup, fractions in FRACTIONS.items():
-        assert exact_of(matrix.loc[lineup]) == pytest.approx([Fraction(x) for x in fractions.split()], abs=1e-13)
+        assert exact_of(matrix.loc[lineup]) == pytest.approx(
+            [Fraction(x) for x in fractions.split()], abs=1e-13
+        )
 
 
 @pytest.mark.parametrize("repeats", [1, 6])

@@ -16,7 +16,10 @@ def played(api, db):
 
 
 def lineups(frame):
-    return [f"{first[0]}{second[0]}" for first, second in zip(frame["first"], frame["second"], strict=True)]
+    return [
+        f"{first[0]}{second[0]}"
+        for first, second in zip(frame["first"], frame["second"], strict=True)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -46,7 +49,11 @@ def test_history_filters(played, filters, expected):
 def test_history_says_when_in_utc(played):
     last = played.history().iloc[-1]
     assert (last.tournament, last.env, last.seed) == ("new", "tic-tac-toe", 0)
-    assert timedelta(0) <= datetime.now(UTC) - datetime.fromisoformat(last.played_at) < timedelta(minutes=5)
+    assert (
+        timedelta(0)
+        <= datetime.now(UTC) - datetime.fromisoformat(last.played_at)
+        < timedelta(minutes=5)
+    )
 
 
 @pytest.mark.stores
@@ -59,7 +66,9 @@ def test_games_filters_agree_with_filtering_by_hand(played):
         return loser and game[loser] == "naive"
 
     assert list(played.iter_games(policy="naive", result="loss")) == list(filter(lost, everything))
-    opened = [game for game in everything if game["actions"][:2] == [4, 0] and game["winner"] == "draw"]
+    opened = [
+        game for game in everything if game["actions"][:2] == [4, 0] and game["winner"] == "draw"
+    ]
     assert list(played.iter_games(opening="5,1", result="draw")) == opened != []
     assert len(played.games(since="2021-01-01")) == 4 * 200
 
@@ -88,7 +97,9 @@ def test_json_csv_and_dataframe_have_the_same_rows(played, cli, name):
     records, frame = cli.json(name), getattr(played, name)()
     rows = list(csv.DictReader(io.StringIO(cli(name, "--format", "csv").stdout)))
     assert list(records[0]) == list(rows[0]) == list(frame.columns)
-    assert rows == [{key: "" if value is None else str(value) for key, value in row.items()} for row in records]
+    assert rows == [
+        {key: "" if value is None else str(value) for key, value in row.items()} for row in records
+    ]
     assert frame.astype(object).where(frame.notna(), None).to_dict("records") == records
     assert len(cli(name, "--format", "markdown").stdout.splitlines()) == len(records) + 2
 

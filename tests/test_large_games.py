@@ -44,7 +44,16 @@ def test_published_counts_of_positions_and_games():
         if ply < 7:
             games, over = children(games)
             games = games[~over]
-    assert by_ply == [(7, 0), (49, 0), (238, 0), (1120, 0), (4263, 0), (16422, 0), (54859, 728), (184275, 1892)]
+    assert by_ply == [
+        (7, 0),
+        (49, 0),
+        (238, 0),
+        (1120, 0),
+        (4263, 0),
+        (16422, 0),
+        (54859, 728),
+        (184275, 1892),
+    ]
     assert perft == [7, 49, 343, 2401, 16807, 117649, 823536, 5673234]
 
 
@@ -115,7 +124,9 @@ def test_files_live_modules_and_devices_agree_with_torch(api, networks):
             networks(planes.flatten()).tolist(), abs=1e-5
         )
     conv = read(
-        (Path(__file__).parent / "files" / "conv.keras").read_bytes(), planes="own,other", ties="first"
+        (Path(__file__).parent / "files" / "conv.keras").read_bytes(),
+        planes="own,other",
+        ties="first",
     ).artifact
     object.__setattr__(conv, "compiled", {})
     assert Valued(TTT, conv, "cpu").values(TABLES.states) == pytest.approx(
@@ -135,7 +146,10 @@ def test_a_sparse_table(api):
 
 def test_all_lineups_meet_the_same_openings_and_none_repeats_early(api, networks, tmp_path):
     matrix = api.run(["a", "b"], games=120, openings=2)
-    starts = {tuple(tuple(moves[:2]) for moves in api.games(match=match)["actions"]) for match in range(1, 5)}
+    starts = {
+        tuple(tuple(moves[:2]) for moves in api.games(match=match)["actions"])
+        for match in range(1, 5)
+    }
     [order] = starts
     assert len(set(order[:49])) == 49
     assert order[49:98] == order[:49]
@@ -213,7 +227,10 @@ def test_audit_samples_a_ladder_and_scores_solved_positions(cli, tmp_path):
     assert first["win_vs_random"] > 0.7 > 0.3 > first["win_vs_minimax:depth=4"]
     (tmp_path / "solved.txt").write_text("1 0\n12 1\n")
     rows = cli.json("audit", "naive", "--positions", "solved.txt")
-    assert [(row["kept_value"], row["random_kept_value"]) for row in rows] == [(1, 3 / 7), (1, 1 / 8)]
+    assert [(row["kept_value"], row["random_kept_value"]) for row in rows] == [
+        (1, 3 / 7),
+        (1, 1 / 8),
+    ]
     (tmp_path / "solved.txt").write_text("12 -1\n")
     assert "line 1" in cli.error("audit", "naive", "--positions", "solved.txt")
 
@@ -226,7 +243,14 @@ def test_kuhn_poker_reports_returns_and_no_exploitability(cli):
     assert first["exploitability"] is None
     assert "hidden information" in first["verdict"]
     env = make("openspiel:kuhn_poker")
-    assert len(np.unique(env.observe(env.start(Luck.of(np.zeros(1, np.uint64), np.arange(99)))), axis=0)) == 3
+    assert (
+        len(
+            np.unique(
+                env.observe(env.start(Luck.of(np.zeros(1, np.uint64), np.arange(99)))), axis=0
+            )
+        )
+        == 3
+    )
     assert "counts wins" in cli.error("compare", "random", "naive", "--env", "openspiel:kuhn_poker")
     assert "counts wins" in cli.error("ratings")
     assert "two players and turns" in cli.error("run", "random", "--env", "openspiel:matrix_rps")

@@ -25,7 +25,10 @@ FILES = Path(__file__).parent / "files"
 OUTPUTS = json.loads((FILES / "outputs.json").read_text())
 SIGNS = {"marks": "empty=0,own=1,other=-1"}
 CELLS = TTT.observe(TABLES.states)
-OWN, OTHER = (torch.tensor(mark == CELLS).float() for mark in (1 + TABLES.movers[:, None], 2 - TABLES.movers[:, None]))
+OWN, OTHER = (
+    torch.tensor(mark == CELLS).float()
+    for mark in (1 + TABLES.movers[:, None], 2 - TABLES.movers[:, None])
+)
 
 
 def values(imported, states=TABLES.states):
@@ -35,7 +38,12 @@ def values(imported, states=TABLES.states):
 def mlp(inputs=9, outputs=9, activation=nn.ReLU):
     torch.manual_seed(0)
     return nn.Sequential(
-        nn.Linear(inputs, 12), activation(), nn.Dropout(), nn.Linear(12, 12), activation(), nn.Linear(12, outputs)
+        nn.Linear(inputs, 12),
+        activation(),
+        nn.Dropout(),
+        nn.Linear(12, 12),
+        activation(),
+        nn.Linear(12, outputs),
     ).eval()
 
 
@@ -94,7 +102,10 @@ def test_activations_are_torch_s_and_a_sequential_names_its_own(name, layer):
     network = mlp(activation=layer)
     wanted = pytest.approx(network(OWN - OTHER).detach().numpy(), abs=1e-6)
     assert values(read(torch_bytes(network), **SIGNS)) == wanted
-    assert values(read(torch_bytes(network.state_dict()), **SIGNS, activation=f"{name},{name},linear")) == wanted
+    assert (
+        values(read(torch_bytes(network.state_dict()), **SIGNS, activation=f"{name},{name},linear"))
+        == wanted
+    )
 
 
 @pytest.mark.parametrize("save", [torch_bytes, safetensors.torch.save])
@@ -109,10 +120,15 @@ def test_activations_are_torch_s_and_a_sequential_names_its_own(name, layer):
 def test_layers_keep_their_order(save, sizes):
     torch.manual_seed(0)
     layers = nn.ModuleDict(
-        {f"{name}_": nn.Linear(size, sizes[name]) for name, size in zip(sizes, [9, *sizes.values()], strict=False)}
+        {
+            f"{name}_": nn.Linear(size, sizes[name])
+            for name, size in zip(sizes, [9, *sizes.values()], strict=False)
+        }
     )
     imported = read(save(layers.state_dict()), **SIGNS, activation="linear", ties="first")
-    assert values(imported) == pytest.approx(nn.Sequential(*layers.values())(OWN - OTHER).detach().numpy(), abs=1e-6)
+    assert values(imported) == pytest.approx(
+        nn.Sequential(*layers.values())(OWN - OTHER).detach().numpy(), abs=1e-6
+    )
 
 
 @pytest.mark.parametrize(("channels", "axis"), [("first", 1), ("last", 2)])
@@ -125,14 +141,21 @@ def test_planes(channels, axis):
 def test_one_value_for_the_board_after_the_move():
     found = values(read(torch_bytes(mlp(outputs=1)), **SIGNS), TTT.position("5"))[0]
     after = -torch.eye(9)[4] + torch.eye(9)
-    assert np.delete(found, 4) == pytest.approx(np.delete(mlp(outputs=1)(after).detach().numpy(), 4), abs=1e-6)
+    assert np.delete(found, 4) == pytest.approx(
+        np.delete(mlp(outputs=1)(after).detach().numpy(), 4), abs=1e-6
+    )
 
 
 @pytest.mark.parametrize(
-    "name", ["dense.keras", "dense.h5", "bare.weights.h5", "conv.keras", "conv.h5", "ppo.zip", "dqn.zip"]
+    "name",
+    ["dense.keras", "dense.h5", "bare.weights.h5", "conv.keras", "conv.h5", "ppo.zip", "dqn.zip"],
 )
 def test_keras_and_stable_baselines(name):
-    options = {"planes": "own,other"} if "conv" in name else SIGNS | ({"activation": "relu"} if "bare" in name else {})
+    options = (
+        {"planes": "own,other"}
+        if "conv" in name
+        else SIGNS | ({"activation": "relu"} if "bare" in name else {})
+    )
     imported = read((FILES / name).read_bytes(), **options, ties="first")
     for moves, outputs in OUTPUTS[name].items():
         assert values(imported, TTT.position(moves))[0] == pytest.approx(outputs, abs=1e-5)
@@ -147,7 +170,10 @@ def test_sampling_does_not_apply_a_second_softmax():
 
 def onnx_model(batch, weight):
     make, floats = onnx.helper, onnx.TensorProto.FLOAT
-    nodes = [make.make_node("Flatten", ["board"], ["flat"]), make.make_node("MatMul", ["flat", "w"], ["q"])]
+    nodes = [
+        make.make_node("Flatten", ["board"], ["flat"]),
+        make.make_node("MatMul", ["flat", "w"], ["q"]),
+    ]
     graph = make.make_graph(
         nodes,
         "policy",
@@ -155,7 +181,9 @@ def onnx_model(batch, weight):
         [make.make_tensor_value_info("q", floats, None)],
         [weight],
     )
-    return make.make_model(graph, ir_version=8, opset_imports=[make.make_opsetid("", 13)]).SerializeToString()
+    return make.make_model(
+        graph, ir_version=8, opset_imports=[make.make_opsetid("", 13)]
+    ).SerializeToString()
 
 
 WEIGHT = np.random.default_rng(0).normal(size=(18, 9)).astype(np.float32)
@@ -163,7 +191,11 @@ WEIGHT = np.random.default_rng(0).normal(size=(18, 9)).astype(np.float32)
 
 @pytest.mark.parametrize("batch", ["n", 1, 7])
 def test_onnx(batch):
-    imported = read(onnx_model(batch, onnx.numpy_helper.from_array(WEIGHT, "w")), planes="own,other", ties="first")
+    imported = read(
+        onnx_model(batch, onnx.numpy_helper.from_array(WEIGHT, "w")),
+        planes="own,other",
+        ties="first",
+    )
     assert values(imported) == pytest.approx(torch.hstack([OWN, OTHER]).numpy() @ WEIGHT, abs=1e-5)
 
 
@@ -179,7 +211,10 @@ def test_onnx_cannot_read_another_file(tmp_path):
 def test_weights_alone_are_asked_about_all_at_once():
     with pytest.raises(AmbiguousFileError) as asked:
         read(torch_bytes(mlp(18).state_dict()))
-    assert all({"planes", "channels", "activation"} <= candidate.keys() for candidate in asked.value.candidates)
+    assert all(
+        {"planes", "channels", "activation"} <= candidate.keys()
+        for candidate in asked.value.candidates
+    )
 
 
 def poisoned():
@@ -202,8 +237,14 @@ def scripted():
         (scripted, "TorchScript"),
         (lambda: torch_bytes(mlp(outputs=7).state_dict()), "scores 7 actions"),
         (lambda: torch_bytes(mlp(inputs=10).state_dict()), "takes 10 inputs"),
-        (lambda: torch_bytes(nn.Sequential(nn.Linear(9, 9), nn.LayerNorm(9)).state_dict()), "not a plain stack"),
-        (lambda: torch_bytes(nn.Sequential(nn.Linear(9, 5), nn.Linear(6, 8)).state_dict()), "one plain stack"),
+        (
+            lambda: torch_bytes(nn.Sequential(nn.Linear(9, 9), nn.LayerNorm(9)).state_dict()),
+            "not a plain stack",
+        ),
+        (
+            lambda: torch_bytes(nn.Sequential(nn.Linear(9, 5), nn.Linear(6, 8)).state_dict()),
+            "one plain stack",
+        ),
         (lambda: torch_bytes(mlp().state_dict())[:2000], "cut short"),
         (lambda: (FILES / "skip.keras").read_bytes(), "branches"),
         (lambda: (FILES / "ppo.zip").read_bytes(), "names its own activations"),
@@ -217,16 +258,24 @@ def test_networks_that_are_refused(contents, message):
 class Residual(nn.Module):
     def __init__(self):
         super().__init__()
-        self.conv, self.norm, self.out = nn.Conv2d(2, 2, 3, padding=1), nn.BatchNorm2d(2), nn.Linear(18, 9)
+        self.conv, self.norm, self.out = (
+            nn.Conv2d(2, 2, 3, padding=1),
+            nn.BatchNorm2d(2),
+            nn.Linear(18, 9),
+        )
 
     def forward(self, planes):
-        hidden = nn.functional.dropout(planes + self.norm(self.conv(planes)), training=self.training).flatten(1)
+        hidden = nn.functional.dropout(
+            planes + self.norm(self.conv(planes)), training=self.training
+        ).flatten(1)
         return hidden.sum(1), self.out(hidden)
 
 
 def test_a_live_module_plays_in_evaluation_mode_and_is_left_as_it_was(api):
     module = Residual()
-    api.register("live", module, encoder=lambda board: np.stack([board == 1, board == -1]).reshape(2, 3, 3))
+    api.register(
+        "live", module, encoder=lambda board: np.stack([board == 1, board == -1]).reshape(2, 3, 3)
+    )
     assert module.training
     assert module.norm.num_batches_tracked == 0
     planes = torch.zeros(1, 2, 3, 3)
@@ -241,7 +290,12 @@ def test_functions_dicts_and_arrays(api):
         return api.audit(name)["win_vs_random"][0]
 
     api.register("move", lambda board, legal: legal[0])
-    api.register("array", np.tile(-np.arange(1, 10), (3**9, 1)), marks="empty=0,first=1,second=2", digits="big")
+    api.register(
+        "array",
+        np.tile(-np.arange(1, 10), (3**9, 1)),
+        marks="empty=0,first=1,second=2",
+        digits="big",
+    )
     assert wins("move") == wins("array") == pytest.approx(chances(first_free, free)[0])
 
     def shares(board, legal):
@@ -251,7 +305,10 @@ def test_functions_dicts_and_arrays(api):
     api.register("shares", shares, marks="empty=.,first=X,second=O", softmax=1)
     assert wins("shares") == pytest.approx(chances(win_else_random, free)[0])
     api.register(
-        "dict", {"X........": {4: 1, 8: 0.5}, ".X.......": {0: 1}}, marks="empty=.,first=X,second=O", ties="random"
+        "dict",
+        {"X........": {4: 1, 8: 0.5}, ".X.......": {0: 1}},
+        marks="empty=.,first=X,second=O",
+        ties="random",
     )
     assert api.inspect("dict", "1").set_index("label")["probability"]["5"] == 1
     with pytest.raises(ArenaError, match="answers differently"):

@@ -28,7 +28,11 @@ def noisy(rule):
 
 
 def same(a, b):
-    return a.actions() == b.actions() and np.array_equal(a.returns, b.returns) and np.array_equal(a.endings, b.endings)
+    return (
+        a.actions() == b.actions()
+        and np.array_equal(a.returns, b.returns)
+        and np.array_equal(a.endings, b.endings)
+    )
 
 
 def test_splitmix64_gives_its_reference_outputs():
@@ -38,7 +42,10 @@ def test_splitmix64_gives_its_reference_outputs():
 
 def test_a_seed_gives_the_games_that_it_always_has(api):
     api.run(["random"], games=2, seed=0)
-    assert api.games()["actions"].tolist() == [[8, 4, 0, 1, 7, 6, 5, 3, 2], [7, 6, 3, 5, 8, 4, 0, 1, 2]]
+    assert api.games()["actions"].tolist() == [
+        [8, 4, 0, 1, 7, 6, 5, 3, 2],
+        [7, 6, 3, 5, 8, 4, 0, 1, 2],
+    ]
 
 
 def test_the_extreme_draws_never_pick_an_impossible_option():
@@ -54,7 +61,9 @@ def test_all_openings_of_five_moves_are_equally_likely():
     assert abs(((counts - expected) ** 2 / expected).sum() - 15119) < 4 * math.sqrt(2 * 15119)
 
 
-@pytest.mark.parametrize("rule", [Rule(), Rule(softmax=0.7), Rule(illegal="forfeit"), Rule(illegal="random")])
+@pytest.mark.parametrize(
+    "rule", [Rule(), Rule(softmax=0.7), Rule(illegal="forfeit"), Rule(illegal="random")]
+)
 def test_lookup_plays_the_games_that_the_rules_and_policies_would(rule):
     policies = [noisy(rule), load(baseline("naive"), TTT)]
     spans = [Span(SERIES, (0, 1), 0, 3000), Span(SERIES[::-1], (1, 0), 500, 2500)]
@@ -72,8 +81,12 @@ def test_sampled_games_follow_the_rules_and_agree_with_the_exact_figures(api):
     for row in api.run(["random", "naive", "perfect"], games=200_000).to_dict("records"):
         for outcome in ("first_wins", "draws", "second_wins"):
             chance = row[f"exact_{outcome}"]
-            assert abs(row[outcome] - chance * 200_000) <= 4 * math.sqrt(chance * (1 - chance) * 200_000)
-    assert all(winner_of(game.actions) == game.winner for game in api.games(limit=3000).itertuples())
+            assert abs(row[outcome] - chance * 200_000) <= 4 * math.sqrt(
+                chance * (1 - chance) * 200_000
+            )
+    assert all(
+        winner_of(game.actions) == game.winner for game in api.games(limit=3000).itertuples()
+    )
 
 
 @pytest.mark.parametrize(
@@ -88,8 +101,15 @@ def test_sampled_games_follow_the_rules_and_agree_with_the_exact_figures(api):
     ],
 )
 def test_replay_finds_records_that_break_the_rules(actions, returns, broken):
-    game = Games(np.array(actions, np.uint8)[:, None], 9, np.array([returns], float), np.array([Ending.FINISHED]))
-    assert breaks_rules(TTT, game, Luck.of(np.zeros(1, np.uint64), np.arange(1))).tolist() == [broken]
+    game = Games(
+        np.array(actions, np.uint8)[:, None],
+        9,
+        np.array([returns], float),
+        np.array([Ending.FINISHED]),
+    )
+    assert breaks_rules(TTT, game, Luck.of(np.zeros(1, np.uint64), np.arange(1))).tolist() == [
+        broken
+    ]
 
 
 def invented(rng, actions, steps, count, real):
@@ -110,7 +130,10 @@ def test_blocks_hold_any_games(actions, steps, count, start, real):
     games = invented(np.random.default_rng(start), actions, steps, count, real)
     [packed] = blocks.pack(games, [Span(SERIES, (0, 0), start, start + count)])
     assert same(Games.joined([blocks.unpack(block, actions) for block in packed]), games)
-    played = {(tuple(moves), *returns) for moves, returns in zip(games.actions(), games.returns, strict=True)}
+    played = {
+        (tuple(moves), *returns)
+        for moves, returns in zip(games.actions(), games.returns, strict=True)
+    }
     halves = tallies(TTT, games[: count // 2 + 1], [count // 2 + 1])[0]
     if count > 2:
         halves += tallies(TTT, games[count // 2 + 1 :], [count - count // 2 - 1])[0]

@@ -11,7 +11,11 @@ from support import arbitrary, chances, first_free, free, write_csv
 
 def match(first, second, wins, draws, losses, series=None):
     """A sampled match with no exact figures."""
-    row = {"series": series or f"{first} {second}", "games": wins + draws + losses, "distinct_games": 5}
+    row = {
+        "series": series or f"{first} {second}",
+        "games": wins + draws + losses,
+        "distinct_games": 5,
+    }
     for seat, name in (("first", first), ("second", second)):
         row |= {seat: name, f"{seat}_version": 1, f"{seat}_hash": baseline(name).hash}
     counts = {"first_wins": wins, "draws": draws, "second_wins": losses}
@@ -38,11 +42,19 @@ def test_a_pair_is_rated_by_the_elo_formula():
 
 def test_shared_games_add_no_certainty_but_new_ones_do():
     assert rate([*BASE, *BASE, match("a", "random", 7, 1, 2)]) == rate(BASE)
-    assert rate([*BASE, match("a", "random", 70, 10, 20, series="another seed")])["a"]["low"] > rate(BASE)["a"]["low"]
+    assert (
+        rate([*BASE, match("a", "random", 70, 10, 20, series="another seed")])["a"]["low"]
+        > rate(BASE)["a"]["low"]
+    )
 
 
 def test_sweeps_give_bounds_and_leave_the_others_finite():
-    rated = rate(BASE + both("best", "a", 100, 0, 0) + both("worst", "random", 0, 0, 100) + both("dull", "a", 0, 50, 0))
+    rated = rate(
+        BASE
+        + both("best", "a", 100, 0, 0)
+        + both("worst", "random", 0, 0, 100)
+        + both("dull", "a", 0, 50, 0)
+    )
     assert {name: row["status"] for name, row in rated.items() if row["status"] != "rated"} == {
         "best": "at least",
         "worst": "at most",
@@ -70,7 +82,9 @@ def test_groups_that_never_met_are_reported_as_two():
 
 def test_a_cycle_is_named_and_the_population_methods_see_it():
     cycle = (
-        both("paper", "rock", 90, 0, 10) + both("rock", "scissors", 80, 0, 20) + both("scissors", "paper", 70, 0, 30)
+        both("paper", "rock", 90, 0, 10)
+        + both("rock", "scissors", 80, 0, 20)
+        + both("scissors", "paper", 70, 0, 30)
     )
     named = ratings(cycle, "elo", 100).about["cycle"]
     assert " ".join(named) in "paper@1 rock@1 scissors@1 paper@1 rock@1"
@@ -102,7 +116,9 @@ def test_compare_is_exact_and_sampling_agrees(api, cli, tmp_path):
     api.register("low", write_csv(tmp_path / "low.csv", first_free))
     expected = score(first_free, free)
     [exact] = cli.json("compare", "low", "random")
-    assert [exact[name] for name in ("score", "low", "high", "los")] == pytest.approx([expected] * 3 + [1])
+    assert [exact[name] for name in ("score", "low", "high", "los")] == pytest.approx(
+        [expected] * 3 + [1]
+    )
     assert exact["elo"] == pytest.approx(-400 * math.log10(1 / expected - 1))
     assert api.tournaments().empty
     [sampled] = cli.json("compare", "random", "low", "--sample", "--games", 2000)
@@ -113,12 +129,20 @@ def test_compare_is_exact_and_sampling_agrees(api, cli, tmp_path):
 
 def test_a_gauntlet_plays_only_its_pairings(cli, tmp_path):
     for seed, name in enumerate(["ppo-1", "ppo-2", "ppo-2", "dqn"]):
-        cli("register", name, write_csv(tmp_path / "p.csv", arbitrary(seed)), "--tag", "odd" if seed % 2 else "even")
+        cli(
+            "register",
+            name,
+            write_csv(tmp_path / "p.csv", arbitrary(seed)),
+            "--tag",
+            "odd" if seed % 2 else "even",
+        )
 
     def met(*arguments):
         rows = cli.json("run", *arguments, "--games", 1)
         assert len(rows) == 2 * sum(row["first"] in ("random", "naive") for row in rows)
-        return [f"{row['first']}@{row['first_version']}" for row in rows if row["second"] == "random"]
+        return [
+            f"{row['first']}@{row['first_version']}" for row in rows if row["second"] == "random"
+        ]
 
     assert met("ppo-*", "--against", "random", "naive") == ["ppo-1@1", "ppo-2@2"]
     assert met("tag:odd", "--against=random") == ["dqn@1", "ppo-2@1"]
@@ -132,14 +156,20 @@ def test_progress_and_groups_score_against_a_fixed_panel(api, cli, tmp_path):
         api.register("mine", write_csv(tmp_path / "p.csv", player))
     expected = [score(player, free) for player in players]
     rows = cli.json("progress", "mine", "--against", "random")
-    assert [row["score"] for row in rows] == [row["vs_random"] for row in rows] == pytest.approx(expected)
+    assert (
+        [row["score"] for row in rows]
+        == [row["vs_random"] for row in rows]
+        == pytest.approx(expected)
+    )
     mine, perfect = cli.json("groups", "mine@*", "perfect", "--against", "random")
     assert mine["iqm"] == pytest.approx(sum(sorted(expected)[1:3]) / 2)
     assert min(expected) <= mine["low"] < mine["iqm"] < mine["high"] <= max(expected) + 1e-12
     assert (mine["beats_perfect"], perfect["beats_mine@*"], perfect["low"]) == (0, 1, None)
 
 
-@pytest.mark.parametrize("command", [["matrix"], ["ratings"], ["ratings", "--method", "nash"], ["progress", "$a_b$"]])
+@pytest.mark.parametrize(
+    "command", [["matrix"], ["ratings"], ["ratings", "--method", "nash"], ["progress", "$a_b$"]]
+)
 def test_plots_name_the_policies(cli, tmp_path, command):
     cli("register", "$a_b$", write_csv(tmp_path / "low.csv", first_free))
     cli("run", "$a_b$", "random", "--games", 10)

@@ -20,9 +20,15 @@ def test_versions_are_immutable_and_named_by_content(api, tmp_path):
     path.unlink()
     assert [one.version, two.version, again.version, other_rule.version] == [1, 2, 1, 3]
     listed = api.policies("mine")
-    assert listed.loc[0, ["description", "tags", "origin"]].tolist() == ["lowest cell", "kept,old", "mine.csv"]
+    assert listed.loc[0, ["description", "tags", "origin"]].tolist() == [
+        "lowest cell",
+        "kept,old",
+        "mine.csv",
+    ]
     assert listed["hash"].nunique() == 3
-    assert exact_of(api.run(["mine@2", "random"], games=1).iloc[1]) == pytest.approx(chances(arbitrary(0), free))
+    assert exact_of(api.run(["mine@2", "random"], games=1).iloc[1]) == pytest.approx(
+        chances(arbitrary(0), free)
+    )
 
 
 def numbered(path, seed):
@@ -49,7 +55,9 @@ def test_an_open_question_is_refused_with_options_that_can_be_pasted(cli, tmp_pa
     cli("register", "mine", "q.json", *shlex.split(line)[3:])
     again = cli("register", "mine", numbered(tmp_path / "q.json", 1))
     assert "layout is reused: --marks empty=.,first=X,second=O" in again.stderr
-    assert cli.json("audit", "mine")[0]["win_vs_random"] == pytest.approx(chances(arbitrary(1), free)[0])
+    assert cli.json("audit", "mine")[0]["win_vs_random"] == pytest.approx(
+        chances(arbitrary(1), free)[0]
+    )
     assert "reused" not in cli("register", "mine", write_csv(tmp_path / "q.csv", first_free)).stderr
 
 
@@ -69,19 +77,31 @@ def test_a_layout_file_holds_the_options(cli, tmp_path):
         'values-for = "mover"\nties = "last"\n[marks]\nempty = "."\nown = "O"\nother = "X"\n'
     )
     shown = cli(
-        "register", "mine", numbered(tmp_path / "q.json", 0), "--layout", "layout.toml", "--ties", "first"
+        "register",
+        "mine",
+        numbered(tmp_path / "q.json", 0),
+        "--layout",
+        "layout.toml",
+        "--ties",
+        "first",
     ).stdout
     assert "own=O,other=X" in shown
     assert "--ties first" in shown
     (tmp_path / "layout.toml").write_text('tie = "last"')
-    assert "Did you mean 'ties'?" in cli.error("register", "mine", "q.json", "--layout", "layout.toml")
+    assert "Did you mean 'ties'?" in cli.error(
+        "register", "mine", "q.json", "--layout", "layout.toml"
+    )
 
 
 @pytest.mark.parametrize("options", [{}, {"ties": "last", "missing": "skip", "seats": "second"}])
 def test_a_csv_export_registers_again_to_the_same_hash(api, tmp_path, options):
-    version = api.register("mine", numbered(tmp_path / "q.json", 0), marks="empty=.,first=X,second=O", **options)
+    version = api.register(
+        "mine", numbered(tmp_path / "q.json", 0), marks="empty=.,first=X,second=O", **options
+    )
     api.export("mine", tmp_path / "out.csv")
-    assert (tmp_path / "out.csv").read_text().split("\n")[0] == "state,action,q_value" + ",layout,env" * bool(options)
+    assert (tmp_path / "out.csv").read_text().split("\n")[
+        0
+    ] == "state,action,q_value" + ",layout,env" * bool(options)
     assert api.register("copy", tmp_path / "out.csv").hash == version.hash
 
 
@@ -112,7 +132,9 @@ def test_a_folder_of_checkpoints_registers_in_order_or_not_at_all(cli, api, tmp_
     for name in "ab":
         assert "3 checkpoints" in cli("register", name, run).stderr
     rows = cli.json("progress", "*", "--against", "random", "--plot", "curves.png")
-    assert [(row["policy"], row["episodes"]) for row in rows] == [(n, s) for n in "ab" for s in (900, 1000, 10_000)]
+    assert [(row["policy"], row["episodes"]) for row in rows] == [
+        (n, s) for n in "ab" for s in (900, 1000, 10_000)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -137,4 +159,6 @@ def test_the_order_of_checkpoints(tmp_path, names, steps):
         with pytest.raises(ArenaError, match=steps):
             checkpoints(tmp_path / "run")
     else:
-        assert list(checkpoints(tmp_path / "run").steps.items()) == list(zip(files, steps, strict=False))
+        assert list(checkpoints(tmp_path / "run").steps.items()) == list(
+            zip(files, steps, strict=False)
+        )

@@ -27,7 +27,9 @@ LEGAL = np.array([[False, True, True, True]])
     ],
 )
 def test_choices_worked_by_hand(rule, values, expected):
-    assert rule.probabilities(np.array([values], float), LEGAL, np.array([1]))[0] == pytest.approx(expected)
+    assert rule.probabilities(np.array([values], float), LEGAL, np.array([1]))[0] == pytest.approx(
+        expected
+    )
 
 
 @given(

@@ -30,13 +30,33 @@ def test_counts_of_positions():
     states, rewards, finished = expand(TABLES.states)
     everything = np.unique(np.concatenate([TABLES.states, states]))
     cells = TTT.observe(everything)
-    assert np.bincount((cells > 0).sum(axis=1)).tolist() == [1, 9, 72, 252, 756, 1260, 1520, 1140, 390, 78]
-    assert Counter(dict(zip(states[finished], rewards[finished], strict=True)).values()) == {1: 626, -1: 316, 0: 16}
-    assert len({*np.min([TTT.from_cells(cells[:, order]) for order in TTT.symmetries()], axis=0)}) == 765
+    assert np.bincount((cells > 0).sum(axis=1)).tolist() == [
+        1,
+        9,
+        72,
+        252,
+        756,
+        1260,
+        1520,
+        1140,
+        390,
+        78,
+    ]
+    assert Counter(dict(zip(states[finished], rewards[finished], strict=True)).values()) == {
+        1: 626,
+        -1: 316,
+        0: 16,
+    }
+    assert (
+        len({*np.min([TTT.from_cells(cells[:, order]) for order in TTT.symmetries()], axis=0)})
+        == 765
+    )
 
 
 def test_the_tables_hold_every_position_with_a_move_to_make():
-    assert sorted("".join(".XO"[cell] for cell in row) for row in TTT.observe(TABLES.states)) == sorted(boards())
+    assert sorted(
+        "".join(".XO"[cell] for cell in row) for row in TTT.observe(TABLES.states)
+    ) == sorted(boards())
     assert TABLES.positions == 4520
 
 

@@ -47,18 +47,33 @@ FILES = {
     "npy trap": (lambda: saved(np.save, {"q": Trap()}), "Save"),
     "shared lists": (shared_lists, "limit|Save"),
     "vast tensor": (lambda: torch_bytes({"weight": torch.zeros(1).expand(10**6, 10**6)}), "limit"),
-    "vast dataset": (lambda: hdf5(lambda file: file.create_dataset("q", (10**6, 10**6), "f4", chunks=True)), "limit"),
-    "external link": (lambda: hdf5(lambda file: file.update(q=h5py.ExternalLink("other.h5", "/"))), "another file"),
-    "external data": (lambda: hdf5(lambda file: file.create_dataset("q", (9,), "u1", external="x")), "another file"),
+    "vast dataset": (
+        lambda: hdf5(lambda file: file.create_dataset("q", (10**6, 10**6), "f4", chunks=True)),
+        "limit",
+    ),
+    "external link": (
+        lambda: hdf5(lambda file: file.update(q=h5py.ExternalLink("other.h5", "/"))),
+        "another file",
+    ),
+    "external data": (
+        lambda: hdf5(lambda file: file.create_dataset("q", (9,), "u1", external="x")),
+        "another file",
+    ),
     "bzip2 member": (bzip2_zip, "deflate"),
     "deep JSON": (lambda: b"[" * 100_000, "recursion"),
     "long key": (lambda: pickle.dumps({"x" * 10**5: 1.0}), "limit"),
     "DataFrame": (lambda: pickle.dumps(pd.DataFrame({"a": [1]})), "to_csv"),
-    "LFS pointer": (lambda: b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "git lfs pull"),
+    "LFS pointer": (
+        lambda: b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n",
+        "git lfs pull",
+    ),
     "cut pickle": (lambda: pickle.dumps({"X........": [0.5] * 9})[:-20], "cut short"),
     "cut JSON": (lambda: b'{"X........": [0.5, ', "JSON breaks"),
     "wrong shape": (lambda: saved(np.save, np.ones((16, 4))), "shape"),
-    "hashed keys": (lambda: pickle.dumps({n * 2654435761: [1.0] * 9 for n in range(50)}), "hash cannot be undone"),
+    "hashed keys": (
+        lambda: pickle.dumps({n * 2654435761: [1.0] * 9 for n in range(50)}),
+        "hash cannot be undone",
+    ),
     "empty": (lambda: b"", "empty"),
 }
 

@@ -25,7 +25,9 @@ TIES = {board.replace(".", "0").replace("X", "1").replace("O", "2"): [1] * 9 for
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("service")
     with Arena(folder / "arena.db") as api:
-        api.register(HOSTILE, write_csv(folder / "low.csv", first_free), description=HOSTILE, tags=[HOSTILE])
+        api.register(
+            HOSTILE, write_csv(folder / "low.csv", first_free), description=HOSTILE, tags=[HOSTILE]
+        )
         api.train("q-table", "learner", episodes=400, checkpoint_every=200)
         api.train("q-table", "walker", env="grid-world")
         api.run(["walker", "random"], games=20, name="maze")
@@ -53,12 +55,18 @@ def server(folder):
 )
 def test_a_route_gives_what_its_command_does(server, cli, folder, command, query):
     options = [word for name, value in query.items() for word in (f"--{name}", value)]
-    assert server.get(command, **query) == cli.json("--db", folder / "arena.db", command, *options) != []
+    assert (
+        server.get(command, **query)
+        == cli.json("--db", folder / "arena.db", command, *options)
+        != []
+    )
 
 
 def test_matrix_audit_and_move(server, cli, folder):
     assert server.get("matrix", tournament=3) == cli.json("--db", folder / "arena.db", "matrix", 3)
-    assert server.get("audit", policy="learner") == cli.json("--db", folder / "arena.db", "audit", "learner")
+    assert server.get("audit", policy="learner") == cli.json(
+        "--db", folder / "arena.db", "audit", "learner"
+    )
     move = server.get("move", policy=HOSTILE, position="1,2")
     assert (move["action"], move["label"], len(move["moves"])) == (2, "3", 7)
 
@@ -66,7 +74,10 @@ def test_matrix_audit_and_move(server, cli, folder):
 def test_pages_of_games_join_up(server):
     for filters in ({}, {"result": "second"}):
         whole = server.get("games", tournament=3, limit=4000, **filters)
-        pages = [server.get("games", tournament=3, limit=1000, offset=1000 * n, **filters) for n in range(4)]
+        pages = [
+            server.get("games", tournament=3, limit=1000, offset=1000 * n, **filters)
+            for n in range(4)
+        ]
         assert [game for page in pages for game in page] == whole
 
 
@@ -75,9 +86,16 @@ def test_every_method_on_every_path_that_holds_data_needs_a_token(server):
     for path in [*paths, "/pages/", "/pages/policies", "/static/../api/policies", "/nowhere"]:
         for method in ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"):
             assert server.stranger.request(method, path).status_code == 401
-            assert method in ("GET", "HEAD") or server.reader.request(method, path).status_code == 403
-    assert server.stranger.get("/api/policies", params={"token": server.tokens[0]}).status_code == 401
-    assert server.stranger.get("/api/policies", headers={"Authorization": b"Bearer \xff"}).status_code == 401
+            assert (
+                method in ("GET", "HEAD") or server.reader.request(method, path).status_code == 403
+            )
+    assert (
+        server.stranger.get("/api/policies", params={"token": server.tokens[0]}).status_code == 401
+    )
+    assert (
+        server.stranger.get("/api/policies", headers={"Authorization": b"Bearer \xff"}).status_code
+        == 401
+    )
     assert server.reader.get("/api/policies").status_code == 200
 
 
@@ -108,11 +126,20 @@ def test_it_takes_no_path_and_no_code(server, folder):
         {"plot": str(marker)},
         {"scheduler": "127.0.0.1:1"},
     ):
-        assert server.full.post("/api/tournaments", json={"policies": ["random"], **body}).status_code in (400, 422)
+        assert server.full.post(
+            "/api/tournaments", json={"policies": ["random"], **body}
+        ).status_code in (400, 422)
     code = {"file": ("agent.py", f"open({str(marker)!r}, 'w')\ndef act(_, legal): return legal[0]")}
     for extra in ({}, {"trust_code": "true"}, {"layout": str(folder / "map.txt")}):
-        assert server.full.post("/api/policies", data={"name": "a", **extra}, files=code).status_code in (400, 422)
-    assert server.full.post("/api/policies", data={"name": "a", "file": str(folder / "low.csv")}).status_code == 422
+        assert server.full.post(
+            "/api/policies", data={"name": "a", **extra}, files=code
+        ).status_code in (400, 422)
+    assert (
+        server.full.post(
+            "/api/policies", data={"name": "a", "file": str(folder / "low.csv")}
+        ).status_code
+        == 422
+    )
     assert not marker.exists()
 
 
@@ -127,21 +154,33 @@ def test_limits(server):
 
 def test_reading_stores_nothing(server):
     before = server.get("tournaments")
-    needed = server.reader.get("/api/audit", params={"policy": "random", "env": "openspiel:tic_tac_toe"})
+    needed = server.reader.get(
+        "/api/audit", params={"policy": "random", "env": "openspiel:tic_tac_toe"}
+    )
     assert (needed.status_code, server.get("tournaments")) == (409, before)
-    number = server.full.post("/api/tournaments", json={**needed.json()["tournament"], "games": 5}).json()
+    number = server.full.post(
+        "/api/tournaments", json={**needed.json()["tournament"], "games": 5}
+    ).json()
     wait_for(lambda: server.get(f"tournaments/{number['tournament_id']}")["finished"])
     assert server.get("audit", policy="random", env="openspiel:tic_tac_toe")[0]["games"] == 5
 
 
-def test_a_tournament_runs_behind_readers_can_be_cancelled_and_outlives_a_restart(db, cli, tmp_path):
+def test_a_tournament_runs_behind_readers_can_be_cancelled_and_outlives_a_restart(
+    db, cli, tmp_path
+):
     with Server(db, config=tmp_path) as first, ThreadPoolExecutor(8) as readers:
-        started = first.full.post("/api/tournaments", json={"policies": ["random"], "games": 100_000_000})
+        started = first.full.post(
+            "/api/tournaments", json={"policies": ["random"], "games": 100_000_000}
+        )
         assert (started.status_code, started.headers["Location"]) == (202, "/api/tournaments/1")
         for _ in range(19):
-            first.full.post("/api/tournaments", json={"policies": ["naive"], "games": 10}).raise_for_status()
+            first.full.post(
+                "/api/tournaments", json={"policies": ["naive"], "games": 10}
+            ).raise_for_status()
         assert first.full.post("/api/tournaments", json={"policies": ["naive"]}).status_code == 429
-        wait_for(lambda: all(row["games"] for row in readers.map(first.get, ["tournaments/1"] * 16)))
+        wait_for(
+            lambda: all(row["games"] for row in readers.map(first.get, ["tournaments/1"] * 16))
+        )
         cli("run", "perfect", "--games", 10)
         assert first.get("tournaments/1")["status"] == "running"
         for number in range(3, 21):
@@ -154,7 +193,9 @@ def test_a_tournament_runs_behind_readers_can_be_cancelled_and_outlives_a_restar
         assert second.get("tournaments/1") == stopped
         sql(db, "UPDATE tournaments SET rules_version = 0 WHERE id = 1")
         second.full.post("/api/tournaments/1/resume")
-        assert "rules of tic-tac-toe have changed" in wait_for(lambda: second.get("tournaments/1")["error"])
+        assert "rules of tic-tac-toe have changed" in wait_for(
+            lambda: second.get("tournaments/1")["error"]
+        )
     [file] = (tmp_path / "arena").iterdir()
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
 
@@ -167,7 +208,9 @@ def test_a_port_in_use_is_one_clear_error(server, cli):
 def browser():
     path = shutil.which("chromium") or lacking("Chromium on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+        yield playwright.chromium.launch(
+            executable_path=path, args=["--disable-background-networking"]
+        )
 
 
 @pytest.fixture
@@ -177,7 +220,12 @@ def page(browser):
     page.on("pageerror", troubles.append)
     page.on("dialog", troubles.append)
     page.on("console", lambda line: "Content Security" in line.text and troubles.append(line.text))
-    page.on("request", lambda one: one.url.startswith(("http://127.", "file:", "data:")) or troubles.append(one.url))
+    page.on(
+        "request",
+        lambda one: (
+            one.url.startswith(("http://127.", "file:", "data:")) or troubles.append(one.url)
+        ),
+    )
     yield page
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
     assert page.locator("img[src=x]").count() == 0
@@ -235,15 +283,22 @@ def test_play_and_watch(server, page):
 def test_the_explorer_gives_the_same_values_live_and_in_a_report(server, page, folder):
     with Arena(folder / "arena.db") as api:
         api.report("cups", output="cups.html")
-        moves = api.inspect("perfect", "2,4,5,7,9,10,12,14", env="cup-pong:radius=2").set_index("label")
+        moves = api.inspect("perfect", "2,4,5,7,9,10,12,14", env="cup-pong:radius=2").set_index(
+            "label"
+        )
     page.goto(server.links[1])
-    for address in (f"{server.address}/#/policy?policy=perfect&env=cup-pong", Path("cups.html").resolve().as_uri()):
+    for address in (
+        f"{server.address}/#/policy?policy=perfect&env=cup-pong",
+        Path("cups.html").resolve().as_uri(),
+    ):
         page.goto(address)
         page.get_by_label("radius").select_option("cup-pong:radius=2")
         for cup, left in (("1", 9), ("16", 8)):
             page.locator(f"[title^='{cup}: value']").click()
             expect(page.locator(".board .cell.open")).to_have_count(left)
-        expect(page.locator(f"[title^='7: value {moves['perfect_value']['7']:.4g},']")).to_be_visible()
+        expect(
+            page.locator(f"[title^='7: value {moves['perfect_value']['7']:.4g},']")
+        ).to_be_visible()
 
 
 def test_a_report_opens_from_disk(cli, page, folder):
@@ -256,7 +311,9 @@ def test_a_report_opens_from_disk(cli, page, folder):
     assert all(image.evaluate("image => image.naturalWidth") for image in page.locator("img").all())
 
 
-@pytest.mark.parametrize("env", ["gymnasium:Taxi-v4", "gymnasium:CartPole-v1", "openspiel:kuhn_poker", "connect-four"])
+@pytest.mark.parametrize(
+    "env", ["gymnasium:Taxi-v4", "gymnasium:CartPole-v1", "openspiel:kuhn_poker", "connect-four"]
+)
 def test_every_kind_of_environment_gives_a_report(api, env):
     api.run(["random"], env=env, games=3)
     api.report(output="report.html")
@@ -269,10 +326,14 @@ def test_no_request_that_the_spec_suggests_gives_a_server_error(server):
     for found in spec.get_all_operations():
         for mode in schemathesis.GenerationMode:
 
-            @settings(max_examples=4, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
+            @settings(
+                max_examples=4, suppress_health_check=list(HealthCheck), phases=[Phase.generate]
+            )
             @given(found.ok().as_strategy(generation_mode=mode))
             def ask(case):
-                response = case.call(server.address, headers={"Authorization": f"Bearer {server.tokens[0]}"})
+                response = case.call(
+                    server.address, headers={"Authorization": f"Bearer {server.tokens[0]}"}
+                )
                 assert response.status_code < 500
 
             with suppress(Unsatisfiable, SkipTest):  # a route with no parameters has no wrong ones

@@ -26,7 +26,14 @@ CROWDED = "S...../.HHHH./.H..../.H.HHH/.H.HGH/.H...H"
 
 @pytest.mark.parametrize(
     "spec",
-    ["tic-tac-toe", "grid-world", "cup-pong:radius=0.5", LAKE, "gymnasium:Taxi-v4", "connect-four:width=4,height=4"],
+    [
+        "tic-tac-toe",
+        "grid-world",
+        "cup-pong:radius=0.5",
+        LAKE,
+        "gymnasium:Taxi-v4",
+        "connect-four:width=4,height=4",
+    ],
 )
 def test_tables_rules_and_exact_figures_agree(spec):
     env, policy = make(spec), load(baseline("random"), make(spec))
@@ -37,7 +44,9 @@ def test_tables_rules_and_exact_figures_agree(spec):
     assert not breaks_rules(env, games, luck_of(spans)).any()
     assert make(env.spec) is env
     error = games.returns[:, 0].std() / np.sqrt(1000)
-    assert games.returns[:, 0].mean() == pytest.approx(field.exact([spans[0].lineup])[0]["exact_return"], abs=4 * error)
+    assert games.returns[:, 0].mean() == pytest.approx(
+        field.exact([spans[0].lineup])[0]["exact_return"], abs=4 * error
+    )
 
 
 @pytest.mark.parametrize(
@@ -68,9 +77,13 @@ def test_cup_pong_takes_the_known_number_of_shots(api, radius, best, naive):
     ],
 )
 def test_gymnasium_tasks_have_their_known_optima(api, task, optimal, uniform):
-    random, perfect = api.run(["random", "perfect"], env=f"gymnasium:{task}", games=20).to_dict("records")
+    random, perfect = api.run(["random", "perfect"], env=f"gymnasium:{task}", games=20).to_dict(
+        "records"
+    )
     assert perfect["optimal_return"] == pytest.approx(optimal)
-    assert perfect["exact_return"] == pytest.approx(0.7401648977587052 if task == "FrozenLake-v1" else optimal)
+    assert perfect["exact_return"] == pytest.approx(
+        0.7401648977587052 if task == "FrozenLake-v1" else optimal
+    )
     assert uniform is None or random["exact_return"] == pytest.approx(uniform)
 
 
@@ -85,12 +98,21 @@ def test_grid_rewards_worked_by_hand(api):
 
 def test_a_policy_that_walks_in_circles_is_truncated(api, cli, db):
     api.register(
-        "dizzy", lambda state, legal: 3 if state == 0 else legal[-2] if state == 1 else legal[0], env="grid-world"
+        "dizzy",
+        lambda state, legal: 3 if state == 0 else legal[-2] if state == 1 else legal[0],
+        env="grid-world",
     )
     [row] = cli.json("run", "dizzy", "--games", 50)
-    assert (row["truncation_rate"], row["success_rate"], row["mean_steps"], row["mean_return"]) == (1, 0, 64, -320)
+    assert (row["truncation_rate"], row["success_rate"], row["mean_steps"], row["mean_return"]) == (
+        1,
+        0,
+        64,
+        -320,
+    )
     assert (row["regret"], row["return_low"], row["distinct_games"]) == (1320, None, 1)
-    assert sql(db, "SELECT DISTINCT winner, first_return, ending FROM games") == [(None, -320, "truncated")]
+    assert sql(db, "SELECT DISTINCT winner, first_return, ending FROM games") == [
+        (None, -320, "truncated")
+    ]
     assert "truncated" in cli("replay").stdout
 
 
@@ -117,7 +139,9 @@ def test_a_table_is_stored_scored_under_other_settings_and_exported(cli, tmp_pat
     [row] = cli.json("run", "mine")
     assert row["return_low"] < 0.74016 < row["return_high"]
     assert row["success_rate"] == row["mean_return"]
-    assert len(cli.json("games", "--policy", "mine", "--result", "win")) == round(row["mean_return"] * 10_000)
+    assert len(cli.json("games", "--policy", "mine", "--result", "win")) == round(
+        row["mean_return"] * 10_000
+    )
     assert cli.json("run", "mine", "--env", f"{LAKE},is_slippery=false")[0]["exact_return"] == 0
     assert "cannot play" in cli.error("run", "mine", "--env", f"{LAKE},map_name=8x8")
     cli("export", "mine", "q.csv")
@@ -127,9 +151,14 @@ def test_a_table_is_stored_scored_under_other_settings_and_exported(cli, tmp_pat
 
 def test_stable_baselines_networks_choose_as_their_own_predict_does(api):
     outputs = json.loads((FILES / "outputs.json").read_text())
-    lake = load(api._artifacts([api.register("lake", FILES / "lake.zip", env=LAKE, ties="first")])[0], make(LAKE))
+    lake = load(
+        api._artifacts([api.register("lake", FILES / "lake.zip", env=LAKE, ties="first")])[0],
+        make(LAKE),
+    )
     states = compiled(make(LAKE)).states
-    assert lake.probabilities(states).argmax(axis=1).tolist() == [outputs["lake.zip"][state] for state in states]
+    assert lake.probabilities(states).argmax(axis=1).tolist() == [
+        outputs["lake.zip"][state] for state in states
+    ]
     env = make("gymnasium:CartPole-v1")
     pole = load(api._artifacts([api.register("pole", FILES / "pole.zip", env=env.spec)])[0], env)
     states = env.start(Luck.of(np.zeros(1, np.uint64), np.arange(20)))
@@ -147,14 +176,15 @@ def test_a_sampled_task_replays_in_gymnasium_itself(api, db):
     )
     for game, seed in zip(api.iter_games(), seeds, strict=True):
         pole.reset(seed=seed)
-        assert [pole.step(action)[2] for action in game["actions"]] == [False] * (int(game["first_return"]) - 1) + [
-            True
-        ]
+        assert [pole.step(action)[2] for action in game["actions"]] == [False] * (
+            int(game["first_return"]) - 1
+        ) + [True]
     assert api.verify().empty
 
 
 @pytest.mark.parametrize(
-    ("spec", "steps"), [(f"map={CROWDED}", 16), ("size=4,seed=3", 6), ("size=6,seed=5", 10), ("size=30", 58)]
+    ("spec", "steps"),
+    [(f"map={CROWDED}", 16), ("size=4,seed=3", 6), ("size=6,seed=5", 10), ("size=30", 58)],
 )
 def test_the_default_trainer_finds_the_shortest_safe_path(api, spec, steps):
     audit = api.audit(api.train("q-table", "mine", env=f"grid-world:{spec}"))
@@ -162,7 +192,8 @@ def test_the_default_trainer_finds_the_shortest_safe_path(api, spec, steps):
 
 
 @pytest.mark.parametrize(
-    ("spec", "least"), [(LAKE, 0.73), ("gymnasium:Taxi-v4", 7.93 * 0.99), ("cup-pong:radius=0.5", -15.733957 * 1.02)]
+    ("spec", "least"),
+    [(LAKE, 0.73), ("gymnasium:Taxi-v4", 7.93 * 0.99), ("cup-pong:radius=0.5", -15.733957 * 1.02)],
 )
 def test_the_default_trainer_comes_close_to_the_optimum(api, spec, least):
     assert api.audit(api.train("q-table", "mine", env=spec))["exact_return"][0] >= least
@@ -171,20 +202,38 @@ def test_the_default_trainer_comes_close_to_the_optimum(api, spec, least):
 def test_maps_and_racks_are_drawn(cli, tmp_path):
     (tmp_path / "maze.txt").write_text("s . h\r\n\r\nh . g\r\n")
     assert (
-        "after 500 episodes" in cli("train", "q-table", "walker", "--env", "grid-world:map=maze.txt", "--watch").stdout
+        "after 500 episodes"
+        in cli("train", "q-table", "walker", "--env", "grid-world:map=maze.txt", "--watch").stdout
     )
     (tmp_path / "maze.txt").unlink()
     assert [(row["label"], row["value"]) for row in cli.json("inspect", "walker")[:2]] == [
         ("right", 980.1),
         ("down", 990),
     ]
-    assert cli("inspect", "walker", "--plot", "map.png").stdout.split("\n")[2].split() == ["S→", "↓", "H↓"]
-    rack = cli.json("inspect", "perfect", "1,2,4", "--env", "cup-pong:radius=0", "--plot", "rack.png")
-    assert {row["label"]: row["perfect_value"] for row in rack} == {"1": -2, "2": -2, "4": -2, "rerack": -2}
+    assert cli("inspect", "walker", "--plot", "map.png").stdout.split("\n")[2].split() == [
+        "S→",
+        "↓",
+        "H↓",
+    ]
+    rack = cli.json(
+        "inspect", "perfect", "1,2,4", "--env", "cup-pong:radius=0", "--plot", "rack.png"
+    )
+    assert {row["label"]: row["perfect_value"] for row in rack} == {
+        "1": -2,
+        "2": -2,
+        "4": -2,
+        "rerack": -2,
+    }
     assert (tmp_path / "rack.png").exists()
     assert (
         "return of -9"
-        in cli("play", "human", "--env", "cup-pong:radius=0", typed="1\n2\n4\n5\nh\nr\n3\n6\n8\n11\n7\n").stdout
+        in cli(
+            "play",
+            "human",
+            "--env",
+            "cup-pong:radius=0",
+            typed="1\n2\n4\n5\nh\nr\n3\n6\n8\n11\n7\n",
+        ).stdout
     )
 
 

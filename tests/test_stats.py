@@ -56,7 +56,13 @@ def test_equal_results_do_not_give_an_empty_interval(counts):
         ([[0, 1, 0], [0, 0, 1], [1, 0, 0]], [0, 0, 0]),
         ([[0, 4, 2], [1, 0, 2], [3, 3, 0]], [49.063571, -98.127143, 49.063571]),
         (
-            [[0, 60, 75, 90, 55], [40, 0, 62, 80, 30], [25, 38, 0, 70, 45], [10, 20, 30, 0, 15], [45, 70, 55, 85, 0]],
+            [
+                [0, 60, 75, 90, 55],
+                [40, 0, 62, 80, 30],
+                [25, 38, 0, 70, 45],
+                [10, 20, 30, 0, 15],
+                [45, 70, 55, 85, 0],
+            ],
             [129.557417, 21.705642, -30.818205, -209.207295, 88.762441],
         ),
     ],
@@ -65,7 +71,9 @@ def test_bradley_terry(wins, ratings):
     wins = np.array(wins)
     first, second = np.nonzero(wins + wins.T)
     games = (wins + wins.T)[first, second]
-    found = fit(Seatings(first, second, wins[first, second] / games, 0.0 * games, games), len(wins), None)
+    found = fit(
+        Seatings(first, second, wins[first, second] / games, 0.0 * games, games), len(wins), None
+    )
     assert found.elo == pytest.approx(ratings, abs=1e-5)
     assert not found.unbounded.any()
 
@@ -84,7 +92,10 @@ def test_an_uneven_schedule_recovers_known_gaps():
 def test_rating_errors_match_the_spread_of_simulated_tournaments():
     rng, games = np.random.default_rng(0), np.array([400, 4000] * 4 + [400])
     samples = [rng.binomial(games, EXPECTED) / games for _ in range(150)]
-    fits = [fit(Seatings(*UNEVEN, scores, scores * (1 - scores) / games, games), 5, anchor=0) for scores in samples]
+    fits = [
+        fit(Seatings(*UNEVEN, scores, scores * (1 - scores) / games, games), 5, anchor=0)
+        for scores in samples
+    ]
     assert np.std([one.elo for one in fits], axis=0) == pytest.approx(fits[0].errors, rel=0.2)
 
 
@@ -92,7 +103,13 @@ def test_rating_errors_match_the_spread_of_simulated_tournaments():
     ("payoffs", "settings", "shares"),
     [
         (
-            [[0.875, 0.75, 0, 2.75, 0.75], [1, 1, -1, -1, -1], [0, 2, 0, 0, 0], [-2, 2, 0, 0, 0], [1, 2, 0, 0, 0]],
+            [
+                [0.875, 0.75, 0, 2.75, 0.75],
+                [1, 1, -1, -1, -1],
+                [0, 2, 0, 0, 0],
+                [-2, 2, 0, 0, 0],
+                [1, 2, 0, 0, 0],
+            ],
             (0.1, 20, False),
             [0.40966787, 0.07959841, 0.20506998, 0.08505983, 0.2206039],
         ),
@@ -129,7 +146,9 @@ def test_alpha_rank(payoffs, settings, shares):
     ],
 )
 def test_nash_averaging(payoffs, mix, averages):
-    assert np.concatenate(nash(np.array(payoffs, float))) == pytest.approx([*mix, *averages], abs=1e-6)
+    assert np.concatenate(nash(np.array(payoffs, float))) == pytest.approx(
+        [*mix, *averages], abs=1e-6
+    )
 
 
 def test_nash_takes_a_large_matrix_that_is_not_antisymmetric():

@@ -38,15 +38,30 @@ def shape(db):
     tables = {
         table: [
             sorted(re.sub(r"'type': (\w+).*?, '", r"\1, '", str(part)) for part in describe(table))
-            for describe in (found.get_columns, found.get_foreign_keys, found.get_indexes, found.get_unique_constraints)
+            for describe in (
+                found.get_columns,
+                found.get_foreign_keys,
+                found.get_indexes,
+                found.get_unique_constraints,
+            )
         ]
         for table in found.get_table_names()
     }
     if isinstance(db, str):
-        return tables, found.get_table_comment("alembic_version"), sql(db, "SELECT * FROM alembic_version")
+        return (
+            tables,
+            found.get_table_comment("alembic_version"),
+            sql(db, "SELECT * FROM alembic_version"),
+        )
     counters = sql(db, "SELECT name FROM sqlite_master WHERE sql LIKE '%AUTOINCREMENT%' ORDER BY 1")
     views = sql(db, "SELECT sql FROM sqlite_master WHERE type = 'view'")
-    return tables, counters, views, sql(db, "PRAGMA application_id"), sql(db, "SELECT * FROM alembic_version")
+    return (
+        tables,
+        counters,
+        views,
+        sql(db, "PRAGMA application_id"),
+        sql(db, "SELECT * FROM alembic_version"),
+    )
 
 
 def test_the_list_of_revisions_matches_the_scripts():
@@ -66,8 +81,15 @@ def test_migrations_make_the_schema_that_a_new_database_gets(api, db, new_db):
 def test_an_old_database_is_upgraded_whole_even_after_a_kill_midway(api, db, new_db):
     at_first_revision(api, db, old := new_db())
     before = shape(old)
-    script = "import os, arena.store.view as view, arena; view.finish_schema = lambda _: os._exit(9)\n"
-    assert subprocess.run([sys.executable, "-c", script + f"arena.Arena({str(old)!r}).matrix()"]).returncode == 9
+    script = (
+        "import os, arena.store.view as view, arena; view.finish_schema = lambda _: os._exit(9)\n"
+    )
+    assert (
+        subprocess.run(
+            [sys.executable, "-c", script + f"arena.Arena({str(old)!r}).matrix()"]
+        ).returncode
+        == 9
+    )
     assert shape(old) == before
     with Arena(old) as upgraded:
         assert upgraded.games().equals(api.games())
@@ -77,17 +99,36 @@ def test_an_old_database_is_upgraded_whole_even_after_a_kill_midway(api, db, new
 
 def test_the_view_shows_what_the_api_does(api, db):
     api.run(["random", "naive"], games=1300)
-    fields = ["first", "second", "number", "actions", "winner", "first_return", "second_return", "ending"]
+    fields = [
+        "first",
+        "second",
+        "number",
+        "actions",
+        "winner",
+        "first_return",
+        "second_return",
+        "ending",
+    ]
     rows = sql(db, f"SELECT {', '.join(fields)} FROM games ORDER BY match_id, number")
-    assert [[*row[:3], json.loads(row[3]), *row[4:]] for row in rows] == api.games()[fields].to_numpy().tolist()
+    assert [[*row[:3], json.loads(row[3]), *row[4:]] for row in rows] == api.games()[
+        fields
+    ].to_numpy().tolist()
 
 
 @pytest.mark.parametrize("actions", [15, 200, 5000])
 def test_the_view_reads_long_games_large_actions_and_real_returns(api, db, actions):
     api.run(["random"], games=300)
-    games = invented(np.random.default_rng(0), actions, 1000 if actions == 15 else 40, 300, real=True)
-    [[block]] = blocks.pack(games, [Span(sql(db, "SELECT series FROM matches")[0][0], (0, 0), 0, 300)])
-    sql(db, f"REPLACE INTO blocks ({', '.join(block._fields)}) VALUES ({', '.join('?' * len(block))})", *block)
+    games = invented(
+        np.random.default_rng(0), actions, 1000 if actions == 15 else 40, 300, real=True
+    )
+    [[block]] = blocks.pack(
+        games, [Span(sql(db, "SELECT series FROM matches")[0][0], (0, 0), 0, 300)]
+    )
+    sql(
+        db,
+        f"REPLACE INTO blocks ({', '.join(block._fields)}) VALUES ({', '.join('?' * len(block))})",
+        *block,
+    )
     rows = sql(db, "SELECT actions, first_return FROM games ORDER BY number")
     assert [json.loads(moves) for moves, _ in rows] == games.actions()
     assert [earned for _, earned in rows] == pytest.approx(games.returns[:, 0])
@@ -101,7 +142,9 @@ def test_a_game_takes_under_seven_bytes(api, db):
 @pytest.mark.stores
 def test_many_processes_open_a_new_database_at_once(db):
     script = "import arena, os; arena.Arena; import arena.api.faces as f\n"
-    script += "children = [os.fork() or os._exit(len(f.Rows().policies().rows)) for _ in range(32)]\n"
+    script += (
+        "children = [os.fork() or os._exit(len(f.Rows().policies().rows)) for _ in range(32)]\n"
+    )
     script += "print(sum(os.waitpid(child, 0)[1] for child in children))"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("0\n", "")
@@ -148,7 +191,9 @@ def test_alembic_leaves_another_program_s_database_alone(db):
     assert inspect(engine_of(db)).get_table_names() == ["recipes"]
 
 
-@pytest.mark.parametrize("name", ["matrix", "history", "games", "replay", "policies", "resume", "verify"])
+@pytest.mark.parametrize(
+    "name", ["matrix", "history", "games", "replay", "policies", "resume", "verify"]
+)
 def test_reading_does_not_create_a_database(cli, db, name):
     assert "no database at arena.db" in cli.error(name)
     assert not db.exists()
@@ -182,7 +227,9 @@ def test_a_full_disk_loses_nothing(api, db):
 def test_a_read_only_database_can_be_read_but_not_written(api, db):
     api.run(["random"], games=10)
     api.close()
-    with db.open("r+b") as file:  # a write version above 2 means read-only, which unlike permissions binds root too
+    with db.open(
+        "r+b"
+    ) as file:  # a write version above 2 means read-only, which unlike permissions binds root too
         file.seek(18)
         file.write(b"\x03")
     assert len(api.games()) == 10
@@ -195,10 +242,16 @@ def test_a_read_only_database_can_be_read_but_not_written(api, db):
     [
         ("UPDATE matches SET draws = draws + 1", "draws is stored as"),
         ("UPDATE matches SET exact_draws = 0.1", "exact_draws is stored as 0.1"),
-        ("UPDATE matches SET exact_return = NULL, exact_draws = 0.1", "exact_draws is stored as 0.1"),
+        (
+            "UPDATE matches SET exact_return = NULL, exact_draws = 0.1",
+            "exact_draws is stored as 0.1",
+        ),
         ("DELETE FROM matches", "belong to no match"),
         ("UPDATE tournaments SET seed = 5", "not those of its policies"),
-        ("UPDATE blocks SET moves = outcomes WHERE start = 1000", "games 1000 to 1999 does not match"),
+        (
+            "UPDATE blocks SET moves = outcomes WHERE start = 1000",
+            "games 1000 to 1999 does not match",
+        ),
         ("UPDATE blocks SET moves = 'text' WHERE start = 0", "games 0 to 999 does not match"),
         ("UPDATE blocks SET digits = 2 WHERE start = 0", "games 0 to 999"),
         ("DELETE FROM blocks WHERE start = 2000", "games 2000 to 2999 is missing"),
@@ -248,7 +301,9 @@ def test_numpy_integers_and_versions_serve_as_arguments(api, tmp_path):
     assert api.verify().empty
 
 
-@pytest.mark.parametrize(("spoil", "message"), [(foreign, "another program's database"), (newer, "newer arena")])
+@pytest.mark.parametrize(
+    ("spoil", "message"), [(foreign, "another program's database"), (newer, "newer arena")]
+)
 def test_a_server_database_that_cannot_be_used_is_refused(cli, new_postgres, spoil, message):
     spoil(db := new_postgres())
     before = inspect(engine_of(db)).get_table_names()
@@ -256,7 +311,9 @@ def test_a_server_database_that_cannot_be_used_is_refused(cli, new_postgres, spo
     assert inspect(engine_of(db)).get_table_names() == before
 
 
-def test_a_copy_to_postgres_and_back_is_whole_and_goes_on_counting(cli, api, db, new_postgres, tmp_path):
+def test_a_copy_to_postgres_and_back_is_whole_and_goes_on_counting(
+    cli, api, db, new_postgres, tmp_path
+):
     (tmp_path / "class").mkdir()
     write_csv(tmp_path / "class" / "low.csv", first_free)
     api.enroll("class")
@@ -266,7 +323,11 @@ def test_a_copy_to_postgres_and_back_is_whole_and_goes_on_counting(cli, api, db,
     assert "already holds data" in cli.error("copy", server)
     cli("--db", server, "backup", back := tmp_path / "back.db")
     for table in metadata.sorted_tables:
-        assert set(sql(back, f"SELECT * FROM {table}")) == set(sql(db, f"SELECT * FROM {table}")) != set()
+        assert (
+            set(sql(back, f"SELECT * FROM {table}"))
+            == set(sql(db, f"SELECT * FROM {table}"))
+            != set()
+        )
     with Arena(server) as moved:
         assert moved.matrix("cup").equals(api.matrix("cup"))
         assert moved.grade(games=10).equals(api.grade(games=10))
@@ -303,7 +364,9 @@ def test_nor_is_one_in_a_misplaced_url(cli, before):
 def test_advice_leaves_out_the_password(cli, new_postgres, monkeypatch):
     url = make_url(new_postgres())
     url = url.set(password=url.password or "secret")
-    monkeypatch.setattr("arena.tournament.runner._unfinished", lambda *_: signal.default_int_handler(2, None))
+    monkeypatch.setattr(
+        "arena.tournament.runner._unfinished", lambda *_: signal.default_int_handler(2, None)
+    )
     told = cli.error("--db", url.render_as_string(hide_password=False), "run", "random")
     assert ":***@" in told
     assert f":{url.password}@" not in told

@@ -31,27 +31,40 @@ def holds(table, expected, ignoring=()):
 def test_a_stored_database_opens_whole_resumes_and_replays(sample, db):
     db.write_bytes(gzip.decompress(sample.read_bytes()))
     shutil.copy(db, original := db.with_name("original.db"))
-    expected = json.loads(gzip.decompress(sample.with_name(sample.name.replace(".db", ".json")).read_bytes()))
+    expected = json.loads(
+        gzip.decompress(sample.with_name(sample.name.replace(".db", ".json")).read_bytes())
+    )
     with Rows(db) as api:
         holds(api.policies("*@*"), expected["policies"])
         holds(api.history(), expected["history"][:-1])
         for (table,) in sql(
-            original, "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'alembic%'"
+            original,
+            "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'alembic%'",
         ):
-            columns = ", ".join(name for (name,) in sql(original, "SELECT name FROM pragma_table_info(?)", table))
+            columns = ", ".join(
+                name for (name,) in sql(original, "SELECT name FROM pragma_table_info(?)", table)
+            )
             rows = f"SELECT {columns} FROM {table}"
             assert set(sql(db, rows)) == set(sql(original, rows)) != set()
         assert api.resume("unfinished").about["played"] == 1200
         holds(api.history(), expected["history"], ignoring=["played_at"])
-        assert [{name: row[name] for name in expected["games"][0]} for row in api.games().records()] == expected[
-            "games"
-        ]
+        assert [
+            {name: row[name] for name in expected["games"][0]} for row in api.games().records()
+        ] == expected["games"]
         for match, positions in zip(expected["history"], expected["replays"], strict=True):
-            assert [move["position"] for move in api.replay(match=match["match_id"]).records()] == positions
-        assert all(winner_of(game["actions"]) == game["winner"] for game in api.iter_games(tournament="unfinished"))
+            assert [
+                move["position"] for move in api.replay(match=match["match_id"]).records()
+            ] == positions
+        assert all(
+            winner_of(game["actions"]) == game["winner"]
+            for game in api.iter_games(tournament="unfinished")
+        )
         assert api.verify().rows == []
         assert len(list(api.training("table").rows)) == 20
         with pytest.raises(ArenaError, match="arena trust agent@1"):
             api.run(["agent"], games=1)
         api.trust("agent")
-        assert [row["policy"] for row in api.grade(against="random", games=5).records()] == ["agent", "broken"]
+        assert [row["policy"] for row in api.grade(against="random", games=5).records()] == [
+            "agent",
+            "broken",
+        ]

@@ -107,19 +107,37 @@ P = pickle.dumps
 FORMS = {
     "tuple to array": (lambda: P({ints(b): np.array(vector(b)) for b in boards()}), DIGITS),
     "protocol 0": (lambda: P({ints(b): vector(b, -np.inf) for b in boards()}, 0), DIGITS),
-    "protocol 2, numpy": (lambda: P({tuple(np.array(ints(b))): np.float32(vector(b)) for b in boards()}, 2), DIGITS),
-    "protocol 5, 3x3": (lambda: P({ints(b): np.reshape(vector(b, np.nan), (3, 3)) for b in boards()}, 5), DIGITS),
+    "protocol 2, numpy": (
+        lambda: P({tuple(np.array(ints(b))): np.float32(vector(b)) for b in boards()}, 2),
+        DIGITS,
+    ),
+    "protocol 5, 3x3": (
+        lambda: P({ints(b): np.reshape(vector(b, np.nan), (3, 3)) for b in boards()}, 5),
+        DIGITS,
+    ),
     "gzip": (lambda: gzip.compress(P({b: q(b) for b in boards()})), LETTERS),
     "defaultdicts": (
-        lambda: P(defaultdict(partial(defaultdict, float), {b: defaultdict(float, q(b)) for b in boards()})),
+        lambda: P(
+            defaultdict(
+                partial(defaultdict, float), {b: defaultdict(float, q(b)) for b in boards()}
+            )
+        ),
         LETTERS,
     ),
     "agent": (lambda: P(Agent({(ints(b), c): v for b, c, v in entries()})), DIGITS),
     "table and settings": (lambda: P(({b: q(b) for b in boards()}, 0.1)), LETTERS),
     "two dumps": (lambda: P({"episodes": 5}) + P({b: q(b) for b in boards()}), LETTERS),
-    "named tuples of enums": (lambda: P({State(tuple(map(Mark, ints(b)))): q(b) for b in boards()}), DIGITS),
+    "named tuples of enums": (
+        lambda: P({State(tuple(map(Mark, ints(b)))): q(b) for b in boards()}),
+        DIGITS,
+    ),
     "nested tuples": (
-        lambda: P({(tuple(zip(*[iter(ints(b))] * 3, strict=True)), divmod(c, 3)): v for b, c, v in entries()}),
+        lambda: P(
+            {
+                (tuple(zip(*[iter(ints(b))] * 3, strict=True)), divmod(c, 3)): v
+                for b, c, v in entries()
+            }
+        ),
         DIGITS,
     ),
     "column then row": (lambda: P({(b, divmod(c, 3)[::-1]): v for b, c, v in entries()}), LETTERS),
@@ -128,44 +146,83 @@ FORMS = {
         lambda: P({(ints(b), tuple(int(c == n) for n in range(9))): v for b, c, v in entries()}),
         DIGITS,
     ),
-    "end markers": (lambda: P({"terminal": 0, "XXXOO....": 0, **{b: q(b) for b in boards()}}), LETTERS),
-    "no action at the end": (lambda: P({("XXXOO....", None): 0} | {(b, c): v for b, c, v in entries()}), LETTERS),
+    "end markers": (
+        lambda: P({"terminal": 0, "XXXOO....": 0, **{b: q(b) for b in boards()}}),
+        LETTERS,
+    ),
+    "no action at the end": (
+        lambda: P({("XXXOO....", None): 0} | {(b, c): v for b, c, v in entries()}),
+        LETTERS,
+    ),
     "ten slots": (lambda: P({b: [0, *vector(b)] for b in boards()}), LETTERS),
     "columns first": (
         lambda: P({b: np.reshape(vector(b), (3, 3)).T for b in boards()}),
         LETTERS | {"actions": "column-row"},
     ),
     "run-on row and column": (
-        lambda: dumps({b: {"{}{}".format(*divmod(c, 3)): v for c, v in q(b).items()} for b in boards()}),
+        lambda: dumps(
+            {b: {"{}{}".format(*divmod(c, 3)): v for c, v in q(b).items()} for b in boards()}
+        ),
         LETTERS,
     ),
-    "two lists": (lambda: dumps({"states": boards(), "q_values": list(map(vector, boards()))}), LETTERS),
-    "actions on the first axis": (lambda: saved(np.save, np.moveaxis(dense().reshape([3] * 9 + [9]), -1, 0)), DIGITS),
+    "two lists": (
+        lambda: dumps({"states": boards(), "q_values": list(map(vector, boards()))}),
+        LETTERS,
+    ),
+    "actions on the first axis": (
+        lambda: saved(np.save, np.moveaxis(dense().reshape([3] * 9 + [9]), -1, 0)),
+        DIGITS,
+    ),
     "pandas, no names": (lambda: pd.DataFrame(entries()).to_csv().encode(), LETTERS),
-    "pandas, a series": (lambda: pd.Series({(b, c): v for b, c, v in entries()}).to_csv().encode(), LETTERS),
+    "pandas, a series": (
+        lambda: pd.Series({(b, c): v for b, c, v in entries()}).to_csv().encode(),
+        LETTERS,
+    ),
     "pandas, a column a cell": (
-        lambda: pd.DataFrame([[*ints(b), *vector(b)] for b in boards()]).add_prefix("c").to_csv().encode(),
+        lambda: (
+            pd.DataFrame([[*ints(b), *vector(b)] for b in boards()])
+            .add_prefix("c")
+            .to_csv()
+            .encode()
+        ),
         DIGITS,
     ),
     "pandas, numpy 2 lists": (
-        lambda: pd.DataFrame({"state": boards(), "q": [list(np.array(vector(b))) for b in boards()]}).to_csv().encode(),
+        lambda: (
+            pd.DataFrame({"state": boards(), "q": [list(np.array(vector(b))) for b in boards()]})
+            .to_csv()
+            .encode()
+        ),
         LETTERS,
     ),
-    "action first": (lambda: P({c: {b: q(b)[c] for b in boards() if c in q(b)} for c in range(9)}), LETTERS),
+    "action first": (
+        lambda: P({c: {b: q(b)[c] for b in boards() if c in q(b)} for c in range(9)}),
+        LETTERS,
+    ),
     "None for empty": (
         lambda: P({ints(b, (None, "x", "o")): q(b) for b in boards()}),
         {"marks": "empty=None,first=X,second=O"},
     ),
     "numbered cells": (
-        lambda: P({"".join(m if m != "." else str(n + 1) for n, m in enumerate(b)): q(b) for b in boards()}),
+        lambda: P(
+            {
+                "".join(m if m != "." else str(n + 1) for n, m in enumerate(b)): q(b)
+                for b in boards()
+            }
+        ),
         {"marks": "empty= ,first=X,second=O"},
     ),
-    "bytes": (lambda: P({np.array(ints(b, (0.0, 1, -1))).tobytes(): q(b) for b in boards()}), SIGNS),
+    "bytes": (
+        lambda: P({np.array(ints(b, (0.0, 1, -1))).tobytes(): q(b) for b in boards()}),
+        SIGNS,
+    ),
     "turn in the key": (lambda: P({(b, mover(b)): q(b) for b in boards()}), {}),
     "turn in the string": (lambda: dumps({b + mover(b): vector(b) for b in boards()}), {}),
     "a table for each mark": (lambda: P({m.lower(): {b: q(b) for b in seat(m)} for m in "XO"}), {}),
     "a table for each player": (
-        lambda: P({f"player{n}": {ints(b): q(b) for b in seat(m)} for n, m in ((1, "X"), (2, "O"))}),
+        lambda: P(
+            {f"player{n}": {ints(b): q(b) for b in seat(m)} for n, m in ((1, "X"), (2, "O"))}
+        ),
         DIGITS,
     ),
     "own and other": (
@@ -203,25 +260,44 @@ FORMS = {
     "json, blanks between commas": (
         lambda: dumps(
             {
-                ",".join(ints(b, ("", "X", "O"))): {"{},{}".format(*divmod(c, 3)): v for c, v in q(b).items()}
+                ",".join(ints(b, ("", "X", "O"))): {
+                    "{},{}".format(*divmod(c, 3)): v for c, v in q(b).items()
+                }
                 for b in boards()
             }
         ),
         {"marks": "empty=,first=X,second=O"},
     ),
     "json, base 3": (
-        lambda: dumps({"q": {int(digits(b)[::-1], 3): vector(b) for b in boards()}, "alpha": 0.1, "n": 3, "a": 1}),
+        lambda: dumps(
+            {
+                "q": {int(digits(b)[::-1], 3): vector(b) for b in boards()},
+                "alpha": 0.1,
+                "n": 3,
+                "a": 1,
+            }
+        ),
         DIGITS,
     ),
-    "json, records": (lambda: dumps([{"Action": c, "State": ints(b), "Q": v} for b, c, v in entries()]), DIGITS),
+    "json, records": (
+        lambda: dumps([{"Action": c, "State": ints(b), "Q": v} for b, c, v in entries()]),
+        DIGITS,
+    ),
     "json, pairs": (lambda: dumps([[b, list(q(b).items())] for b in boards()]), LETTERS),
     "json, triples": (lambda: dumps([[ints(b), c, v] for b, c, v in entries()]), DIGITS),
     "json, rows": (lambda: dumps(dense().tolist()), DIGITS),
     "json, from Windows": (
-        lambda: json.dumps({b: q(b) for b in boards()}, indent=1).replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda: (
+            json.dumps({b: q(b) for b in boards()}, indent=1)
+            .replace("\n", "\r\n")
+            .encode("utf-8-sig")
+        ),
         LETTERS,
     ),
-    "printed dict": (lambda: str({ints(b): np.array(vector(b)) for b in boards()}).encode(), DIGITS),
+    "printed dict": (
+        lambda: str({ints(b): np.array(vector(b)) for b in boards()}).encode(),
+        DIGITS,
+    ),
     "long": (lambda: lines(f"{digits(b)},{c},{v}" for b, c, v in entries()), DIGITS),
     "long, zeros lost": (
         lambda: lines((f"{int(digits(b))},{c},{v}" for b, c, v in entries()), "state,action,value"),
@@ -230,17 +306,24 @@ FORMS = {
     "long, unquoted": (lambda: lines(f"{ints(b)},{c},{v}" for b, c, v in entries()), DIGITS),
     "long, shuffled": (
         lambda: lines(
-            (f"{n}\t{v}\t{c}\t{b}\t7" for n, (b, c, v) in enumerate(entries())), "\tQ Value\tMove\tBoard\tvisits"
+            (f"{n}\t{v}\t{c}\t{b}\t7" for n, (b, c, v) in enumerate(entries())),
+            "\tQ Value\tMove\tBoard\tvisits",
         ),
         LETTERS,
     ),
     "long, European": (
         lambda: lines(
-            (f"{b};{c};{str(v).replace('.', ',')};" for b, c, v in entries()), "My table\r\n\r\nSTATE;ACTION;Q_VALUE;"
+            (f"{b};{c};{str(v).replace('.', ',')};" for b, c, v in entries()),
+            "My table\r\n\r\nSTATE;ACTION;Q_VALUE;",
         ),
         LETTERS,
     ),
-    "wide": (lambda: lines((",".join([b, *map(str, vector(b, ""))]) for b in boards()), ",0,1,2,3,4,5,6,7,8"), LETTERS),
+    "wide": (
+        lambda: lines(
+            (",".join([b, *map(str, vector(b, ""))]) for b in boards()), ",0,1,2,3,4,5,6,7,8"
+        ),
+        LETTERS,
+    ),
     "wide, reversed": (
         lambda: lines(
             (",".join([b, *map(str, vector(b)[::-1])]) for b in boards()),
@@ -249,19 +332,32 @@ FORMS = {
         LETTERS,
     ),
     "wide, in groups": (
-        lambda: lines(f"{b[:3]} {b[3:6]} {b[6:]}, " + ", ".join(map(str, vector(b, "  -  "))) for b in boards()),
+        lambda: lines(
+            f"{b[:3]} {b[3:6]} {b[6:]}, " + ", ".join(map(str, vector(b, "  -  ")))
+            for b in boards()
+        ),
         LETTERS,
     ),
-    "wide, a column a cell": (lambda: lines(" ".join(map(str, [*ints(b), *vector(b)])) for b in boards()), DIGITS),
+    "wide, a column a cell": (
+        lambda: lines(" ".join(map(str, [*ints(b), *vector(b)])) for b in boards()),
+        DIGITS,
+    ),
     "wide, after a colon": (lambda: lines(f"{ints(b)}: {vector(b)}" for b in boards()), DIGITS),
-    "wide, in one field": (lambda: lines((f'{b},"{vector(b)}"' for b in boards()), "state,q_values"), LETTERS),
+    "wide, in one field": (
+        lambda: lines((f'{b},"{vector(b)}"' for b in boards()), "state,q_values"),
+        LETTERS,
+    ),
     "savetxt": (lambda: saved(np.savetxt, dense()), DIGITS),
     "npy": (lambda: saved(np.save, dense(-1)), DIGITS),
-    "npy, an axis a cell": (lambda: saved(np.save, dense(filler=-1e9).reshape([3] * 9 + [9])), DIGITS),
+    "npy, an axis a cell": (
+        lambda: saved(np.save, dense(filler=-1e9).reshape([3] * 9 + [9])),
+        DIGITS,
+    ),
     "npy, dict": (lambda: saved(np.save, {b: q(b) for b in boards()}), LETTERS),
     "npz": (
         lambda: saved(
-            lambda file, table: np.savez_compressed(file, q=table, rewards=np.ones(50)), dense(filler=np.nan)
+            lambda file, table: np.savez_compressed(file, q=table, rewards=np.ones(50)),
+            dense(filler=np.nan),
         ),
         DIGITS,
     ),
@@ -281,7 +377,12 @@ def test_a_file_for_each_seat():
 
 def test_a_python_2_pickle():
     table = b"(dp0\n(S'X........'\np1\nI4\ntp2\nF0.5\ns(g1\nI8\ntp3\nF0.25\ns."
-    assert plays(read(table, **LETTERS, ties="random", actions="from-0"))[TABLES.rows(TTT.position("1"))[0][0], 4] == 1
+    assert (
+        plays(read(table, **LETTERS, ties="random", actions="from-0"))[
+            TABLES.rows(TTT.position("1"))[0][0], 4
+        ]
+        == 1
+    )
 
 
 def question(contents, **options):
@@ -308,14 +409,26 @@ def test_every_candidate_can_be_pasted_and_plays_differently():
     contents = P({ints(b): {cell: round(value) for cell, value in q(b).items()} for b in boards()})
     candidates = question(contents)
     assert {name for candidate in candidates for name in candidate} == {"marks", "ties"}
-    assert len({plays(read(contents, **candidate)).tobytes() for candidate in candidates}) == len(candidates) == 6
+    assert (
+        len({plays(read(contents, **candidate)).tobytes() for candidate in candidates})
+        == len(candidates)
+        == 6
+    )
 
 
 def test_it_asks_which_table_and_whose_values():
-    both = P({"q": {b: q(b) for b in boards()}, "visits": {b: {c: c + 1 for c in q(b)} for b in boards()}})
+    both = P(
+        {
+            "q": {b: q(b) for b in boards()},
+            "visits": {b: {c: c + 1 for c in q(b)} for b in boards()},
+        }
+    )
     assert [candidate["key"] for candidate in question(both, **LETTERS)] == ["q", "visits"]
     assert np.array_equal(plays(read(both, key="q", **LETTERS)), expected())
-    wins = {put(b, c): v / 10 + {"first": 1, "second": -1}.get(result(put(b, c)), 0) for b, c, v in entries()}
+    wins = {
+        put(b, c): v / 10 + {"first": 1, "second": -1}.get(result(put(b, c)), 0)
+        for b, c, v in entries()
+    }
     assert {"first", "mover"} <= {candidate.get("values_for") for candidate in question(P(wins))}
 
 
@@ -337,7 +450,9 @@ def test_a_table_of_one_board_from_each_family(symmetry):
     )
     assert imported.layout.symmetry == symmetry
     best = as_table(
-        lambda b: [c for c in free(b) if value(put(b, c)) == max(value(put(b, other)) for other in free(b))]
+        lambda b: [
+            c for c in free(b) if value(put(b, c)) == max(value(put(b, other)) for other in free(b))
+        ]
     )
     assert np.allclose(plays(imported), best)
 
@@ -381,10 +496,19 @@ SPELLINGS = [
     lambda cells: str(np.array(cells, object if None in cells else None).reshape(3, 3)),
     lambda cells: repr(tuple(np.array(cells, object if None in cells else None))),
 ]
-JOINS = [lambda key, action: (key, action), "{}:{}".format, lambda key, action: str((key, divmod(action, 3)))]
+JOINS = [
+    lambda key, action: (key, action),
+    "{}:{}".format,
+    lambda key, action: str((key, divmod(action, 3))),
+]
 
 
-@given(st.sampled_from(MARKS), st.sampled_from(SPELLINGS), st.sampled_from(JOINS), st.randoms(use_true_random=True))
+@given(
+    st.sampled_from(MARKS),
+    st.sampled_from(SPELLINGS),
+    st.sampled_from(JOINS),
+    st.randoms(use_true_random=True),
+)
 def test_keys_survive_any_spelling(marks, spell, join, rng):
     chosen = rng.sample(entries(), 150)
     table = {join(spell(ints(board, marks)), cell): value for board, cell, value in chosen}
@@ -392,4 +516,6 @@ def test_keys_survive_any_spelling(marks, spell, join, rng):
     values = found.values.get("from-0", found.values.get("row-column"))
     meaning = dict(zip(map(symbol, marks), ".XO", strict=True))
     texts = ["".join(meaning[found.symbols[code]] for code in board) for board in found.boards]
-    assert {(texts[row], cell, values[row, cell]) for row, cell in np.argwhere(~np.isnan(values))} == set(chosen)
+    assert {
+        (texts[row], cell, values[row, cell]) for row, cell in np.argwhere(~np.isnan(values))
+    } == set(chosen)

@@ -34,7 +34,11 @@ def test_every_seating_is_played_and_counted_for_the_right_side(api, tmp_path):
     for (first, second), row in matrix.iterrows():
         games = api.games(policy=first, opponent=second, seat="first")
         winners = Counter(games["winner"])
-        assert [winners[name] for name in ("first", "draw", "second")] == [row.first_wins, row.draws, row.second_wins]
+        assert [winners[name] for name in ("first", "draw", "second")] == [
+            row.first_wins,
+            row.draws,
+            row.second_wins,
+        ]
         assert games["number"].tolist() == list(range(1500))
         assert row.distinct_games == len(set(map(tuple, games["actions"])))
 
@@ -58,7 +62,9 @@ def test_order_workers_and_other_entrants_change_no_game(api, tmp_path):
         other.run(["perfect", "naive", "random"], games=2500, workers=2)
         assert games_of(api).items() <= games_of(other).items()
         other.run(["random"], games=2500, seed=1)
-        assert games_of(other, tournament=2) != games_of(other, tournament=1, policy="random", opponent="random")
+        assert games_of(other, tournament=2) != games_of(
+            other, tournament=1, policy="random", opponent="random"
+        )
 
 
 def test_a_new_entrant_plays_only_its_own_pairings(cli, db):
@@ -66,7 +72,11 @@ def test_a_new_entrant_plays_only_its_own_pairings(cli, db):
     told = cli("run", *BASELINES, "--games", 100).stderr
     assert "played and stored 500 games; reused 4 of 9 matches" in told
     assert "--seed" in told
-    assert sql(db, "SELECT sum(games) FROM blocks") == sql(db, "SELECT count(*) FROM games") == [(900,)]
+    assert (
+        sql(db, "SELECT sum(games) FROM blocks")
+        == sql(db, "SELECT count(*) FROM games")
+        == [(900,)]
+    )
     assert len(cli.json("history")) == 13
     assert len(cli.json("games")) == 900
 

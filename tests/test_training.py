@@ -16,7 +16,9 @@ from support import TABLES, TTT, first_free, write_csv
 POLICIES = Path(__file__).parent.parent / "policies"
 
 
-@pytest.mark.parametrize(("kind", "first", "second"), [("q-table", 0.989, 0.91), ("network", 0.96, 0.8)])
+@pytest.mark.parametrize(
+    ("kind", "first", "second"), [("q-table", 0.989, 0.91), ("network", 0.96, 0.8)]
+)
 def test_the_defaults_cannot_lose_and_beat_the_published_figures(api, kind, first, second):
     audit = api.audit(api.train(kind, "mine", seed=1))
     assert audit["worst_case_loss"].tolist() == [0, 0]
@@ -50,7 +52,9 @@ def test_a_backward_episode_carries_the_win_to_the_start():
 def test_q_learning_converges_to_the_best_response(api, tmp_path):
     """Against a fixed opponent, with rate 1, a value is the discount to the power of the moves still needed."""
     api.register("low", write_csv(tmp_path / "low.csv", first_free), seats="second")
-    version = api.train("q-table", "mine", opponent="low", learning_rate=1, epsilon=1, discount=0.5, episodes=5000)
+    version = api.train(
+        "q-table", "mine", opponent="low", learning_rate=1, epsilon=1, discount=0.5, episodes=5000
+    )
     assert version.settings["seats"] == [0]
     assert api.inspect("mine")["value"].max() == 0.25
     assert version.details["training"]["opponent"] == "low@1"
@@ -58,17 +62,28 @@ def test_q_learning_converges_to_the_best_response(api, tmp_path):
 
 def test_symmetry_gives_equal_corners(api):
     for symmetry in (True, False):
-        api.train("q-table", "mine", learning_rate=0.1, epsilon=0.5, episodes=3000, symmetry=symmetry)
+        api.train(
+            "q-table", "mine", learning_rate=0.1, epsilon=0.5, episodes=3000, symmetry=symmetry
+        )
         assert (api.inspect("mine")["value"][[0, 2, 6, 8]].nunique() == 1) == symmetry
 
 
 @pytest.mark.parametrize(
-    "settings", [{"kind": "q-table"}, {"kind": "q-table", "learning_rate": 0.3}, {"kind": "network", "method": "dqn"}]
+    "settings",
+    [
+        {"kind": "q-table"},
+        {"kind": "q-table", "learning_rate": 0.3},
+        {"kind": "network", "method": "dqn"},
+    ],
 )
 def test_checkpoints_change_nothing_and_the_seed_decides(api, settings):
     whole = api.train(name="whole", episodes=200, **settings)
     parts = api.train(name="parts", episodes=200, checkpoint_every=90, **settings)
-    assert whole.hash == parts.hash != api.train(name="other", episodes=200, seed=np.int64(1), **settings).hash
+    assert (
+        whole.hash
+        == parts.hash
+        != api.train(name="other", episodes=200, seed=np.int64(1), **settings).hash
+    )
     assert api.progress("parts")["episodes"].tolist() == [90, 180, 200]
 
 
@@ -91,8 +106,14 @@ def test_history_is_stored_exported_and_plotted(cli, tmp_path):
     decay = "--epsilon", 0.9, "--epsilon-decay", 0.01, "--epsilon-floor", 0.2
     cli("train", "q-table", "mine", "--episodes", 500, "--opponent", "random", "--tie", 0.5, *decay)
     rows = cli.json("training", "mine", "--plot", "curves.svg")
-    assert [row["epsilon"] for row in rows] == pytest.approx(0.2 + 0.7 * np.exp(-0.01 * np.arange(500)), abs=1e-5)
-    assert {(row["result"], row["reward"]) for row in rows} == {("win", 1), ("tie", 0.5), ("loss", -1)}
+    assert [row["epsilon"] for row in rows] == pytest.approx(
+        0.2 + 0.7 * np.exp(-0.01 * np.arange(500)), abs=1e-5
+    )
+    assert {(row["result"], row["reward"]) for row in rows} == {
+        ("win", 1),
+        ("tie", 0.5),
+        ("loss", -1),
+    }
     assert "mean reward per 100 episodes" in (tmp_path / "curves.svg").read_text()
     cli("export", "mine", "log.csv", "--training")
     logged = list(csv.DictReader((tmp_path / "log.csv").read_text().splitlines()))
@@ -132,10 +153,13 @@ def test_bad_settings_are_refused(api, kind, settings, message):
 
 def test_a_sweep_trains_what_train_would(api, tmp_path):
     text = 'seeds = [0, 1]\nlearning-rate = 0.2\nround-robin = ["random"]\n'
-    (tmp_path / "s.toml").write_text(text + "".join(f'[[train]]\nname = "e{n}"\nepisodes = {n}\n' for n in (50, 500)))
+    (tmp_path / "s.toml").write_text(
+        text + "".join(f'[[train]]\nname = "e{n}"\nepisodes = {n}\n' for n in (50, 500))
+    )
     table = api.sweep(tmp_path / "s.toml", workers=2)
     assert (
-        api.policies("e500-1")["hash"][0] == api.train("q-table", "alone", learning_rate=0.2, episodes=500, seed=1).hash
+        api.policies("e500-1")["hash"][0]
+        == api.train("q-table", "alone", learning_rate=0.2, episodes=500, seed=1).hash
     )
     assert table["first_win_vs_random"][0] == pytest.approx(
         np.mean([api.audit(f"e50-{n}")["win_vs_random"][0] for n in (0, 1)])

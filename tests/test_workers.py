@@ -70,18 +70,32 @@ def test_a_dask_cluster_survives_a_lost_worker_and_a_lost_coordinator(db, alone,
     with ExitStack() as stack:
 
         def dask(role, *arguments):
-            command = [sys.executable, "-m", f"distributed.cli.dask_{role}", "--scheduler-file", "cluster.json"]
+            command = [
+                sys.executable,
+                "-m",
+                f"distributed.cli.dask_{role}",
+                "--scheduler-file",
+                "cluster.json",
+            ]
             local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-            process = stack.enter_context(subprocess.Popen([*command, *local, *arguments], stderr=subprocess.DEVNULL))
+            process = stack.enter_context(
+                subprocess.Popen([*command, *local, *arguments], stderr=subprocess.DEVNULL)
+            )
             stack.callback(process.kill)
             return process
 
         dask("scheduler")
         workers = [dask("worker", "--nthreads", "1", "--no-nanny") for _ in range(2)]
-        address = json.loads(wait_for(lambda: Path("cluster.json").exists() and Path("cluster.json").read_text()))
+        address = json.loads(
+            wait_for(lambda: Path("cluster.json").exists() and Path("cluster.json").read_text())
+        )
         with spawn(enter(db), *SLOW, "--scheduler", address["address"]) as process:
             games = wait_for_games(db, 0)
-            assert [one for one in psutil.Process(process.pid).net_connections() if one.status == "LISTEN"] == []
+            assert [
+                one
+                for one in psutil.Process(process.pid).net_connections()
+                if one.status == "LISTEN"
+            ] == []
             workers[0].kill()
             assert wait_for_games(db, games) < 2 * GAMES
             process.kill()

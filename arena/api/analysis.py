@@ -50,15 +50,24 @@ class Analysis(Audits[T]):
         self._check_plot(plot)
         chosen = self._tournament(tournament)
         with self._db.read() as connection:
-            played = list(filter(_has_winners, tournaments.environments(connection))) if tournament is None else []
+            played = (
+                list(filter(_has_winners, tournaments.environments(connection)))
+                if tournament is None
+                else []
+            )
         rules = names.environment(env or [chosen.env, *played][-1])
         names.require_wins(rules, "A rating")
         spec = rules.spec
         wanted = history.Filter(env=spec, tournament=None if tournament is None else chosen.id)
         matches = list(history.find(self._db, wanted))
-        require(matches, f"No such matches of {spec} are stored. `arena tournaments` lists what there is.")
+        require(
+            matches,
+            f"No such matches of {spec} are stored. `arena tournaments` lists what there is.",
+        )
         if not all(match["games"] for match in matches):
-            self._note("Some matches have not been played, and are left out. `arena tournaments` shows which.")
+            self._note(
+                "Some matches have not been played, and are left out. `arena tournaments` shows which."
+            )
         table = ratings(matches, method, alpha, env=spec, tournament=wanted.tournament)
         return self._plotted("ratings", table, plot)
 
@@ -86,15 +95,27 @@ class Analysis(Audits[T]):
         names.require_wins(rules := names.environment(env, [one, other]), "A head-to-head score")
         for version in (one, other):
             both = version.plays(0) and version.plays(1)
-            require(both, f"{version} plays one seat only, so no score is seat-balanced. Compare their audits instead.")
-        test, players = Sprt(*sprt, alpha, beta, model) if sprt else None, self._load([one, other], rules, crew.device)
-        if compiled(rules) and all(player.positional for player in players) and not (sample or test or openings):
+            require(
+                both,
+                f"{version} plays one seat only, so no score is seat-balanced. Compare their audits instead.",
+            )
+        test, players = (
+            Sprt(*sprt, alpha, beta, model) if sprt else None,
+            self._load([one, other], rules, crew.device),
+        )
+        if (
+            compiled(rules)
+            and all(player.positional for player in players)
+            and not (sample or test or openings)
+        ):
             seatings = self._seatings([one], [other], rules, games, seed, crew)
             return self._table(comparisons.compare(seatings, one, other))
         lines = self._openings(openings, rules, seed)
         if openings is None and not rules.has_chance and never_varies(Field(rules, players)):
             lines = self._openings(min(_OPENING_DEPTH, rules.step_limit // 4 + 1), rules, seed)
-            self._note(f"These two would repeat one game, so they start from {len(lines or ()):,} random --openings.")
+            self._note(
+                f"These two would repeat one game, so they start from {len(lines or ()):,} random --openings."
+            )
         if lines and len(lines) < games and never_varies(Field(rules, players, lines), len(lines)):
             games = len(lines)  # a second round of the openings would be no new evidence
         lineups = schedule.gauntlet([one], [other], rules)
@@ -104,10 +125,20 @@ class Analysis(Audits[T]):
         if test:
             decision = pairs.sequential(self._db, tournament, test, games, crew, self._progress)
             counts, (low, high) = decision.counts, test.bounds
-            extra = {"accepted": decision.accepted, "llr": decision.llr, "llr_low": low, "llr_high": high, **vars(test)}
+            extra = {
+                "accepted": decision.accepted,
+                "llr": decision.llr,
+                "llr_low": low,
+                "llr_high": high,
+                **vars(test),
+            }
         else:
             self._finish(tournament, crew)
-            counts = np.bincount(pairs.pair_points(self._db, tournament), minlength=5).tolist() if lines else []
+            counts = (
+                np.bincount(pairs.pair_points(self._db, tournament), minlength=5).tolist()
+                if lines
+                else []
+            )
         seatings = pooled(self._matches_of(tournament), exact=False)
         return self._table(comparisons.compare(seatings, one, other, counts, **extra))
 
@@ -126,7 +157,10 @@ class Analysis(Audits[T]):
         self._check_plot(plot)
         roster = self._roster()
         called = dict.fromkeys(version.name for version in roster.select(policies))
-        require(versions := [version for name in called for version in roster.versions(name)], "Name a policy.")
+        require(
+            versions := [version for name in called for version in roster.versions(name)],
+            "Name a policy.",
+        )
         rules, panel = self._panel(versions, against, env)
         seatings = self._seatings(versions, panel, rules, games, seed, Crew(**where))
         return self._plotted("progress", comparisons.progress(seatings, versions, panel), plot)
@@ -143,12 +177,17 @@ class Analysis(Audits[T]):
     ) -> T:
         """Compare groups of training runs, such as "tag:dqn", "ppo-*" or "a,b", by their scores against a panel."""
         roster, groups = self._roster(), [groups] if isinstance(groups, str) else groups
-        members = {group: roster.entrants(group if group in roster.names else group.split(",")) for group in groups}
+        members = {
+            group: roster.entrants(group if group in roster.names else group.split(","))
+            for group in groups
+        }
         require(members, "Name at least one group.")
         runs = [run for each in members.values() for run in each]
         rules, panel = self._panel(runs, against, env)
         if any(len({run.name for run in each}) < len(each) for each in members.values()):
-            self._note("Each version counts as a run. If some are checkpoints of one run, give bare names instead.")
+            self._note(
+                "Each version counts as a run. If some are checkpoints of one run, give bare names instead."
+            )
         seatings = self._seatings(runs, panel, rules, games, seed, Crew(**where))
         return self._table(comparisons.seed_groups(seatings, members, panel))
 
@@ -156,7 +195,9 @@ class Analysis(Audits[T]):
         self, candidates: Sequence[Version], against: names.Specs, env: str | None
     ) -> tuple[Environment, list[Version]]:
         panel = self._roster().entrants(against)
-        names.require_wins(rules := names.environment(env, [*candidates, *panel]), "A score against a panel")
+        names.require_wins(
+            rules := names.environment(env, [*candidates, *panel]), "A score against a panel"
+        )
         return rules, panel or self._default_panel(rules)
 
     def _default_panel(self, env: Environment) -> list[Version]:
@@ -175,10 +216,17 @@ class Analysis(Audits[T]):
         lineups = schedule.gauntlet(candidates, panel, env)
         entrants = {version.hash: version for version in (*candidates, *panel)}
         players = self._load(list(entrants.values()), env)
-        if (tables := compiled(env)) is None or not lineups or not all(player.positional for player in players):
+        if (
+            (tables := compiled(env)) is None
+            or not lineups
+            or not all(player.positional for player in players)
+        ):
             return pooled(self._play(env, lineups, games, seed, crew))
         places = {one: place for place, one in enumerate(entrants)}
         seated = np.array([[places[version.hash] for version in lineup] for lineup in lineups])
         outcomes = evaluate(tables, tabulate(players, tables), seated).outcomes
         scores = (outcomes @ [1, 0.5, 0]).tolist()
-        return {(a.hash, b.hash): Seating(Score(score), 0) for (a, b), score in zip(lineups, scores, strict=True)}
+        return {
+            (a.hash, b.hash): Seating(Score(score), 0)
+            for (a, b), score in zip(lineups, scores, strict=True)
+        }

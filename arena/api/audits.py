@@ -46,7 +46,9 @@ class Audits(Tournaments[T]):
             return self._table(ladder.solved(rules, version, player, small_text(Path(positions))))
         crew = Crew(**where)
         if rules.seats == 2 and not (compiled(rules) and player.positional):
-            played = self._play(rules, schedule.gauntlet([version], self._ladder(rules), rules), games, seed, crew)
+            played = self._play(
+                rules, schedule.gauntlet([version], self._ladder(rules), rules), games, seed, crew
+            )
             return self._table(ladder.ladder(rules, version, played))
         return self._table(self._audit(version, env).summary(self._tables(rules)))
 
@@ -66,7 +68,9 @@ class Audits(Tournaments[T]):
         that stand. Without one, a task that has a map gives a row for each cell."""
         self._check_plot(plot)
         version, rules, states = self._position(policy, position, env)
-        table = inspect(rules, version, self._player(version, rules), states if split_moves(position) else None)
+        table = inspect(
+            rules, version, self._player(version, rules), states if split_moves(position) else None
+        )
         return self._plotted("position", table, plot)
 
     def _position(
@@ -76,22 +80,36 @@ class Audits(Tournaments[T]):
         rules = names.environment(env, [version])
         states = rules.position(" ".join(split_moves(position)))
         mark = rules.seat_labels[seat := int(rules.seat(states)[0])]
-        require(version.plays(seat), f"{version} does not play {mark}. Give a position where it moves.")
+        require(
+            version.plays(seat), f"{version} does not play {mark}. Give a position where it moves."
+        )
         return version, rules, states
 
     def _tables(self, env: Environment) -> dict[Version, Floats]:
         """The probabilities of every policy in service that has exact figures in `env`."""
-        stored = (one for versions in self._roster().names.values() for one in versions if not one.retired)
-        others = [one for one in stored if names.fits(one, env) and (one.env or one.name in BASELINES)]
-        listed = {one: own for one, own in zip(others, self._load(others, env), strict=True) if own.positional}
+        stored = (
+            one for versions in self._roster().names.values() for one in versions if not one.retired
+        )
+        others = [
+            one for one in stored if names.fits(one, env) and (one.env or one.name in BASELINES)
+        ]
+        listed = {
+            one: own
+            for one, own in zip(others, self._load(others, env), strict=True)
+            if own.positional
+        }
         tables = compiled(env)
-        return dict(zip(listed, tabulate([*listed.values()], tables), strict=True)) if tables else {}
+        return (
+            dict(zip(listed, tabulate([*listed.values()], tables), strict=True)) if tables else {}
+        )
 
     def _audit(self, policy: str | Version, env: str | None) -> Audit:
         version = self._roster().one(policy)
         rules = names.environment(env, [version])
         if (tables := compiled(rules)) is None:
-            raise ArenaError(f"{rules.spec} is too large for exact figures. `arena run` gives sampled ones.")
+            raise ArenaError(
+                f"{rules.spec} is too large for exact figures. `arena run` gives sampled ones."
+            )
         player = self._player(version, rules)
         require(
             player.positional,
@@ -102,7 +120,9 @@ class Audits(Tournaments[T]):
     def _ladder(self, env: Environment) -> list[Version]:
         """The baselines that `env` has, weakest first."""
         rungs = []
-        for rung in self._roster().select(["random", "naive", "minimax:depth=4", "mcts:simulations=200"]):
+        for rung in self._roster().select(
+            ["random", "naive", "minimax:depth=4", "mcts:simulations=200"]
+        ):
             with suppress(ArenaError):
                 self._player(rung, env)
                 rungs.append(rung)

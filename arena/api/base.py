@@ -75,7 +75,9 @@ class Base(ABC, Generic[T]):
         with self._db.read() as connection:
             return policies.contents(connection, versions)
 
-    def _load(self, versions: Sequence[Version], env: Environment, device: str | None = None) -> list[Policy]:
+    def _load(
+        self, versions: Sequence[Version], env: Environment, device: str | None = None
+    ) -> list[Policy]:
         return [load(artifact, env, device) for artifact in self._artifacts(versions)]
 
     def _player(self, version: Version, env: Environment) -> Policy:
@@ -89,8 +91,14 @@ class Base(ABC, Generic[T]):
     def _check_plot(self, file: PathLike | None) -> None:
         """Called before long work, so that a slip in the name costs nothing."""
         if file is not None:
-            require(Path(file).suffix.lower() in (".png", ".svg"), f"A plot is a .png or .svg file. Rename {file}.")
-            require(Path(file).parent.is_dir(), f"There is no folder {Path(file).parent}. Choose another place.")
+            require(
+                Path(file).suffix.lower() in (".png", ".svg"),
+                f"A plot is a .png or .svg file. Rename {file}.",
+            )
+            require(
+                Path(file).parent.is_dir(),
+                f"There is no folder {Path(file).parent}. Choose another place.",
+            )
             from arena.reports.plots import SIGNATURE
 
             ours = not Path(file).is_file() or SIGNATURE.encode() in Path(file).read_bytes()

@@ -22,7 +22,17 @@ from arena.store.policies import Version
 from arena.tournament import schedule
 from arena.workers.crew import Crew, Where
 
-_READING = ("key", "marks", "planes", "channels", "activation", "digits", "actions", "symmetry", "values_for")
+_READING = (
+    "key",
+    "marks",
+    "planes",
+    "channels",
+    "activation",
+    "digits",
+    "actions",
+    "symmetry",
+    "values_for",
+)
 
 
 class Classes(Registry[T], Analysis[T]):
@@ -48,24 +58,44 @@ class Classes(Registry[T], Analysis[T]):
 
         found, name = submissions(Path(folder)), name or Path(folder).resolve().name
         tags = names.check_policy("class", "", [name, *names.check_policy("class", "", tags)])
-        require(len(found) <= schedule.MAX_ENTRANTS, f"A class takes up to {schedule.MAX_ENTRANTS:,} submissions.")
+        require(
+            len(found) <= schedule.MAX_ENTRANTS,
+            f"A class takes up to {schedule.MAX_ENTRANTS:,} submissions.",
+        )
         common, rules = Layout.given(options, layout), env and names.environment(env).spec
-        with self._db.write() as connection:  # a database that cannot take them says so before the wait
+        with (
+            self._db.write() as connection
+        ):  # a database that cannot take them says so before the wait
             roster = names.Roster(policies.versions(connection))
 
         def read(submission: Submission) -> Draft | str:
             try:
                 names.check_policy(submission.name, "", ())
-                own = replace(Layout.given({}, submission.layout()), move_seconds=None, memory_mb=None)
+                own = replace(
+                    Layout.given({}, submission.layout()), move_seconds=None, memory_mb=None
+                )
                 request = Request(rules, own, trust_code=trust_code, common=common)
                 source, earlier = [submission.source()], roster.names.get(submission.name)
                 try:
                     return read_draft(source, request, earlier)
-                except PolicyFileError as error:  # the class's options may not be meant for this file
-                    if isinstance(error, AmbiguousFileError) or not common.options() or is_code(source[0]):
+                except (
+                    PolicyFileError
+                ) as error:  # the class's options may not be meant for this file
+                    if (
+                        isinstance(error, AmbiguousFileError)
+                        or not common.options()
+                        or is_code(source[0])
+                    ):
                         raise
-                    draft = read_draft(source, replace(request, common=common.without(*_READING)), earlier)
-                    return draft._replace(remarks=[*draft.remarks, "It was read its own way, under the class's rules."])
+                    draft = read_draft(
+                        source, replace(request, common=common.without(*_READING)), earlier
+                    )
+                    return draft._replace(
+                        remarks=[
+                            *draft.remarks,
+                            "It was read its own way, under the class's rules.",
+                        ]
+                    )
             except AmbiguousFileError as error:
                 choices = "; or ".join(
                     " and ".join(f"{key} = {json.dumps(value)}" for key, value in one.items())
@@ -76,24 +106,44 @@ class Classes(Registry[T], Analysis[T]):
                 return " ".join(str(error).removeprefix("Cannot register ").split())
 
         rows, entries = list[list[object]](), {}
-        for number, (submission, draft) in enumerate(zip(found, in_order(read, found), strict=True), 1):
+        for number, (submission, draft) in enumerate(
+            zip(found, in_order(read, found), strict=True), 1
+        ):
             if isinstance(draft, str):
                 entries[submission.name] = Entry(None, draft)
                 rows.append([submission.name, None, None, "refused", draft])
             else:
                 with self._db.write() as connection:
                     version, new = policies.add(
-                        connection, submission.name, draft.artifact, draft.origin, draft.details, "", tags
+                        connection,
+                        submission.name,
+                        draft.artifact,
+                        draft.origin,
+                        draft.details,
+                        "",
+                        tags,
                     )
                 entries[submission.name] = Entry(version.id, None)
                 status = "registered" if new else "unchanged"
-                rows.append([version.name, version.version, version.kind, status, " ".join(draft.remarks) or None])
+                rows.append(
+                    [
+                        version.name,
+                        version.version,
+                        version.kind,
+                        status,
+                        " ".join(draft.remarks) or None,
+                    ]
+                )
             self._progress("Registering", number, len(found))
         with self._db.write() as connection:
             gone = classes.enroll(connection, name, entries)
         if gone:
-            self._note(f"No longer in the folder, and so not in the class: {', '.join(gone)}. Their policies stay.")
-        return self._table(Table(("policy", "version", "kind", "status", "reason"), rows, {"class": name}))
+            self._note(
+                f"No longer in the folder, and so not in the class: {', '.join(gone)}. Their policies stay."
+            )
+        return self._table(
+            Table(("policy", "version", "kind", "status", "reason"), rows, {"class": name})
+        )
 
     def grade(
         self,
@@ -121,9 +171,15 @@ class Classes(Registry[T], Analysis[T]):
             for member, (policy, reason) in entries.items()
         }
         entrants = [version for version in members.values() if isinstance(version, Version)]
-        require(entrants, f"Every submission of {name} was refused or is retired. `arena enroll` gives the reasons.")
+        require(
+            entrants,
+            f"Every submission of {name} was refused or is retired. `arena enroll` gives the reasons.",
+        )
         rules = names.environment(env, entrants + (panel := self._roster().entrants(against)))
-        require(seats in (*SEATS[: rules.seats], "both"), f"{rules.spec} has no seat {seats!r}. Change --seats.")
+        require(
+            seats in (*SEATS[: rules.seats], "both"),
+            f"{rules.spec} has no seat {seats!r}. Change --seats.",
+        )
         if panel:
             names.require_two_seats(rules, "A panel")
         panel = panel or (self._default_panel(rules) if rules.seats > 1 else [])
@@ -137,12 +193,18 @@ class Classes(Registry[T], Analysis[T]):
         ]
         if replay_timeouts:
             self._replay([match for stage in matches for match in stage], crew)
-            matches = [self._matches_of(self._tournament(stage[0]["tournament_id"])) for stage in matches]
+            matches = [
+                self._matches_of(self._tournament(stage[0]["tournament_id"])) for stage in matches
+            ]
         graded = [seat for seat, called in enumerate(SEATS) if seats in (called, "both")]
         if lacking := [one.name for one in entrants if panel and not all(map(one.plays, graded))]:
-            self._note(f"These lose every game of a seat that they do not play: {', '.join(lacking)}. See --seats.")
+            self._note(
+                f"These lose every game of a seat that they do not play: {', '.join(lacking)}. See --seats."
+            )
         scores = (
-            grades.panel_scores(rules, entrants, panel, graded, matches[0], matches[1] if league else [])
+            grades.panel_scores(
+                rules, entrants, panel, graded, matches[0], matches[1] if league else []
+            )
             if panel
             else grades.solo_scores(entrants, map(described, matches[0]))
         )
@@ -150,5 +212,10 @@ class Classes(Registry[T], Analysis[T]):
         slow = {row["policy"] for row in found.records() if row["kind"] in DOUBTFUL}
         probed = [version for version in entrants if version.name not in slow]
         twins = grades.identical(rules, dict(zip(probed, self._load(probed, rules), strict=True)))
-        about = {"class": name, "env": rules.spec, "panel": list(map(str, panel)), "faults": list(found.records())}
+        about = {
+            "class": name,
+            "env": rules.spec,
+            "panel": list(map(str, panel)),
+            "faults": list(found.records()),
+        }
         return self._table(grades.grades(members, scores, found, twins, **about))

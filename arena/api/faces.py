@@ -19,8 +19,12 @@ class Calls(Lab[T], Classes[T], Reports[T], Playing[T], Upkeep[T]):
     def demo(self) -> T:
         """Train `demo-table` and `demo-network`, and play them in a round robin with `random` and `naive`."""
         self._note("Training a Q-table on 50,000 games and a network on 500.")
-        table = self.train("q-table", "demo-table", description="Q-table trained on 50,000 games", tags=["demo"])
-        network = self.train("network", "demo-network", description="Network trained on 500 games", tags=["demo"])
+        table = self.train(
+            "q-table", "demo-table", description="Q-table trained on 50,000 games", tags=["demo"]
+        )
+        network = self.train(
+            "network", "demo-network", description="Network trained on 500 games", tags=["demo"]
+        )
         entrants = ["random", "naive", str(table), str(network)]
         try:
             return self.run(entrants, name="demo")

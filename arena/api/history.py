@@ -37,18 +37,32 @@ class GameFilters(MatchFilters, total=False):
 
 
 class History(Base[T]):
-    def history(self, *, limit: int | None = None, offset: int = 0, **filters: Unpack[MatchFilters]) -> T:
+    def history(
+        self, *, limit: int | None = None, offset: int = 0, **filters: Unpack[MatchFilters]
+    ) -> T:
         """A row for each past match, oldest first. `limit` keeps the latest, after passing over `offset` of them."""
         _check_names(filters, MatchFilters.__optional_keys__)
-        table = matches.past(self._db, self._matches(filters), filters.get("result"), newest_first=limit is not None)
-        require(0 <= offset < 2**62 and (limit or not offset), "An offset is zero or more, and needs a limit.")
+        table = matches.past(
+            self._db, self._matches(filters), filters.get("result"), newest_first=limit is not None
+        )
+        require(
+            0 <= offset < 2**62 and (limit or not offset),
+            "An offset is zero or more, and needs a limit.",
+        )
         table = _limited(replace(table, rows=islice(table.rows, offset, None)), limit)
         return self._table(table if limit is None else replace(table, rows=list(table.rows)[::-1]))
 
-    def games(self, *, limit: int | None = None, offset: int = 0, **filters: Unpack[GameFilters]) -> T:
+    def games(
+        self, *, limit: int | None = None, offset: int = 0, **filters: Unpack[GameFilters]
+    ) -> T:
         """A row for each game, however many tournaments include it."""
-        require(0 <= (offset := whole(offset, "The offset")) < 2**62, f"The offset must be zero or more, not {offset}.")
-        return self._table(_limited(games.games(self._db, replace(self._games(filters), offset=offset)), limit))
+        require(
+            0 <= (offset := whole(offset, "The offset")) < 2**62,
+            f"The offset must be zero or more, not {offset}.",
+        )
+        return self._table(
+            _limited(games.games(self._db, replace(self._games(filters), offset=offset)), limit)
+        )
 
     def iter_games(self, **filters: Unpack[GameFilters]) -> Iterator[Record]:
         """The rows of `games` as dicts, in constant memory."""
@@ -61,18 +75,35 @@ class History(Base[T]):
     def _games(self, filters: GameFilters) -> GameFilter:
         _check_names(filters, GameFilters.__optional_keys__)
         opening, match, number = filters.get("opening"), filters.get("match"), filters.get("number")
-        match, number = (None if n is None else whole(n, "A match's or game's number") for n in (match, number))
-        require(all(0 <= (n or 0) < 2**31 for n in (match, number)), "Matches count from 1 and games from 0.")
+        match, number = (
+            None if n is None else whole(n, "A match's or game's number") for n in (match, number)
+        )
+        require(
+            all(0 <= (n or 0) < 2**31 for n in (match, number)),
+            "Matches count from 1 and games from 0.",
+        )
         labels = [] if opening is None else split_moves(opening)
-        return GameFilter(replace(self._matches(filters), match=match), filters.get("result"), labels, number)
+        return GameFilter(
+            replace(self._matches(filters), match=match), filters.get("result"), labels, number
+        )
 
     def _matches(self, filters: MatchFilters) -> Filter:
-        tournament, seat, result = filters.get("tournament"), filters.get("seat"), filters.get("result")
+        tournament, seat, result = (
+            filters.get("tournament"),
+            filters.get("seat"),
+            filters.get("result"),
+        )
         require(seat in (None, *SEATS), f"A seat is first or second, not {seat!r}.")
-        require(result in (None, *matches.RESULTS), f"A result is one of {', '.join(matches.RESULTS)}, not {result!r}.")
+        require(
+            result in (None, *matches.RESULTS),
+            f"A result is one of {', '.join(matches.RESULTS)}, not {result!r}.",
+        )
         if not (filters.get("policy") or filters.get("opponent")):
             require(seat is None, "--seat is a policy's seat. Name the policy with --policy.")
-            require(result not in ("win", "loss"), f"Whose {result}? Add --policy, or use --result first or second.")
+            require(
+                result not in ("win", "loss"),
+                f"Whose {result}? Add --policy, or use --result first or second.",
+            )
         roster = self._stored_roster()
         return Filter(
             tournament=None if tournament is None else self._tournament(tournament).id,
@@ -116,4 +147,6 @@ def _moment(value: str | date | None, end: bool) -> datetime | None:
         moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
         return moment.replace(microsecond=0) + timedelta(seconds=1) if end else moment
     except (ValueError, OverflowError):
-        raise ArenaError(f"{text!r} is not a date. Write it as 2027-01-31 or 2027-01-31T14:30.") from None
+        raise ArenaError(
+            f"{text!r} is not a date. Write it as 2027-01-31 or 2027-01-31T14:30."
+        ) from None

@@ -60,32 +60,58 @@ class Lab(Registry[T], Tournaments[T]):
         )
         self._check_writable()
         learner = learner_for(job)
-        frames = {math.ceil(total ** (frame / _FRAMES)) for frame in range(_FRAMES)} if watch else set()
+        frames = (
+            {math.ceil(total ** (frame / _FRAMES)) for frame in range(_FRAMES)} if watch else set()
+        )
         fitted = job.settings.method == "fit"
-        require(not (watch and fitted), "A fitted network exists only at the end. Leave out --watch.")
-        for stop in sorted({*range(every, total, every), *range(1, total, total // 50 + 1), *frames, total}):
+        require(
+            not (watch and fitted), "A fitted network exists only at the end. Leave out --watch."
+        )
+        for stop in sorted(
+            {*range(every, total, every), *range(1, total, total // 50 + 1), *frames, total}
+        ):
             learner.train_to(stop)
             if not watch:
                 self._progress("Training", stop, total)
             elif stop in frames or stop == total:
                 draft = Version(name, 0, "", kind, job.env, {})
-                watch(stop, self._table(inspect(learner.env, draft, load(learner.artifact(silent), learner.env), None)))
+                watch(
+                    stop,
+                    self._table(
+                        inspect(
+                            learner.env, draft, load(learner.artifact(silent), learner.env), None
+                        )
+                    ),
+                )
             if stop % every == 0 and stop < total:
-                self._keep(name, job, stop, learner.artifact(self._progress), None, description, tags)
-        return self._keep(name, job, total, learner.artifact(self._progress), learner.curves(), description, tags)
+                self._keep(
+                    name, job, stop, learner.artifact(self._progress), None, description, tags
+                )
+        return self._keep(
+            name, job, total, learner.artifact(self._progress), learner.curves(), description, tags
+        )
 
-    def training(self, policy: str | Version, *, losses: bool = False, plot: PathLike | None = None) -> T:
+    def training(
+        self, policy: str | Version, *, losses: bool = False, plot: PathLike | None = None
+    ) -> T:
         """A row for each episode of a policy's training, or with `losses` for each update of a network."""
         self._check_plot(plot)
         version, curves = self._curves(policy)
         self._plotted("training", training.plotted(version, curves), plot)
-        return self._table(training.losses(version, curves) if losses else training.episodes(version, curves))
+        return self._table(
+            training.losses(version, curves) if losses else training.episodes(version, curves)
+        )
 
-    def export_training(self, policy: str | Version, file: PathLike, *, overwrite: bool = False) -> Version:
+    def export_training(
+        self, policy: str | Version, file: PathLike, *, overwrite: bool = False
+    ) -> Version:
         """Write a policy's training as `Episode,Reward,Result` rows."""
         version, curves = self._curves(policy)
         rows = training.episodes(version, curves).rows
-        with replacing(Path(file), overwrite, spare=self._db.path) as scratch, scratch.open("w") as out:
+        with (
+            replacing(Path(file), overwrite, spare=self._db.path) as scratch,
+            scratch.open("w") as out,
+        ):
             out.write("Episode,Reward,Result\n")
             out.writelines(f"{episode},{reward},{result}\n" for episode, reward, result, _ in rows)
         return version
@@ -99,33 +125,55 @@ class Lab(Registry[T], Tournaments[T]):
         runs, rivals = sweep.read(Path(file))
         for run in runs:
             names.check_policy(run.name, "", [run.group])
-        queue, entrants = [self._job(run.kind, run.env, run.settings) for run in runs], self._roster().entrants(rivals)
+        queue, entrants = (
+            [self._job(run.kind, run.env, run.settings) for run in runs],
+            self._roster().entrants(rivals),
+        )
         self._check_writable()
         workers = min(workers or cores(), len(queue))
         done = in_processes(jobs.run, queue, workers) if workers > 1 else map(jobs.run, queue)
         groups: dict[str, list[Record]] = defaultdict(list)
-        for number, (run, job, (artifact, curves)) in enumerate(zip(runs, queue, done, strict=True), 1):
-            version = self._keep(run.name, job, job.settings.episodes, artifact, curves, "", [run.group], quiet=True)
+        for number, (run, job, (artifact, curves)) in enumerate(
+            zip(runs, queue, done, strict=True), 1
+        ):
+            version = self._keep(
+                run.name, job, job.settings.episodes, artifact, curves, "", [run.group], quiet=True
+            )
             entrants += [] if run.group in groups else [version]
-            groups[run.group].append(training.outcome(make(job.env), version, load(artifact, make(job.env)), curves))
+            groups[run.group].append(
+                training.outcome(make(job.env), version, load(artifact, make(job.env)), curves)
+            )
             self._progress("Training", number, len(runs))
-        self._note(f"Registered {len(runs)} policies as NAME-SEED, each with its configuration's name as a tag.")
+        self._note(
+            f"Registered {len(runs)} policies as NAME-SEED, each with its configuration's name as a tag."
+        )
         if rivals is not None:
             self.run(entrants)
-            self._note("`arena matrix` shows that round robin, which has the first seed of each configuration.")
+            self._note(
+                "`arena matrix` shows that round robin, which has the first seed of each configuration."
+            )
         return self._table(training.sweep(groups))
 
     def _job(self, kind: str, env: str | None, given: Mapping[str, Any]) -> Job:
-        roster, given = self._roster(), {name.replace("-", "_"): value for name, value in given.items()}
+        roster, given = (
+            self._roster(),
+            {name.replace("-", "_"): value for name, value in given.items()},
+        )
         keys = [key for key in ("opponent", "start_from") if given.get(key) not in (None, "self")]
         named = {key: roster.one(given[key]) for key in keys}
         if start := named.get("start_from"):
-            require(start.kind == "table", f"{start} is not a table, so training cannot continue from it.")
+            require(
+                start.kind == "table",
+                f"{start} is not a table, so training cannot continue from it.",
+            )
         rules = names.environment(env, list(named.values()))
         settings = resolve(kind, rules, {**given, **named})
         artifacts = dict(zip(named, self._artifacts(list(named.values())), strict=True))
         if (rival := artifacts.get("opponent")) and rival.kind == "code":
-            require(rival.compiled, f"{named['opponent']} is code that must be run, so it cannot serve in training.")
+            require(
+                rival.compiled,
+                f"{named['opponent']} is code that must be run, so it cannot serve in training.",
+            )
         return Job(rules.spec, settings, artifacts.get("opponent"), artifacts.get("start_from"))
 
     def _keep(
@@ -142,7 +190,9 @@ class Lab(Registry[T], Tournaments[T]):
         details = {"training": {**job.settings.stated(), "episodes": episodes}}
         origin = f"trained on {episodes:,} episodes"
         with self._db.write() as connection:
-            version, new = policies.add(connection, name, artifact, origin, details, description, tags)
+            version, new = policies.add(
+                connection, name, artifact, origin, details, description, tags
+            )
             if curves:
                 policies.add_curves(connection, version, curves.pack())
         if not quiet:
@@ -153,5 +203,8 @@ class Lab(Registry[T], Tournaments[T]):
         version = self._roster().one(policy)
         with self._db.read() as connection:
             data = policies.curves_of(connection, version)
-        require(data, f"{version} has no training history. Only the last version of a run of `arena train` has one.")
+        require(
+            data,
+            f"{version} has no training history. Only the last version of a run of `arena train` has one.",
+        )
         return version, Curves.unpack(data or b"")

@@ -16,7 +16,9 @@ HUMAN = "human"
 
 
 class Playing(Base[T]):
-    def play(self, players: Sequence[str], *, env: str | None = None, seed: int | None = None) -> SingleGame:
+    def play(
+        self, players: Sequence[str], *, env: str | None = None, seed: int | None = None
+    ) -> SingleGame:
         """Start a game between policies and "human", in seat order. Call its `move` until it ends. It is not stored."""
         roster = self._roster()
         versions = [_seated(roster, player) for player in players]
@@ -31,7 +33,9 @@ class Playing(Base[T]):
                 f"{version} does not play {rules.seat_labels[seat]}. Name the players the other way round.",
             )
         check_seed(seed := secrets.randbits(63) if seed is None else whole(seed, "The seed"))
-        return SingleGame(rules, [self._player(version, rules) if version else None for version in versions], seed)
+        return SingleGame(
+            rules, [self._player(version, rules) if version else None for version in versions], seed
+        )
 
     def hint(self, game: SingleGame, policy: str = HUMAN) -> T:
         """What `policy` makes of the position, as `inspect` gives it. Failing that, the best baseline advises."""

@@ -45,7 +45,10 @@ def read_draft(
         request = replace(request, env=request.env or earlier[-1].env, earlier=earlier[-1].details)
     if isinstance(sources[0], str | os.PathLike | Upload):
         files = [file if isinstance(file, Upload) else Path(file) for file in sources]
-        origin = "".join(letter if letter.isprintable() else "?" for letter in " and ".join(f.name for f in files))
+        origin = "".join(
+            letter if letter.isprintable() else "?"
+            for letter in " and ".join(f.name for f in files)
+        )
         try:
             imported = from_files(files, request)
         except PolicyFileError as error:
@@ -54,11 +57,16 @@ def read_draft(
     else:
         from arena.importers.live import from_object
 
-        require(len(sources) == 1, "A second file goes with a first. In Python, pass {'first': ..., 'second': ...}.")
+        require(
+            len(sources) == 1,
+            "A second file goes with a first. In Python, pass {'first': ..., 'second': ...}.",
+        )
         imported, origin = from_object(sources[0], encoder, request), "Python"
     artifact, remarks = imported.artifact, list(imported.remarks)
     if earlier and (reused := imported.reused.options()):
-        remarks.append(f"The file has the shape of {earlier[-1]}, so its layout is reused: {command_line(reused)}")
+        remarks.append(
+            f"The file has the shape of {earlier[-1]}, so its layout is reused: {command_line(reused)}"
+        )
     details = {
         "source": imported.source,
         "shape": imported.shape,
@@ -98,7 +106,11 @@ class Registry(Base[T]):
         from arena.importers.request import Request
 
         tags = names.check_policy(name, description, tags)
-        request = Request(env and names.environment(env).spec, Layout.given(options, layout), trust_code=trust_code)
+        request = Request(
+            env and names.environment(env).spec,
+            Layout.given(options, layout),
+            trust_code=trust_code,
+        )
         earlier = self._roster().names.get(name)
 
         def read_checkpoint(file: Path) -> Draft:
@@ -109,12 +121,19 @@ class Registry(Base[T]):
         if folder and not is_code(Path(source)):
             steps, left_out = checkpoints(Path(source))
             drafts = list(in_order(read_checkpoint, steps))
-            others = f" Left out: {', '.join(left_out[:5])}{' and more' * (len(left_out) > 5)}." * bool(left_out)
+            others = (
+                f" Left out: {', '.join(left_out[:5])}{' and more' * (len(left_out) > 5)}."
+                * bool(left_out)
+            )
             self._note(
                 f"Took {len(steps)} files, from step {min(steps.values()):,} to {max(steps.values()):,}.{others}"
             )
         else:
-            drafts = [read_draft([source] if second is None else [source, second], request, earlier, encoder)]
+            drafts = [
+                read_draft(
+                    [source] if second is None else [source, second], request, earlier, encoder
+                )
+            ]
         for remark in dict.fromkeys(remark for draft in drafts for remark in draft.remarks):
             self._note(remark)
         artifact, origin, details, _ = drafts[-1]
@@ -129,7 +148,9 @@ class Registry(Base[T]):
         if name is not None:
             return self._table(policy_list(roster.names.get(name) or roster.select(name)))
         newest = (roster.one(key) for key in roster.names)
-        return self._table(policy_list(one for one in newest if one.kind != "baseline" and retired >= one.retired))
+        return self._table(
+            policy_list(one for one in newest if one.kind != "baseline" and retired >= one.retired)
+        )
 
     def export(self, policy: str, file: PathLike, *, overwrite: bool = False) -> Version:
         """Write a policy to a file that registers again to the same hash: CSV if the name says so, else .npz.
@@ -144,32 +165,45 @@ class Registry(Base[T]):
         require(version.kind != "baseline", f"{policy} is built in, so there is nothing to export.")
         [artifact] = self._artifacts([version])
         if artifact.kind == "code":
-            require(Path(file).suffix.lower() == ".zip", f"{version} is code. Export it to a .zip file.")
+            require(
+                Path(file).suffix.lower() == ".zip", f"{version} is code. Export it to a .zip file."
+            )
             data = code.as_zip(artifact)
         elif Path(file).suffix.lower() != ".csv":
             data = export.as_npz(artifact)
         else:
             data = export.as_csv(artifact, with_layout=True)
             with suppress(PolicyFileError):  # the layout is left out if the rows say it all
-                plain = export.as_csv(artifact, with_layout=False) if artifact.env == DEFAULT else b""
+                plain = (
+                    export.as_csv(artifact, with_layout=False) if artifact.env == DEFAULT else b""
+                )
                 if read.from_files([plain], Request(None, Layout())).artifact.hash == version.hash:
                     data = plain
         with replacing(Path(file), overwrite, spare=self._db.path) as scratch:
             scratch.write_bytes(data)
         return version
 
-    def _add(self, name: str, drafts: Sequence[Draft], description: str, tags: Sequence[str]) -> Version:
+    def _add(
+        self, name: str, drafts: Sequence[Draft], description: str, tags: Sequence[str]
+    ) -> Version:
         """All or none. Gives the last."""
         with self._db.write() as connection:
-            added = [policies.add(connection, name, *draft[:3], description, tags) for draft in drafts]
+            added = [
+                policies.add(connection, name, *draft[:3], description, tags) for draft in drafts
+            ]
         (version, _), new = added[-1], sum(new for _, new in added)
         self._announce(
-            version, bool(new), f"Registered {new} checkpoints. The last is" if len(drafts) > 1 else "Registered"
+            version,
+            bool(new),
+            f"Registered {new} checkpoints. The last is" if len(drafts) > 1 else "Registered",
         )
         return version
 
     def _announce(self, version: Version, new: bool, done: str = "Registered") -> None:
-        name, remark = version.name, f"{done} {version}." if new else f"{version} already holds this policy."
+        name, remark = (
+            version.name,
+            f"{done} {version}." if new else f"{version} already holds this policy.",
+        )
         if (newest := self._roster().one(name)) != version:
             remark += f" Name it so: {name} alone means {newest}."
         if version.retired:

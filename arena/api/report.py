@@ -26,27 +26,51 @@ _AUDITED, _SAMPLED = 12, 36
 
 class Reports(Analysis[T], History[T]):
     def report(
-        self, tournament: str | int | None = None, *, output: PathLike = "report.html", overwrite: bool = False
+        self,
+        tournament: str | int | None = None,
+        *,
+        output: PathLike = "report.html",
+        overwrite: bool = False,
     ) -> None:
         """Write a self-contained HTML page on a tournament (by default the latest). It plays and stores nothing."""
         from arena.pages import render
         from arena.reports.ratings import ratings
 
         chosen = self._tournament(tournament)
-        require(Path(output).suffix.lower() in (".html", ".htm"), f"A report is an .html file. Rename {output}.")
+        require(
+            Path(output).suffix.lower() in (".html", ".htm"),
+            f"A report is an .html file. Rename {output}.",
+        )
         with replacing(Path(output), overwrite, spare=self._db.path) as scratch:
-            env, table, matches = make(chosen.env), matrix(self._db, chosen), self._matches_of(chosen)
-            played, scored = [match for match in matches if match["games"]], env.seats > 1 and env.won_or_lost
+            env, table, matches = (
+                make(chosen.env),
+                matrix(self._db, chosen),
+                self._matches_of(chosen),
+            )
+            played, scored = (
+                [match for match in matches if match["games"]],
+                env.seats > 1 and env.won_or_lost,
+            )
             leaders = self._leaders(played, env)
-            audits, tables = [self._audit(one, env.spec) for one in leaders], self._tables(env) if leaders else {}
+            audits, tables = (
+                [self._audit(one, env.spec) for one in leaders],
+                self._tables(env) if leaders else {},
+            )
             page = render.page(
                 "report",
                 tournament=chosen,
                 matrix=table,
                 faults=faults(self._db, played),
-                ratings=ratings(played, "elo", 1, env=env.spec, tournament=chosen.id) if scored and played else None,
-                audits=[{"table": audit.summary(tables), "films": audit.films()} for audit in audits],
-                games=[self._film(match=match["match_id"]) for match in played[:: len(played) // _SAMPLED + 1]],
+                ratings=ratings(played, "elo", 1, env=env.spec, tournament=chosen.id)
+                if scored and played
+                else None,
+                audits=[
+                    {"table": audit.summary(tables), "films": audit.films()} for audit in audits
+                ],
+                games=[
+                    self._film(match=match["match_id"])
+                    for match in played[:: len(played) // _SAMPLED + 1]
+                ],
                 chart=self._chart(leaders, env),
                 curves=self._training_plots(leaders),
             )
@@ -76,7 +100,10 @@ class Reports(Analysis[T], History[T]):
             rules: dict(zip(map(str, versions), self._load(versions, rules), strict=True))
             for rules in map(make, variants(env, versions))
         }
-        positional = {rules: {n: one for n, one in own.items() if one.positional} for rules, own in players.items()}
+        positional = {
+            rules: {n: one for n, one in own.items() if one.positional}
+            for rules, own in players.items()
+        }
         return {**scenes.chart(positional, None, whole=True), "seats": seats_by_name(versions, env)}
 
     def _training_plots(self, versions: list[Version]) -> list[Table]:

@@ -49,7 +49,12 @@ class Service(Rows):
 
     def environments(self) -> list[str]:
         """Those of tournaments, the latest first, and then those of policies."""
-        own = (version.env for versions in self._roster().names.values() for version in versions if version.env)
+        own = (
+            version.env
+            for versions in self._roster().names.values()
+            for version in versions
+            if version.env
+        )
         return list(dict.fromkeys([*self.latest(), *own]))
 
     def latest(self) -> dict[str, int]:
@@ -65,7 +70,9 @@ class Service(Rows):
     def version(self, policy: str) -> Version:
         return self._roster().one(policy)
 
-    def start(self, policies: list[str], against: list[str], env: str | None, games: int, **settings: Any) -> int:
+    def start(
+        self, policies: list[str], against: list[str], env: str | None, games: int, **settings: Any
+    ) -> int:
         """Store a tournament and queue it. Gives its number."""
         entrants, panel = map(self._roster().entrants, (policies, against))
         rules = names.environment(self.environment(env), entrants + panel)
@@ -100,7 +107,9 @@ class Service(Rows):
         player = self._player(version, rules)
         table = inspect(rules, version, player, states)
         action = int(player.moves(states, Luck.plain(1, seed).at(0))[0])
-        chosen = {"action": action, "label": rules.labels[action]} if action != rules.no_move else {}
+        chosen = (
+            {"action": action, "label": rules.labels[action]} if action != rules.no_move else {}
+        )
         identity = {"policy": version.name, "version": version.version, "seat": table.about["seat"]}
         return {**identity, "action": None, "label": None, **chosen, "moves": list(table.records())}
 
@@ -112,18 +121,29 @@ class Service(Rows):
             if game.move(None if game.policies[game.seat] else waiting.pop(0)) != game.env.no_move:
                 positions.append(game.states)
         film = scenes.film(game.env, game.actions[: len(positions) - 1], positions)
-        legal = np.flatnonzero(game.env.legal(game.states)[0]).tolist() if game.ending == Ending.RUNNING else []
+        legal = (
+            np.flatnonzero(game.env.legal(game.states)[0]).tolist()
+            if game.ending == Ending.RUNNING
+            else []
+        )
         return {"game": game, "film": {**film, "legal": legal}}
 
     def chart(self, policy: str, env: str | None, key: str | None) -> Record:
         rules = names.environment(env, [version := self.version(policy)])
         chart = scenes.chart({rules: {str(version): self._player(version, rules)}}, key)
-        return {**chart, "seats": seats_by_name([version], rules), "envs": variants(rules, [version])}
+        return {
+            **chart,
+            "seats": seats_by_name([version], rules),
+            "envs": variants(rules, [version]),
+        }
 
     def findings(self, policy: str, env: str | None) -> Record:
         """Its audit, with the games that beat it."""
         table = self.audit(policy, env=env)
-        return {"table": table, "films": self._audit(policy, env).films() if "shortest_loss" in table.fields else {}}
+        return {
+            "table": table,
+            "films": self._audit(policy, env).films() if "shortest_loss" in table.fields else {},
+        }
 
     def film(self, match: int, number: int) -> Record:
         return self._film(match=match, number=number)
@@ -133,29 +153,52 @@ class Service(Rows):
 
     def _require_room(self) -> None:
         if len(self.queued()) >= MAX_QUEUE:
-            raise LimitError(f"{MAX_QUEUE} tournaments are waiting, which is the limit. Cancel one, or try later.")
+            raise LimitError(
+                f"{MAX_QUEUE} tournaments are waiting, which is the limit. Cancel one, or try later."
+            )
 
-    def _load(self, versions: Sequence[Version], env: Environment, device: str | None = None) -> list[Policy]:
+    def _load(
+        self, versions: Sequence[Version], env: Environment, device: str | None = None
+    ) -> list[Policy]:
         for version in versions:
             kind, _, setting = version.name.partition(":")
             most = MAX_SEARCH.get(kind)
-            require(not most or int(setting.partition("=")[2]) <= most, f"The service takes {kind} up to {most}.")
+            require(
+                not most or int(setting.partition("=")[2]) <= most,
+                f"The service takes {kind} up to {most}.",
+            )
         return super()._load(versions, env, device)
 
     def _play(
-        self, env: Environment, lineups: Sequence[Lineup], games: int, seed: int, crew: Crew, label: str = "panel"
+        self,
+        env: Environment,
+        lineups: Sequence[Lineup],
+        games: int,
+        seed: int,
+        crew: Crew,
+        label: str = "panel",
     ) -> list[Record]:
         """The longest stored match of each lineup."""
         ids = list({version.id or 0 for lineup in lineups for version in lineup})
         found = history.find(self._db, history.Filter(env=env.spec, policy=ids, opponent=ids))
-        usable = sorted((one for one in found if one["games"] and not one["opening_count"]), key=itemgetter("games"))
+        usable = sorted(
+            (one for one in found if one["games"] and not one["opening_count"]),
+            key=itemgetter("games"),
+        )
         stored = {(match["first_id"], match["second_id"]): match for match in usable}
         if missing := [lineup for lineup in lineups if (lineup[0].id, lineup[1].id) not in stored]:
-            everyone = {str(version): version.kind == "baseline" for lineup in missing for version in lineup}
+            everyone = {
+                str(version): version.kind == "baseline" for lineup in missing for version in lineup
+            }
             panel = [name for name, baseline in everyone.items() if baseline]
             policies = [name for name in everyone if name not in panel]
             raise GamesNeededError(
                 f"Exact figures are out of reach, and {len(missing)} of the matches needed have not been played.",
-                {"policies": policies or panel, "against": panel if policies else [], "env": env.spec, "games": 1000},
+                {
+                    "policies": policies or panel,
+                    "against": panel if policies else [],
+                    "env": env.spec,
+                    "games": 1000,
+                },
             )
         return [stored[lineup[0].id, lineup[1].id] for lineup in lineups]

@@ -46,7 +46,11 @@ class Tournaments(Base[T]):
         return self._plotted("matrix", self._finish(tournament, crew), plot)
 
     def resume(
-        self, tournament: str | int | None = None, *, replay_timeouts: bool = False, **where: Unpack[Where]
+        self,
+        tournament: str | int | None = None,
+        *,
+        replay_timeouts: bool = False,
+        **where: Unpack[Where],
     ) -> T:
         """Play what a tournament (by default the latest) still lacks, and give its matrix.
 
@@ -62,14 +66,22 @@ class Tournaments(Base[T]):
         wanted = history.Filter(tournament=self._tournament(tournament).id, forfeited=True)
         return self._table(faults(self._db, history.find(self._db, wanted)))
 
-    def matrix(self, tournament: str | int | None = None, *, exact: bool = False, plot: PathLike | None = None) -> T:
+    def matrix(
+        self,
+        tournament: str | int | None = None,
+        *,
+        exact: bool = False,
+        plot: PathLike | None = None,
+    ) -> T:
         """A row for each seating of a tournament (by default the latest). `exact` plots the exact figures."""
         self._check_plot(plot)
         return self._plotted("matrix", matrix(self._db, self._tournament(tournament), exact), plot)
 
     def standings(self, tournament: str | int | None = None, *, exact: bool = False) -> T:
         """Each entrant's shares of wins, draws and losses in each seat, best first."""
-        names.require_wins(names.environment((chosen := self._tournament(tournament)).env), "A table of standings")
+        names.require_wins(
+            names.environment((chosen := self._tournament(tournament)).env), "A table of standings"
+        )
         return self._table(standings(matrix(self._db, chosen, exact).records(), exact))
 
     def tournaments(self, *, limit: int | None = None) -> T:
@@ -109,31 +121,58 @@ class Tournaments(Base[T]):
         entrants, panel = roster.entrants(policies), roster.entrants(against)
         require(entrants, "Name at least one policy.")
         rules = names.environment(env, entrants + panel)
-        self._load([one for one in entrants + panel if one.kind == "baseline" or device], rules, device)  # fails early
+        self._load(
+            [one for one in entrants + panel if one.kind == "baseline" or device], rules, device
+        )  # fails early
         if panel:
             names.require_two_seats(rules, "A gauntlet")
-        lineups = schedule.gauntlet(entrants, panel, rules) if panel else schedule.round_robin(entrants, rules)
+        lineups = (
+            schedule.gauntlet(entrants, panel, rules)
+            if panel
+            else schedule.round_robin(entrants, rules)
+        )
         lines = self._openings(openings, rules, seed)
         return schedule.open_tournament(self._db, rules, lineups, games, seed, name, lines)
 
     def _play(
-        self, env: Environment, lineups: Sequence[Lineup], games: int, seed: int, crew: Crew, label: str = "panel"
+        self,
+        env: Environment,
+        lineups: Sequence[Lineup],
+        games: int,
+        seed: int,
+        crew: Crew,
+        label: str = "panel",
     ) -> list[Record]:
         """The matches that some figure needs. Asking again gives the same tournament."""
-        settings = digest(env.spec, env.version, [list(map(str, lineup)) for lineup in lineups], str(games), str(seed))
-        tournament = schedule.open_tournament(self._db, env, lineups, games, seed, f"{label}-{settings[:8]}")
+        settings = digest(
+            env.spec,
+            env.version,
+            [list(map(str, lineup)) for lineup in lineups],
+            str(games),
+            str(seed),
+        )
+        tournament = schedule.open_tournament(
+            self._db, env, lineups, games, seed, f"{label}-{settings[:8]}"
+        )
         self._finish(tournament, crew)
         return self._matches_of(tournament)
 
     def _replay(self, matches: Sequence[Record], crew: Crew) -> None:
         again = [match for match in matches if in_doubt(self._db, match)]
-        doubted, ids = {match["series"] for match in again}, {match[f"{seat}_id"] for match in again for seat in SEATS}
+        doubted, ids = (
+            {match["series"] for match in again},
+            {match[f"{seat}_id"] for match in again for seat in SEATS},
+        )
         with self._db.write() as connection:
-            policies.require_trust(version for version in policies.versions(connection) if version.id in ids)
+            policies.require_trust(
+                version for version in policies.versions(connection) if version.id in ids
+            )
             sharing = tournaments.forget(connection, list(doubted))
         for tournament in sorted(sharing):
             runner.finish(self._db, self._tournament(tournament), crew, self._progress)
-        self._note(f"Played {len(doubted):,} matches again, for each tournament that includes them.")
+        self._note(
+            f"Played {len(doubted):,} matches again, for each tournament that includes them."
+        )
 
     def _matches_of(self, tournament: Tournament) -> list[Record]:
         return list(history.find(self._db, history.Filter(tournament=tournament.id)))
@@ -146,5 +185,9 @@ class Tournaments(Base[T]):
         report = f"Tournament {tournament}: played and stored {work.games:,} games"
         if new and work.matches < total:
             report += f"; reused {total - work.matches:,} of {total:,} matches. Another --seed gives new games"
-        self._note(f"{report}." if new or work.games else f"Tournament {tournament} has nothing left to play.")
+        self._note(
+            f"{report}."
+            if new or work.games
+            else f"Tournament {tournament} has nothing left to play."
+        )
         return table

@@ -15,8 +15,13 @@ class Upkeep(Base[T]):
     def retire(self, policy: str, *, undo: bool = False) -> None:
         """Keep a policy (every version of a bare name) out of lists and new tournaments. Its history stays."""
         roster = self._roster()
-        versions = roster.select(policy if "@" in str(policy) or str(policy).startswith("tag:") else f"{policy}@*")
-        require(all(one.kind != "baseline" for one in versions), f"{policy} is built in, so it cannot be retired.")
+        versions = roster.select(
+            policy if "@" in str(policy) or str(policy).startswith("tag:") else f"{policy}@*"
+        )
+        require(
+            all(one.kind != "baseline" for one in versions),
+            f"{policy} is built in, so it cannot be retired.",
+        )
         with self._db.write() as connection:
             policies.retire(connection, versions, not undo)
         self._note(f"{'Brought back' if undo else 'Retired'} {', '.join(map(str, versions))}.")

@@ -13,8 +13,15 @@ from arena.cli.formats import show
 @common.tournament_argument
 @click.option("--tournament", "named", help="The same as TOURNAMENT.")
 @click.option("--env", help="The environment.  [default: that of the latest tournament]")
-@click.option("--method", type=click.Choice(["elo", "alpha-rank", "nash"]), default="elo", help="What to rank by.")
-@click.option("--alpha", default=100.0, show_default=True, help="The strength of selection in alpha-rank.")
+@click.option(
+    "--method",
+    type=click.Choice(["elo", "alpha-rank", "nash"]),
+    default="elo",
+    help="What to rank by.",
+)
+@click.option(
+    "--alpha", default=100.0, show_default=True, help="The strength of selection in alpha-rank."
+)
 @common.plot_option
 @format_option
 def ratings(tournament: str | None, named: str | None, form: str, **settings: Any) -> None:
@@ -29,12 +36,29 @@ def ratings(tournament: str | None, named: str | None, form: str, **settings: An
 @click.argument("policy")
 @click.argument("opponent")
 @common.playing_options()
-@click.option("--sample", is_flag=True, help="Judge by played games, even if exact figures are in reach.")
+@click.option(
+    "--sample", is_flag=True, help="Judge by played games, even if exact figures are in reach."
+)
 @common.openings_option
-@click.option("--sprt", nargs=2, type=float, metavar="ELO0 ELO1", help="Play until it is clear which difference holds.")
-@click.option("--alpha", default=0.05, show_default=True, help="The test's chance of wrongly accepting ELO1.")
-@click.option("--beta", default=0.05, show_default=True, help="Its chance of wrongly accepting ELO0.")
-@click.option("--model", type=click.Choice(["normalized", "logistic"]), default="normalized", help="Its kind of Elo.")
+@click.option(
+    "--sprt",
+    nargs=2,
+    type=float,
+    metavar="ELO0 ELO1",
+    help="Play until it is clear which difference holds.",
+)
+@click.option(
+    "--alpha", default=0.05, show_default=True, help="The test's chance of wrongly accepting ELO1."
+)
+@click.option(
+    "--beta", default=0.05, show_default=True, help="Its chance of wrongly accepting ELO0."
+)
+@click.option(
+    "--model",
+    type=click.Choice(["normalized", "logistic"]),
+    default="normalized",
+    help="Its kind of Elo.",
+)
 @format_option
 def compare(form: str, **settings: Any) -> None:
     """Say which of two policies is better, head to head.

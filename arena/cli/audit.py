@@ -14,9 +14,16 @@ from arena.cli.formats import show
 @click.argument("policy")
 @common.playing_options(1000)
 @click.option("--blunders", is_flag=True, help="List every blunder instead.")
-@click.option("--positions", metavar="FILE", type=click.Path(), help="Score its moves in solved positions instead.")
+@click.option(
+    "--positions",
+    metavar="FILE",
+    type=click.Path(),
+    help="Score its moves in solved positions instead.",
+)
 @format_option
-def audit(policy: str, env: str | None, blunders: bool, positions: str | None, form: str, **playing: Any) -> None:
+def audit(
+    policy: str, env: str | None, blunders: bool, positions: str | None, form: str, **playing: Any
+) -> None:
     """Say exactly how a policy can be beaten.
 
     For each seat: its results against the baselines and the best possible opponent, the shortest game that it
@@ -46,7 +53,9 @@ def audit(policy: str, env: str | None, blunders: bool, positions: str | None, f
 @common.env_option
 @common.plot_option
 @format_option
-def inspect(policy: str, position: tuple[str, ...], env: str | None, plot: str | None, form: str) -> None:
+def inspect(
+    policy: str, position: tuple[str, ...], env: str | None, plot: str | None, form: str
+) -> None:
     """Show a policy's values and moves in one position.
 
     POSITION is the moves so far, or a board by rows such as X.O/.X./... The default is the start. For

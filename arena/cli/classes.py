@@ -39,8 +39,18 @@ def enroll(form: str, **settings: Any) -> None:
 @click.argument("name", metavar="[CLASS]", required=False)
 @common.panel_option
 @common.playing_options(1000)
-@click.option("--class-games", default=100, show_default=True, help="Games in each seating of the round robin.")
-@click.option("--seats", type=click.Choice(["first", "second", "both"]), default="both", help="The seats to grade.")
+@click.option(
+    "--class-games",
+    default=100,
+    show_default=True,
+    help="Games in each seating of the round robin.",
+)
+@click.option(
+    "--seats",
+    type=click.Choice(["first", "second", "both"]),
+    default="both",
+    help="The seats to grade.",
+)
 @common.replay_option
 @format_option
 def grade(form: str, **settings: Any) -> None:

@@ -22,17 +22,27 @@ format_option = click.option(
     default="table",
     help="How to print it.",
 )
-env_option = click.option("--env", help="The environment.  [default: the policies' own, else tic-tac-toe]")
+env_option = click.option(
+    "--env", help="The environment.  [default: the policies' own, else tic-tac-toe]"
+)
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
-plot_option = click.option("--plot", metavar="FILE", type=click.Path(), help="Also draw it to a .png or .svg file.")
+plot_option = click.option(
+    "--plot", metavar="FILE", type=click.Path(), help="Also draw it to a .png or .svg file."
+)
 openings_option = click.option(
-    "--openings", metavar="N|FILE", help="Start from random positions N moves deep, or a file's lines."
+    "--openings",
+    metavar="N|FILE",
+    help="Start from random positions N moves deep, or a file's lines.",
 )
 replay_option = click.option(
-    "--replay-timeouts", is_flag=True, help="Play again each match in which an agent ran out of time or memory."
+    "--replay-timeouts",
+    is_flag=True,
+    help="Play again each match in which an agent ran out of time or memory.",
 )
 tournament_argument = click.argument("tournament", required=False)
-panel_option = click.option("--against", metavar="PANEL...", multiple=True, help="The panel.  [default: the baselines]")
+panel_option = click.option(
+    "--against", metavar="PANEL...", multiple=True, help="The panel.  [default: the baselines]"
+)
 
 
 class WithPanel(click.Command):
@@ -41,7 +51,9 @@ class WithPanel(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         spread: list[str] = []
         for word in args:
-            continues = spread[-2:-1] == ["--against"] or "".join(spread[-1:]).startswith("--against=")
+            continues = spread[-2:-1] == ["--against"] or "".join(spread[-1:]).startswith(
+                "--against="
+            )
             spread += ["--against", word] if continues and not word.startswith("-") else [word]
         return super().parse_args(ctx, spread)
 
@@ -56,8 +68,16 @@ def options(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
 
 
 crew_options = options(
-    click.option("--workers", type=int, help="Play in this many processes.  [default: what the job gains from]"),
-    click.option("--scheduler", metavar="ADDRESS", help="Play on this Dask cluster, such as tcp://127.0.0.1:8786."),
+    click.option(
+        "--workers",
+        type=int,
+        help="Play in this many processes.  [default: what the job gains from]",
+    ),
+    click.option(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="Play on this Dask cluster, such as tcp://127.0.0.1:8786.",
+    ),
     click.option("--device", help="Run networks in torch on this device, such as cuda."),
 )
 
@@ -67,7 +87,9 @@ def playing_options(games: int = 10_000) -> Callable[[Command], Command]:
     return options(
         env_option,
         click.option("--games", default=games, show_default=True, help="Games in each seating."),
-        click.option("--seed", default=0, show_default=True, help="The same seed gives the same games."),
+        click.option(
+            "--seed", default=0, show_default=True, help="The same seed gives the same games."
+        ),
         crew_options,
     )
 
@@ -101,7 +123,9 @@ def connect() -> "Rows":
 
     context = click.get_current_context()
     context.call_on_close(_BAR.stop)
-    return context.with_resource(Rows(context.find_root().params["db"], create=False, progress=_BAR.show, note=note))
+    return context.with_resource(
+        Rows(context.find_root().params["db"], create=False, progress=_BAR.show, note=note)
+    )
 
 
 class _Bar:
@@ -121,7 +145,9 @@ class _Bar:
             from rich.console import Console
             from rich.progress import Progress
 
-            self._bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            self._bar = Progress(
+                console=Console(stderr=True), transient=True, redirect_stdout=False
+            )
             self._bar.add_task(task, total=total, completed=done)
             self._bar.start()
 

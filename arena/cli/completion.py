@@ -20,12 +20,21 @@ def completing(command: click.Command) -> click.Command:
 
 
 class _Name(click.types.StringParamType):
-    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
+    def shell_complete(
+        self, ctx: click.Context, param: click.Parameter, incomplete: str
+    ) -> list[CompletionItem]:
         from arena.api.faces import Rows
         from arena.policy.baselines import BASELINES
 
         listing = _LISTS[str(param.name)]
         names = list(BASELINES) if listing == "policies" else []
         with suppress(ArenaError), Rows(ctx.find_root().params["db"], create=False) as api:
-            names += [row["env" if listing == "envs" else "name"] for row in getattr(api, listing)().records()]
-        return [CompletionItem(name) for name in sorted(filter(None, names)) if name.startswith(incomplete)]
+            names += [
+                row["env" if listing == "envs" else "name"]
+                for row in getattr(api, listing)().records()
+            ]
+        return [
+            CompletionItem(name)
+            for name in sorted(filter(None, names))
+            if name.startswith(incomplete)
+        ]

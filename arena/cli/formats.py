@@ -34,10 +34,14 @@ def pages(rows: Iterable[Sequence[Any]]) -> Iterator[list[Sequence[Any]]]:
 def _json(table: Table) -> None:
     sys.stdout.write("[")
     for number, page in enumerate(pages(table.rows)):
-        records = json.dumps([dict(zip(table.fields, row, strict=True)) for row in page], allow_nan=False)[1:-1]
+        records = json.dumps(
+            [dict(zip(table.fields, row, strict=True)) for row in page], allow_nan=False
+        )[1:-1]
         # A quote inside a string is escaped, so this splits between records only.
         first = json.dumps(table.fields[0])
-        sys.stdout.write(("," if number else "") + "\n" + records.replace(f"}}, {{{first}:", f"}},\n{{{first}:"))
+        sys.stdout.write(
+            ("," if number else "") + "\n" + records.replace(f"}}, {{{first}:", f"}},\n{{{first}:")
+        )
     sys.stdout.write("\n]\n")
 
 
@@ -54,7 +58,9 @@ def _inert(column: Sequence[Any]) -> Sequence[Any]:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     if str not in set(map(type, column)):
         return column
-    risky = {cell for cell in set(column) if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r"))}
+    risky = {
+        cell for cell in set(column) if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r"))
+    }
     return [f"'{cell}" if cell in risky else cell for cell in column] if risky else column
 
 

@@ -13,7 +13,9 @@ _SHOWN = 40
 
 _match_filters = options(
     click.option("--tournament", help="A tournament's name or number."),
-    click.option("--policy", help="NAME for its newest version, NAME@2 for one, or NAME@* for all."),
+    click.option(
+        "--policy", help="NAME for its newest version, NAME@2 for one, or NAME@* for all."
+    ),
     click.option("--opponent", help="Who it played."),
     click.option("--seat", type=click.Choice(["first", "second"]), help="The policy's seat."),
     click.option(
@@ -21,17 +23,23 @@ _match_filters = options(
         type=click.Choice(["win", "loss", "draw", "first", "second"]),
         help="The policy's result, or the seat that won.",
     ),
-    click.option("--since", metavar="DATE", help="From this day or time on (UTC), such as 2027-01-31."),
+    click.option(
+        "--since", metavar="DATE", help="From this day or time on (UTC), such as 2027-01-31."
+    ),
     click.option("--until", metavar="DATE", help="Up to and including this day or time."),
 )
 _game_filters = options(
     _match_filters,
-    click.option("--opening", metavar="MOVES", help="The first moves, such as 5,1 (cells count from 1)."),
+    click.option(
+        "--opening", metavar="MOVES", help="The first moves, such as 5,1 (cells count from 1)."
+    ),
     click.option("--match", type=int, help="A match's number in `arena history`."),
     click.option("--number", type=int, help="A game's number in its match, from 0."),
 )
 _limit = options(
-    click.option("--limit", type=int, help=f"At most this many.  [default: {_SHOWN} in a table, else all]"),
+    click.option(
+        "--limit", type=int, help=f"At most this many.  [default: {_SHOWN} in a table, else all]"
+    ),
     click.option("--offset", default=0, help="Pass over this many first."),
 )
 
@@ -77,7 +85,9 @@ def replay(form: str, **filters: Any) -> None:
     show(connect().replay(**filters), form, "history:replay")
 
 
-def _list(call: Callable[..., Table], drawing: str, limit: int | None, form: str, filters: dict[str, Any]) -> None:
+def _list(
+    call: Callable[..., Table], drawing: str, limit: int | None, form: str, filters: dict[str, Any]
+) -> None:
     """A table for people is cut short, unless a limit is given. One row more tells whether any are left out."""
     most = _SHOWN if limit is None and form == "table" else None
     show(call(limit=most + 1 if most else limit, **filters), form, drawing, most=most)

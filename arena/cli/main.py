@@ -70,11 +70,17 @@ class Commands(click.Group):
 
 def _without_passwords(message: str) -> str:
     """A message may quote a URL that was typed in the wrong place."""
-    return re.sub(r"(?<=password=)[^&\s]+", "***", re.sub(r"(:/+[^:/\s]*:)\S*@", r"\1***@", message))
+    return re.sub(
+        r"(?<=password=)[^&\s]+", "***", re.sub(r"(:/+[^:/\s]*:)\S*@", r"\1***@", message)
+    )
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.option("--db", metavar="PATH_OR_URL", help="The database.  [default: $ARENA_DB, else ./arena.db]")
+@click.group(
+    cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.option(
+    "--db", metavar="PATH_OR_URL", help="The database.  [default: $ARENA_DB, else ./arena.db]"
+)
 @click.version_option(arena.__version__, prog_name="arena")
 def cli(db: str | None) -> None:
     """Tournaments and exact evaluation for trained game policies.

@@ -12,7 +12,9 @@ from arena.core.errors import ArenaError
 @click.argument("players", metavar="FIRST [SECOND]", nargs=-1, required=True)
 @env_option
 @click.option("--hints", is_flag=True, help="Show the hint before each of your moves.")
-@click.option("--seed", type=int, help="The same seed gives the same game.  [default: a new one each time]")
+@click.option(
+    "--seed", type=int, help="The same seed gives the same game.  [default: a new one each time]"
+)
 def play(players: tuple[str, ...], env: str | None, hints: bool, seed: int | None) -> None:
     """Watch a game, or take a seat as human.
 

@@ -5,7 +5,16 @@ from typing import Any
 
 import click
 
-from arena.cli.common import connect, env_option, format_option, given, label_options, note, options, overwrite_option
+from arena.cli.common import (
+    connect,
+    env_option,
+    format_option,
+    given,
+    label_options,
+    note,
+    options,
+    overwrite_option,
+)
 from arena.cli.formats import show
 from arena.core.errors import AmbiguousFileError
 from arena.core.table import Table
@@ -16,8 +25,17 @@ layout_options = options(
         click.option(f"--{name}", metavar=value, help=text)
         for name, (value, text) in (FILE_OPTIONS | CODE_OPTIONS).items()
     ),
-    click.option("--layout", metavar="FILE.toml", type=click.Path(), help="A file with any of the options above."),
-    click.option("--trust-code", is_flag=True, help="Accept an agent.py, or a folder with one. It will be run."),
+    click.option(
+        "--layout",
+        metavar="FILE.toml",
+        type=click.Path(),
+        help="A file with any of the options above.",
+    ),
+    click.option(
+        "--trust-code",
+        is_flag=True,
+        help="Accept an agent.py, or a folder with one. It will be run.",
+    ),
 )
 
 
@@ -46,7 +64,9 @@ def register(form: str, **settings: Any) -> None:
         if not sys.stdin.isatty():
             raise
         note(str(error).rpartition("\n\n")[0] + "\n")
-        number = click.prompt("Which is how it was trained?", type=click.IntRange(1, len(error.candidates)), err=True)
+        number = click.prompt(
+            "Which is how it was trained?", type=click.IntRange(1, len(error.candidates)), err=True
+        )
         version = api.register(**given(settings | dict(error.candidates[number - 1])))
     identity = {"name": version.name, "version": version.version or None, "hash": version.hash}
     rows = [identity | row for row in version.details["first_look"] or [{}]]
@@ -72,7 +92,11 @@ def policies(name: str | None, retired: bool, form: str) -> None:
 @click.command()
 @click.argument("policy")
 @click.argument("file", type=click.Path())
-@click.option("--training", is_flag=True, help="Write its training history instead, as Episode,Reward,Result rows.")
+@click.option(
+    "--training",
+    is_flag=True,
+    help="Write its training history instead, as Episode,Reward,Result rows.",
+)
 @overwrite_option
 def export(policy: str, file: str, training: bool, overwrite: bool) -> None:
     """Write a policy to a file.
@@ -83,4 +107,6 @@ def export(policy: str, file: str, training: bool, overwrite: bool) -> None:
     Example: arena export demo-network network.npz
     """
     api = connect()
-    note(f"Wrote {(api.export_training if training else api.export)(policy, file, overwrite=overwrite)} to {file}.")
+    note(
+        f"Wrote {(api.export_training if training else api.export)(policy, file, overwrite=overwrite)} to {file}."
+    )

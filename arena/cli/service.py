@@ -13,10 +13,28 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 takes any free one.")
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on. 0.0.0.0 is all.")
-@click.option("--allow-host", metavar="NAME", multiple=True, help="A name that it is reached by. May be repeated.")
-@click.option("--new-tokens", is_flag=True, help="Replace both tokens, so that old links stop working.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    show_default=True,
+    help="0 takes any free one.",
+)
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="The address to listen on. 0.0.0.0 is all.",
+)
+@click.option(
+    "--allow-host",
+    metavar="NAME",
+    multiple=True,
+    help="A name that it is reached by. May be repeated.",
+)
+@click.option(
+    "--new-tokens", is_flag=True, help="Replace both tokens, so that old links stop working."
+)
 def serve(port: int, host: str, allow_host: tuple[str, ...], new_tokens: bool) -> None:
     """Serve the dashboard and the HTTP API.
 
@@ -28,7 +46,9 @@ def serve(port: int, host: str, allow_host: tuple[str, ...], new_tokens: bool) -
     from arena.web import app
 
     def announce(address: str, tokens: "Tokens") -> None:
-        click.echo(f"Dashboard  {address}/#token={tokens.full}\nRead-only  {address}/#token={tokens.read_only}")
+        click.echo(
+            f"Dashboard  {address}/#token={tokens.full}\nRead-only  {address}/#token={tokens.read_only}"
+        )
         note(f"The API is described at {address}/api/openapi.json. Ctrl-C stops the service.")
 
     location = click.get_current_context().find_root().params["db"] or default_location()

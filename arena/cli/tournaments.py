@@ -32,7 +32,9 @@ def demo(form: str) -> None:
 
 @click.command(cls=common.WithPanel)
 @click.argument("policies", metavar="POLICY...", nargs=-1, required=True)
-@click.option("--against", metavar="PANEL...", multiple=True, help="Play only against these, in both seats.")
+@click.option(
+    "--against", metavar="PANEL...", multiple=True, help="Play only against these, in both seats."
+)
 @common.playing_options()
 @click.option("--name", help="A name for the tournament.")
 @common.openings_option
@@ -67,7 +69,9 @@ def resume(form: str, **settings: Any) -> None:
 
 @click.command()
 @common.tournament_argument
-@click.option("--exact", is_flag=True, help="Draw the exact probabilities. Other formats always have both.")
+@click.option(
+    "--exact", is_flag=True, help="Draw the exact probabilities. Other formats always have both."
+)
 @common.plot_option
 @format_option
 def matrix(tournament: str | None, exact: bool, plot: str | None, form: str) -> None:
@@ -80,7 +84,9 @@ def matrix(tournament: str | None, exact: bool, plot: str | None, form: str) -> 
     table = connect().matrix(tournament, exact=exact, plot=plot)
     show(table, form, "matrix:draw")
     if unfinished := table.about["unfinished"]:
-        note(f"{unfinished:,} matches are unfinished. `arena resume {table.about['tournament']}` plays the rest.")
+        note(
+            f"{unfinished:,} matches are unfinished. `arena resume {table.about['tournament']}` plays the rest."
+        )
 
 
 @click.command()

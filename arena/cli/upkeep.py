@@ -19,7 +19,9 @@ def verify(form: str) -> None:
     table = connect().verify()
     show(table, form, "plain:damage")
     if table.rows:
-        raise click.ClickException("The database is damaged. Restore a backup, or run those matches in a new database.")
+        raise click.ClickException(
+            "The database is damaged. Restore a backup, or run those matches in a new database."
+        )
     checked = "{games:,} games, {matches:,} matches and {policies:,} policies".format(**table.about)
     click.echo(f"All is well with {checked}.", err=form != "table")
 

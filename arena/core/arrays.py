@@ -25,7 +25,9 @@ def sums(bins: Ints, weights: Array, size: int = 0) -> Floats:
 def distinct(values: Array) -> Array:
     """The sorted distinct values. Several times faster than `np.unique`, which hashes integers."""
     ordered = np.sort(values)
-    return ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])] if len(ordered) else ordered
+    return (
+        ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])] if len(ordered) else ordered
+    )
 
 
 def representatives(keys: Array) -> tuple[Ints, Ints]:

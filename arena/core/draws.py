@@ -48,7 +48,10 @@ def draw_evenly(support: Mask, luck: Luck) -> Ints:
 
 @cache
 def _subsets(actions: int) -> Spreads:
-    return Spreads(thresholds((np.arange(1, 1 << actions)[:, None] >> np.arange(actions) & 1).astype(float)), sure=0)
+    return Spreads(
+        thresholds((np.arange(1, 1 << actions)[:, None] >> np.arange(actions) & 1).astype(float)),
+        sure=0,
+    )
 
 
 def _guide(bounds: Ints, bits: int) -> Ints:

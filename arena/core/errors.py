@@ -23,7 +23,10 @@ class AmbiguousFileError(PolicyFileError):
     and `scores` has how well each plays: its chance of beating random in each seat, or its return."""
 
     def __init__(
-        self, message: str, candidates: Sequence[Mapping[str, str]] = (), scores: Sequence[Mapping[str, float]] = ()
+        self,
+        message: str,
+        candidates: Sequence[Mapping[str, str]] = (),
+        scores: Sequence[Mapping[str, float]] = (),
     ) -> None:
         super().__init__(message)
         self.candidates, self.scores = candidates, scores
@@ -53,7 +56,9 @@ class Interrupted(KeyboardInterrupt):
     """Ctrl-C stopped a tournament, which can be resumed."""
 
     def __init__(self, tournament: int) -> None:
-        super().__init__(f"Tournament {tournament} is unfinished. resume({tournament}) plays the rest.")
+        super().__init__(
+            f"Tournament {tournament} is unfinished. resume({tournament}) plays the rest."
+        )
         self.tournament = tournament
 
 
@@ -66,12 +71,16 @@ def unknown(kind: str, name: str, known: Iterable[str], otherwise: str) -> NotFo
 
 
 def missing_extra(what: str, extra: str) -> ArenaError:
-    return ArenaError(f"{what} needs arena's {extra!r} extra. In arena's folder, run `pip install '.[{extra}]'`.")
+    return ArenaError(
+        f"{what} needs arena's {extra!r} extra. In arena's folder, run `pip install '.[{extra}]'`."
+    )
 
 
 def whole(value: Any, name: str) -> int:
     """`value` as a plain int. SQLite would store one of numpy's as a blob."""
-    require(isinstance(value, Real) and value % 1 == 0, f"{name} must be a whole number, not {value!r}.")
+    require(
+        isinstance(value, Real) and value % 1 == 0, f"{name} must be a whole number, not {value!r}."
+    )
     return int(value)
 
 

@@ -14,20 +14,27 @@ from arena.core.errors import ArenaError, require
 @contextmanager
 def replacing(path: Path, overwrite: bool, spare: Path | None) -> Iterator[Path]:
     """Give a scratch path that becomes `path` once it is complete. The file `spare` is never replaced."""
-    sidecar = spare and path.resolve() in [Path(f"{spare.resolve()}-{suffix}") for suffix in ("journal", "wal", "shm")]
+    sidecar = spare and path.resolve() in [
+        Path(f"{spare.resolve()}-{suffix}") for suffix in ("journal", "wal", "shm")
+    ]
     require(not sidecar, f"SQLite uses the name {path} for itself. Choose another.")
     try:
         if os.path.lexists(path):
             require(path.is_file(), f"{path} is not a plain file. Choose another name.")
             require(
-                not (spare and spare.exists() and path.samefile(spare)), f"{path} is the database. Choose another name."
+                not (spare and spare.exists() and path.samefile(spare)),
+                f"{path} is the database. Choose another name.",
             )
-            require(overwrite, f"{path} exists. Choose another name, or replace it with --overwrite.")
+            require(
+                overwrite, f"{path} exists. Choose another name, or replace it with --overwrite."
+            )
         with TemporaryDirectory(dir=path.parent, prefix=".arena-") as folder:
             yield Path(folder, path.name)
             Path(folder, path.name).replace(path)
     except OSError as error:
-        raise ArenaError(f"{path} could not be written: {error.strerror}. Choose another place.") from error
+        raise ArenaError(
+            f"{path} could not be written: {error.strerror}. Choose another place."
+        ) from error
 
 
 def settings_folder() -> Path:
@@ -42,5 +49,8 @@ def small_text(path: Path, limit: int = 10_000_000) -> str:
         raise ArenaError(
             f"{str(path)[:80]} is not a readable file of UTF-8 text. Check its name, or save it so."
         ) from error
-    require(len(text) <= limit, f"{path} has over {limit:,} characters, which is the limit. Name a smaller file.")
+    require(
+        len(text) <= limit,
+        f"{path} has over {limit:,} characters, which is the limit. Name a smaller file.",
+    )
     return text

@@ -25,7 +25,9 @@ def digest(*parts: object) -> str:
 
 
 def check_seed(seed: int) -> None:
-    require(0 <= seed <= MAX_SEED, f"The seed must be a whole number from 0 to {MAX_SEED}, not {seed}.")
+    require(
+        0 <= seed <= MAX_SEED, f"The seed must be a whole number from 0 to {MAX_SEED}, not {seed}."
+    )
 
 
 def splitmix64(seeds: Ints, numbers: Ints) -> Ints:
@@ -58,7 +60,11 @@ class Luck:
     def of(cls, seeds: Ints, numbers: Ints) -> Self:
         """The streams of games `numbers` [batch] under the uint64 `seeds` [batch] or [1]."""
         keys = splitmix64(seeds, numbers)
-        return cls(numbers, keys.astype(np.uint32), (keys >> np.uint64(32)).astype(np.uint32) | np.uint32(1))
+        return cls(
+            numbers,
+            keys.astype(np.uint32),
+            (keys >> np.uint64(32)).astype(np.uint32) | np.uint32(1),
+        )
 
     @classmethod
     def plain(cls, games: int, seed: int = 0, first: int = 0) -> Self:
@@ -69,7 +75,9 @@ class Luck:
         return Luck(self.numbers, self.offsets, self.strides, step)
 
     def take(self, rows: Ints) -> "Luck":
-        return Luck(self.numbers.take(rows), self.offsets.take(rows), self.strides.take(rows), self.step)
+        return Luck(
+            self.numbers.take(rows), self.offsets.take(rows), self.strides.take(rows), self.step
+        )
 
     def for_choice(self) -> Ints:
         """The uint32 draws [batch] that pick this step's action."""

@@ -19,7 +19,10 @@ def threads() -> int:
 
 
 def in_order(
-    work: Callable[[Job], Result], jobs: Iterable[Job], workers: int | None = None, stop: Callable[[], object] = tuple
+    work: Callable[[Job], Result],
+    jobs: Iterable[Job],
+    workers: int | None = None,
+    stop: Callable[[], object] = tuple,
 ) -> Iterator[Result]:
     """`map` on threads. At the end, however it comes, `stop` is called to hurry them."""
     workers = workers or threads()

@@ -19,7 +19,9 @@ class Table:
     about: Record = field(default_factory=dict)
 
     @classmethod
-    def of(cls, fields: Sequence[str], records: Iterable[Mapping[str, Any]], /, **about: Any) -> "Table":
+    def of(
+        cls, fields: Sequence[str], records: Iterable[Mapping[str, Any]], /, **about: Any
+    ) -> "Table":
         return cls(fields, [[record[name] for name in fields] for record in records], about)
 
     def records(self) -> Iterator[Record]:

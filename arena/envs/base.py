@@ -76,7 +76,9 @@ class Environment(ABC):
     episodes = 50_000  # and how long they train a table
     worst_reward = -1.0  # no step of a solo task pays less
     vectorised = True  # whether a step is done by numpy, and not game by game in Python
-    variants: tuple[str, ...] = ()  # other settings with the same positions, for an explorer to offer
+    variants: tuple[
+        str, ...
+    ] = ()  # other settings with the same positions, for an explorer to offer
     round_cells = False  # how a plot draws its diagram
     has_chance = False
     hidden_information = False  # if so, no figure may assume that a player sees the whole position
@@ -104,7 +106,11 @@ class Environment(ABC):
     @property
     def forfeit_rewards(self) -> Floats:
         """Rewards [forfeiting seat, seats]. In a solo task, giving up is worse than any way of playing on."""
-        return 1 - 2 * np.eye(2) if self.seats == 2 else np.full((1, 1), self.worst_reward * self.step_limit)
+        return (
+            1 - 2 * np.eye(2)
+            if self.seats == 2
+            else np.full((1, 1), self.worst_reward * self.step_limit)
+        )
 
     @abstractmethod
     def start(self, luck: Luck) -> States:
@@ -158,9 +164,15 @@ class Environment(ABC):
         states = self.start(luck)
         for step, label in enumerate(split_moves(text)):
             action = self.action(label)
-            require(self.legal(states)[0, action], f"Move {step + 1}, {self.action_noun} {label}, is not legal there.")
+            require(
+                self.legal(states)[0, action],
+                f"Move {step + 1}, {self.action_noun} {label}, is not legal there.",
+            )
             states, _, ended = self.step(states, np.array([action]), luck.at(step))
-            require(not ended[0], f"The game is over after move {step + 1}. Give a position with a move to make.")
+            require(
+                not ended[0],
+                f"The game is over after move {step + 1}. Give a position with a move to make.",
+            )
         return states
 
     @property
@@ -171,9 +183,14 @@ class Environment(ABC):
     def action(self, label: str) -> int:
         """The id of the action that a person calls `label`. The start of a word will do."""
         wanted = label.strip().lower()
-        meant = [full for full in self.labels if full == wanted or (wanted.isalpha() and full.startswith(wanted))]
+        meant = [
+            full
+            for full in self.labels
+            if full == wanted or (wanted.isalpha() and full.startswith(wanted))
+        ]
         require(
-            len(meant) == 1, f"{self.name} has no {self.action_noun} {label!r}. Use one of {', '.join(self.labels)}."
+            len(meant) == 1,
+            f"{self.name} has no {self.action_noun} {label!r}. Use one of {', '.join(self.labels)}.",
         )
         return self.labels.index(meant[0])
 
@@ -185,13 +202,17 @@ class Environment(ABC):
         after, rewards = states.copy(), self.forfeit_rewards[self.seat(states)]
         endings = np.full(len(states), Ending.FORFEIT)
         if len(moving):
-            after[moving], earned, endings[moving] = self.step(states[moving], choices[moving], luck.take(moving))
+            after[moving], earned, endings[moving] = self.step(
+                states[moving], choices[moving], luck.take(moving)
+            )
             rewards[moving] = 0 if earned is None else earned
         return Step(after, rewards, endings)
 
     def settle(self, states: States, ended: Array) -> tuple[Floats, Ints]:
         """For games that stop here: rewards [batch, seats] that `advance` has held back, and each one's `Ending`."""
-        return np.zeros((len(states), self.seats)), np.where(ended, ended, Ending.TRUNCATED).astype(np.int8)
+        return np.zeros((len(states), self.seats)), np.where(ended, ended, Ending.TRUNCATED).astype(
+            np.int8
+        )
 
 
 class Listable(Environment):
@@ -211,7 +232,9 @@ class Listable(Environment):
         states, chances = self.starts()
         if len(states) == 1:
             return states.repeat(len(luck.numbers), axis=0)
-        return states[np.searchsorted(thresholds(chances[None])[0], luck.for_chance(), side="right")]
+        return states[
+            np.searchsorted(thresholds(chances[None])[0], luck.for_chance(), side="right")
+        ]
 
     def step(self, states: States, actions: Ints, luck: Luck) -> Step:
         after, chances, rewards, finished = self.outcomes(states, actions)

@@ -10,7 +10,9 @@ from arena.core.errors import require
 from arena.envs.base import Listable, Outcomes, States
 
 EMPTY, FIRST, SECOND = 0, 1, 2
-_REWARDS = np.array([[0.0, 0.0], [1.0, -1.0], [-1.0, 1.0]])  # if nobody has won, if the first seat has, if the second
+_REWARDS = np.array(
+    [[0.0, 0.0], [1.0, -1.0], [-1.0, 1.0]]
+)  # if nobody has won, if the first seat has, if the second
 
 
 class BoardGame(Listable):
@@ -59,7 +61,12 @@ class BoardGame(Listable):
         won = self.won(after)
         rewards = _REWARDS.take(won.view(np.uint8) * (self.seat(states) + 1), axis=0)
         finished = won | self.full(after)
-        return Outcomes(after[:, None], np.broadcast_to(1.0, (len(after), 1)), rewards[:, None], finished[:, None])
+        return Outcomes(
+            after[:, None],
+            np.broadcast_to(1.0, (len(after), 1)),
+            rewards[:, None],
+            finished[:, None],
+        )
 
     def picture(self, states: States) -> list[str]:
         marks = np.array([".", *self.seat_labels])[self.observe(states)[0]]
@@ -69,8 +76,12 @@ class BoardGame(Listable):
         before = self.observe(states)[0]
         cells: list[str | int] = [(".", *self.seat_labels)[cell] for cell in before]
         for action in np.flatnonzero(self.legal(states)[0]).tolist():
-            cells[(self.observe(self.place(states, np.array([action])))[0] != before).argmax()] = action
-        return [cells[start : start + self.shape[1]] for start in range(0, self.cells, self.shape[1])]
+            cells[(self.observe(self.place(states, np.array([action])))[0] != before).argmax()] = (
+                action
+            )
+        return [
+            cells[start : start + self.shape[1]] for start in range(0, self.cells, self.shape[1])
+        ]
 
     def position(self, text: str) -> States:
         """Also takes the cells by rows, such as "X.O/.X./..."."""
@@ -78,13 +89,20 @@ class BoardGame(Listable):
         if not marks or not set(marks) <= {".", *self.seat_labels}:
             return super().position(text)
         require(
-            len(marks) == self.cells, f"A board has {self.cells} cells, not {len(marks)}. Write an empty one as '.'."
+            len(marks) == self.cells,
+            f"A board has {self.cells} cells, not {len(marks)}. Write an empty one as '.'.",
         )
         cells = np.array([[(".", *self.seat_labels).index(mark) for mark in marks]])
         states, (first, second) = self.from_cells(cells), self.seat_labels
-        possible = marks.count(first) - marks.count(second) in (0, 1) and np.array_equal(self.observe(states), cells)
-        require(possible, f"No game reaches that board. {first} moves first, and the players take turns.")
+        possible = marks.count(first) - marks.count(second) in (0, 1) and np.array_equal(
+            self.observe(states), cells
+        )
         require(
-            not (self.won(states) | self.full(states))[0], "That game is over. Give a position with a move to make."
+            possible,
+            f"No game reaches that board. {first} moves first, and the players take turns.",
+        )
+        require(
+            not (self.won(states) | self.full(states))[0],
+            "That game is over. Give a position with a move to make.",
         )
         return states

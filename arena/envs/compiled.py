@@ -51,23 +51,31 @@ class Compiled(Listable):
         and its edge, a flat index into [rows, choices, outcomes]."""
         possible = np.pad(self.allowed[rows], [(0, 0), (0, 1)], constant_values=True)
         sources, choices, outcomes = np.nonzero(self.chances[rows] * possible[..., None])
-        return sources, choices, np.ravel_multi_index((rows[sources], choices, outcomes), self.chances.shape)
+        return (
+            sources,
+            choices,
+            np.ravel_multi_index((rows[sources], choices, outcomes), self.chances.shape),
+        )
 
     def _tabulate(self) -> None:
         rows, actions = np.nonzero(self.allowed)
         after = self.rules.outcomes(self.states[rows], actions)
         finishes, finish = np.unique(after.rewards[after.finished], axis=0, return_inverse=True)
-        self.payoffs = np.concatenate([np.zeros((self.positions, self.seats)), self.rules.forfeit_rewards, finishes])
-        self.endings = np.array([Ending.TRUNCATED, Ending.FORFEIT, Ending.FINISHED], np.int8).repeat(
-            [self.positions, self.seats, len(finishes)]
+        self.payoffs = np.concatenate(
+            [np.zeros((self.positions, self.seats)), self.rules.forfeit_rewards, finishes]
         )
+        self.endings = np.array(
+            [Ending.TRUNCATED, Ending.FORFEIT, Ending.FINISHED], np.int8
+        ).repeat([self.positions, self.seats, len(finishes)])
         self.results: Ints = np.sign(self.payoffs - self.payoffs[:, ::-1]).astype(int)
         self.successes = self.rules.succeeded(self.endings == Ending.FINISHED, self.payoffs[:, 0])
         reached = np.stack([self.rows(states)[0] for states in after.states.swapaxes(0, 1)], axis=1)
         reached[after.finished] = self.positions + self.seats + finish.ravel()
 
         shape = (len(self.payoffs), self.actions + 1, after.chances.shape[1])
-        otherwise = np.concatenate([self.positions + self.movers, np.arange(self.positions, len(self.payoffs))])
+        otherwise = np.concatenate(
+            [self.positions + self.movers, np.arange(self.positions, len(self.payoffs))]
+        )
         self.targets = np.broadcast_to(otherwise[:, None, None], shape).astype(np.int32, order="C")
         self.chances = np.zeros(shape)
         self.chances[:, :, 0] = 1
@@ -99,7 +107,9 @@ class Compiled(Listable):
     def outcomes(self, states: States, actions: Ints) -> Outcomes:
         targets = self.targets[states, actions]
         finished = targets >= self.positions
-        return Outcomes(targets, self.chances[states, actions], self.rewards[states, actions], finished)
+        return Outcomes(
+            targets, self.chances[states, actions], self.rewards[states, actions], finished
+        )
 
     def advance(self, states: States, choices: Ints, luck: Luck) -> Step:
         edges = states * (self.actions + 1)
@@ -107,7 +117,11 @@ class Compiled(Listable):
         if (outcomes := self.chances.shape[2]) > 1:
             edges = edges * outcomes + pick(self._bounds.take(edges, axis=0), luck.for_chance())
         after = self.targets.take(edges, mode="clip")  # "clip" skips the bounds check
-        return Step(after, None if self.midway is None else self.midway.take(edges, axis=0), after >= self.positions)
+        return Step(
+            after,
+            None if self.midway is None else self.midway.take(edges, axis=0),
+            after >= self.positions,
+        )
 
     def settle(self, states: States, ended: Array) -> tuple[Floats, Ints]:
         return self.payoffs.take(states, axis=0), self.endings.take(states)

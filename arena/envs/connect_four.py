@@ -43,11 +43,16 @@ class ConnectFour(BoardGame):
 
     def __init__(self, width: int = 7, height: int = 6) -> None:
         fits = width >= 2 and 2 <= height <= 28 and width * (height + 1) <= 64
-        require(fits, f"A board of {width} by {height} does not fit. Keep width x (height + 1) to 64, and each from 2.")
+        require(
+            fits,
+            f"A board of {width} by {height} does not fit. Keep width x (height + 1) to 64, and each from 2.",
+        )
         self.settings = {} if (width, height) == (7, 6) else {"width": width, "height": height}
         self.shape, self.actions, self.step_limit = (height, width), width, width * height
         self.positions = (2 ** (height + 1) - 1) ** width
-        self._bits = (np.arange(width) * (height + 1) + np.arange(height)[::-1, None]).ravel()  # of each cell
+        self._bits = (
+            np.arange(width) * (height + 1) + np.arange(height)[::-1, None]
+        ).ravel()  # of each cell
         self._weights = np.uint64(1) << self._bits.astype(np.uint64)
         self.tops, self.bottoms = self._weights[:width], self._weights[-width:]
         self.shifts = np.array([1, height, height + 1, height + 2], np.uint64)
@@ -82,7 +87,9 @@ class ConnectFour(BoardGame):
 
     def place(self, states: States, actions: Ints) -> States:
         after = np.empty_like(states)
-        after[:, 0], after[:, 1] = dropped(states[:, 0], states[:, 1], self.bottoms.take(actions, mode="clip"))
+        after[:, 0], after[:, 1] = dropped(
+            states[:, 0], states[:, 1], self.bottoms.take(actions, mode="clip")
+        )
         return after
 
     def won(self, states: States) -> Mask:
@@ -101,5 +108,7 @@ class ConnectFour(BoardGame):
         """Take a win, else block one, else play anywhere."""
         mine, taken, legal = states[:, 0].copy(), states[:, 1].copy(), self.legal(states).T
         stone = dropped(mine, taken, self.bottoms[:, None])[1] ^ taken
-        wins, blocks = (has_four(stones | stone, self.shifts) & legal for stones in (mine, mine ^ taken))
+        wins, blocks = (
+            has_four(stones | stone, self.shifts) & legal for stones in (mine, mine ^ taken)
+        )
         return np.where(wins.any(axis=0), wins, np.where(blocks.any(axis=0), blocks, legal)).T

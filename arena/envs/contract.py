@@ -13,15 +13,30 @@ from arena.envs.compiled import compiled
 
 def check_environment(env: Environment, games: int = 100) -> None:
     """Raise an `ArenaError` that names the first promise that `env` breaks."""
-    for name in ("name", "version", "seats", "actions", "step_limit", *["positions"] * isinstance(env, Listable)):
+    for name in (
+        "name",
+        "version",
+        "seats",
+        "actions",
+        "step_limit",
+        *["positions"] * isinstance(env, Listable),
+    ):
         _holds(env, hasattr(env, name), f"it must set `{name}`")
     _holds(env, env.seats in (1, 2), "`seats` must be 1 or 2")
-    _holds(env, len(set(env.labels)) == len(env.labels) == env.actions, "each action must have its own label")
+    _holds(
+        env,
+        len(set(env.labels)) == len(env.labels) == env.actions,
+        "each action must have its own label",
+    )
     once, again = _played(env, games), _played(env, games)
     repeats = len(once) == len(again) and all(map(np.array_equal, once, again))
     _holds(env, repeats, "all its randomness must come from `luck`")
     if isinstance(env, Listable) and (tables := compiled(env)):
-        _holds(env, tables.positions <= env.positions, "`positions` must be at least the number of positions")
+        _holds(
+            env,
+            tables.positions <= env.positions,
+            "`positions` must be at least the number of positions",
+        )
 
 
 def _played(env: Environment, games: int) -> list[Array]:
@@ -41,13 +56,22 @@ def _played(env: Environment, games: int) -> list[Array]:
         if isinstance(env, Listable):
             listed = env.outcomes(states, actions)
             chances = listed.chances
-            holds(listed.rewards.shape == (*chances.shape, env.seats), "rewards must be [batch, outcomes, seats]")
-            holds(np.allclose(chances.sum(axis=1), 1) and chances.min() >= 0, "chances must add up to 1")
+            holds(
+                listed.rewards.shape == (*chances.shape, env.seats),
+                "rewards must be [batch, outcomes, seats]",
+            )
+            holds(
+                np.allclose(chances.sum(axis=1), 1) and chances.min() >= 0,
+                "chances must add up to 1",
+            )
         after, rewards, ended = env.step(states, actions, luck)
         untouched = np.array_equal(env.observe(states), seen)
         holds(untouched, "a step must leave the positions that it was given as they are")
         if rewards is not None:
-            holds(rewards.shape == (len(states), env.seats) and np.isfinite(rewards).all(), "rewards must be finite")
+            holds(
+                rewards.shape == (len(states), env.seats) and np.isfinite(rewards).all(),
+                "rewards must be finite",
+            )
         trace += [seen, np.asarray(ended)]
         if not len(going := np.flatnonzero(ended == 0)):
             break

@@ -47,7 +47,10 @@ class CupPong(Listable):
     variants = tuple(f"cup-pong:radius={half / 2:g}" for half in range(6))
 
     def __init__(self, radius: float = 1) -> None:
-        require(0 <= radius <= 100, f"The radius is the shooter's inaccuracy, from 0 to 100, not {radius:g}.")
+        require(
+            0 <= radius <= 100,
+            f"The radius is the shooter's inaccuracy, from 0 to 100, not {radius:g}.",
+        )
         self.settings = {"radius": int(radius) if radius % 1 == 0 else radius}
 
         def off_by(cells: int) -> float:
@@ -58,7 +61,8 @@ class CupPong(Listable):
             )
 
         self._landing = np.array(
-            [[off_by(r - row) * off_by(c - column) for r, c in _PLACES] for row, column in _PLACES], float
+            [[off_by(r - row) * off_by(c - column) for r, c in _PLACES] for row, column in _PLACES],
+            float,
         )
 
     @property
@@ -87,14 +91,20 @@ class CupPong(Listable):
         """First a miss or the re-rack, then each standing cup."""
         shoots, standing = (actions != _RERACK)[:, None], states[:, None] >> _BITS & 1
         cups = np.argsort(-standing, axis=1, kind="stable")[:, : _FULL.bit_count()]
-        hits = np.take_along_axis(self._landing[actions % _RERACK] * standing, cups, axis=1) * shoots
+        hits = (
+            np.take_along_axis(self._landing[actions % _RERACK] * standing, cups, axis=1) * shoots
+        )
         used = states & ~_CUPS
         reracked = _RERACKED[np.bitwise_count(states & _CUPS)] + used + (1 << _RERACK)
-        after = np.column_stack([np.where(shoots[:, 0], states, reracked), states[:, None] & ~(1 << cups)])
+        after = np.column_stack(
+            [np.where(shoots[:, 0], states, reracked), states[:, None] & ~(1 << cups)]
+        )
         left = np.bitwise_count(after & _CUPS)
         after = np.where(left == 2, _PAIR + used[:, None], after)
         chances = np.column_stack([(1 - hits.sum(axis=1)).clip(0), hits])
-        return Outcomes(after, chances, np.broadcast_to(0.0 - shoots[..., None], (*after.shape, 1)), left == 1)
+        return Outcomes(
+            after, chances, np.broadcast_to(0.0 - shoots[..., None], (*after.shape, 1)), left == 1
+        )
 
     def diagram(self, states: States) -> list[list[str | int]]:
         grid: list[list[str | int]] = [[" "] * 7 for _ in range(4)]
@@ -103,7 +113,9 @@ class CupPong(Listable):
         return [*grid, [_RERACK]] if self.legal(states)[0, _RERACK] else grid
 
     def picture(self, states: States) -> list[str]:
-        return ["".join("." if cell == " " else "O" for cell in row) for row in self.diagram(states)[:4]]
+        return [
+            "".join("." if cell == " " else "O" for cell in row) for row in self.diagram(states)[:4]
+        ]
 
     def position(self, text: str) -> States:
         """The cups that stand, by number, with no re-rack used."""
@@ -111,6 +123,11 @@ class CupPong(Listable):
             return self.starts()[0]
         cups = sum({1 << self.action(label) for label in split_moves(text)})
         racks = [_FULL, *_RERACKED.tolist()]
-        possible = cups == _PAIR or (cups.bit_count() > 2 and any(cups & ~rack == 0 for rack in racks))
-        require(possible, "No game leaves those cups standing. Name three or more of one rack, such as 1,2,4,7.")
+        possible = cups == _PAIR or (
+            cups.bit_count() > 2 and any(cups & ~rack == 0 for rack in racks)
+        )
+        require(
+            possible,
+            "No game leaves those cups standing. Name three or more of one rack, such as 1,2,4,7.",
+        )
         return np.array([cups if cups & ~_FULL == 0 or cups == _PAIR else cups + (1 << _RERACK)])

@@ -27,14 +27,25 @@ class GridWorld(Listable):
     action_noun = "move"
 
     def __init__(
-        self, size: int | None = None, holes: int | None = None, seed: int | None = None, map: str | None = None
+        self,
+        size: int | None = None,
+        holes: int | None = None,
+        seed: int | None = None,
+        map: str | None = None,
     ) -> None:
         if map is None:
             size = 4 if size is None else size
-            self.settings = {"size": size, "holes": size // 2 + 1 if holes is None else holes, "seed": seed or 0}
+            self.settings = {
+                "size": size,
+                "holes": size // 2 + 1 if holes is None else holes,
+                "seed": seed or 0,
+            }
             rows = _generated(**self.settings)
         else:
-            require(size is holes is seed is None, "A map has its own size and holes. Give only the map.")
+            require(
+                size is holes is seed is None,
+                "A map has its own size and holes. Give only the map.",
+            )
             rows = _parsed(map)
             self.settings = {"map": "/".join(rows)}
         self.shape, self._tiles = (len(rows), len(rows[0])), "".join(rows)
@@ -62,7 +73,12 @@ class GridWorld(Listable):
 
     def outcomes(self, states: States, actions: Ints) -> Outcomes:
         after = (states + _STEPS[actions] @ [self.shape[1], 1])[:, None]
-        return Outcomes(after, np.ones(after.shape), self._rewards[after][..., None], after == self._tiles.index("G"))
+        return Outcomes(
+            after,
+            np.ones(after.shape),
+            self._rewards[after][..., None],
+            after == self._tiles.index("G"),
+        )
 
     def atlas(self) -> Atlas:
         return Atlas(self.shape, self._tiles, "↑↓←→")
@@ -70,14 +86,22 @@ class GridWorld(Listable):
 
 def _parsed(text: str) -> list[str]:
     """Rows end at a line break or a slash. F is also a plain cell, as in FrozenLake."""
-    rows = [re.sub(r"[\s,;]", "", row).upper().replace("F", ".") for row in re.split(r"[/\n]", text)]
+    rows = [
+        re.sub(r"[\s,;]", "", row).upper().replace("F", ".") for row in re.split(r"[/\n]", text)
+    ]
     rows = [row for row in rows if row]
     how = "Write S for the start, G for the finish, H for a hole and . for the rest."
     tiles = "".join(rows)
-    require(set(tiles) <= set(_REWARDS), f"The map has {min(set(tiles) - set(_REWARDS), default='')!r} in it. {how}")
+    require(
+        set(tiles) <= set(_REWARDS),
+        f"The map has {min(set(tiles) - set(_REWARDS), default='')!r} in it. {how}",
+    )
     require(tiles.count("S") == tiles.count("G") == 1, f"A map has one start and one finish. {how}")
     require(len(set(map(len, rows))) == 1, "The map's rows differ in length. Make them the same.")
-    require(max(len(rows), len(rows[0])) <= MAX_SIDE, f"A map takes up to {MAX_SIDE} cells a side. Make it smaller.")
+    require(
+        max(len(rows), len(rows[0])) <= MAX_SIDE,
+        f"A map takes up to {MAX_SIDE} cells a side. Make it smaller.",
+    )
     holes = {cell for cell, tile in enumerate(tiles) if tile == "H"}
     safe = _safe_path((len(rows), len(rows[0])), tiles.index("S"), tiles.index("G"), holes)
     require(safe, "The map has no path from S to G that avoids the holes. Remove a hole.")
@@ -90,14 +114,19 @@ def _generated(size: int, holes: int, seed: int) -> list[str]:
     check_seed(seed)
     finish, dug = size * size - 1, set[int]()
     path = _safe_path((size, size), 0, finish, dug)
-    for cell in (splitmix64(np.array([seed], np.uint64), np.arange(finish - 1)).argsort() + 1).tolist():
+    for cell in (
+        splitmix64(np.array([seed], np.uint64), np.arange(finish - 1)).argsort() + 1
+    ).tolist():
         if len(dug) >= holes:
             break
         if around := _safe_path((size, size), 0, finish, dug | {cell}) if cell in path else path:
             path = around
             dug.add(cell)
     advice = "Change the number of holes."
-    require(len(dug) == holes, f"A grid of size {size} cannot have {holes} holes and a safe path. {advice}")
+    require(
+        len(dug) == holes,
+        f"A grid of size {size} cannot have {holes} holes and a safe path. {advice}",
+    )
     tiles = "".join(["S", *("H" if cell in dug else "." for cell in range(1, finish)), "G"])
     return [tiles[start : start + size] for start in range(0, len(tiles), size)]
 

@@ -23,19 +23,31 @@ _DEFAULT_LIMIT, _MAX_LIMIT = 1000, 20_000
 
 def adapt(task: str, settings: Mapping[str, Any]) -> Environment:
     # With a colon in it, Gymnasium would import the module before the colon.
-    require(re.fullmatch(r"[\w./-]+", task), "Name a Gymnasium task by its id, such as gymnasium:FrozenLake-v1.")
+    require(
+        re.fullmatch(r"[\w./-]+", task),
+        "Name a Gymnasium task by its id, such as gymnasium:FrozenLake-v1.",
+    )
     require("render_mode" not in settings, "arena draws no window. Leave out render_mode.")
     try:
         with warnings.catch_warnings(action="ignore"):
             made = gymnasium.make(task, disable_env_checker=True, **settings)
     except Exception as error:  # each task raises what it likes for a wrong setting
         detail = str(error).partition(" was raised from")[0].rstrip(".")
-        raise ArenaError(f"Gymnasium cannot make {task}: {detail}. Check its id and settings.") from error
-    discrete = isinstance(made.action_space, gymnasium.spaces.Discrete) and made.action_space.start == 0
-    require(discrete, f"{task} has continuous or compound actions. Choose a task with discrete ones, numbered from 0.")
+        raise ArenaError(
+            f"Gymnasium cannot make {task}: {detail}. Check its id and settings."
+        ) from error
+    discrete = (
+        isinstance(made.action_space, gymnasium.spaces.Discrete) and made.action_space.start == 0
+    )
+    require(
+        discrete,
+        f"{task} has continuous or compound actions. Choose a task with discrete ones, numbered from 0.",
+    )
     inner = made.unwrapped
     published = hasattr(inner, "P") and hasattr(inner, "initial_state_distrib")
-    return (Listed if published and not getattr(inner, "fickle_passenger", False) else Sampled)(made, settings)
+    return (Listed if published and not getattr(inner, "fickle_passenger", False) else Sampled)(
+        made, settings
+    )
 
 
 class Task(Environment):
@@ -46,8 +58,14 @@ class Task(Environment):
 
     def __init__(self, made: Any, settings: Mapping[str, Any]) -> None:
         self._made, self.settings = made, dict(sorted(settings.items()))
-        self.actions, self.step_limit = int(made.action_space.n), made.spec.max_episode_steps or _DEFAULT_LIMIT
-        require(self.step_limit <= _MAX_LIMIT, f"A game takes up to {_MAX_LIMIT:,} steps. Set max_episode_steps.")
+        self.actions, self.step_limit = (
+            int(made.action_space.n),
+            made.spec.max_episode_steps or _DEFAULT_LIMIT,
+        )
+        require(
+            self.step_limit <= _MAX_LIMIT,
+            f"A game takes up to {_MAX_LIMIT:,} steps. Set max_episode_steps.",
+        )
 
     @property
     def spec(self) -> str:
@@ -94,7 +112,11 @@ class Listed(Task, Listable):
 
     @property
     def labels(self) -> list[str]:
-        return ["south", "north", "east", "west", "pickup", "dropoff"] if self._is_taxi else super().labels
+        return (
+            ["south", "north", "east", "west", "pickup", "dropoff"]
+            if self._is_taxi
+            else super().labels
+        )
 
     def picture(self, states: States) -> list[str]:
         if not self._is_taxi:
@@ -140,11 +162,17 @@ class Sampled(Task):
         return np.stack([state.observation for state in states])
 
     def step(self, states: States, actions: Ints, luck: Luck) -> Step:
-        after, rewards, endings = np.empty_like(states), np.empty((len(states), 1)), np.empty(len(states), np.int8)
+        after, rewards, endings = (
+            np.empty_like(states),
+            np.empty((len(states), 1)),
+            np.empty(len(states), np.int8),
+        )
         for row, (state, action) in enumerate(zip(states, actions.tolist(), strict=True)):
             observation, rewards[row], terminated, truncated, _ = state.game.step(action)
             after[row] = self._running(state.game, observation)
-            endings[row] = Ending.FINISHED if terminated else Ending.TRUNCATED if truncated else Ending.RUNNING
+            endings[row] = (
+                Ending.FINISHED if terminated else Ending.TRUNCATED if truncated else Ending.RUNNING
+            )
         return Step(after, rewards, endings)
 
     def succeeded(self, finished: Mask, returns: Floats) -> Mask:

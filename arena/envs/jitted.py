@@ -31,14 +31,25 @@ class Rules(NamedTuple):
 def rules_of(env: Environment) -> Rules:
     if isinstance(env, ConnectFour):
         masks = np.zeros((3, max(4, env.actions)), np.uint64)
-        masks[0, : env.actions], masks[1, : env.actions], masks[2, :4] = env.tops, env.bottoms, env.shifts
+        masks[0, : env.actions], masks[1, : env.actions], masks[2, :4] = (
+            env.tops,
+            env.bottoms,
+            env.shifts,
+        )
         return Rules(env.actions, masks, np.zeros((0, 0, 2), np.int64))
-    if (tables := compiled(env)) and env.seats == 2 and tables.chances.shape[2] == 1 and tables.midway is None:
+    if (
+        (tables := compiled(env))
+        and env.seats == 2
+        and tables.chances.shape[2] == 1
+        and tables.midway is None
+    ):
         targets = tables.targets[: tables.positions, :-1, 0]
         going, movers = targets < tables.positions, tables.movers[:, None]
         if (tables.movers[targets * going] != movers)[going].all():
             results = np.where(going, GOING_ON, tables.results[targets, movers])
-            table = np.stack([np.where(tables.allowed, targets, -1), results], axis=2).astype(np.int64)
+            table = np.stack([np.where(tables.allowed, targets, -1), results], axis=2).astype(
+                np.int64
+            )
             return Rules(env.actions, np.zeros((0, 0), np.uint64), table)
     raise ArenaError(
         f"Search needs Connect Four or a small game of alternate turns with no chance, not {env.spec}. "
@@ -63,4 +74,10 @@ def moved(masks: Array, table: Array, one: Any, two: Any, action: int) -> tuple[
     if len(table):
         return np.uint64(table[one, action, 0]), two, table[one, action, 1]
     one, two = dropped(one, two, masks[1, action])
-    return one, two, 1 if has_four(one ^ two, (masks[2, 0], masks[2, 1], masks[2, 2], masks[2, 3])) else GOING_ON
+    return (
+        one,
+        two,
+        1
+        if has_four(one ^ two, (masks[2, 0], masks[2, 1], masks[2, 2], masks[2, 3]))
+        else GOING_ON,
+    )

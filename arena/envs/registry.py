@@ -14,7 +14,9 @@ from arena.envs.grid_world import GridWorld
 from arena.envs.tic_tac_toe import TicTacToe
 
 DEFAULT = TicTacToe.name
-_KNOWN: dict[str, type[Environment]] = {rules.name: rules for rules in (TicTacToe, ConnectFour, GridWorld, CupPong)}
+_KNOWN: dict[str, type[Environment]] = {
+    rules.name: rules for rules in (TicTacToe, ConnectFour, GridWorld, CupPong)
+}
 GYMNASIUM, OPENSPIEL = "gymnasium", "openspiel"
 MAX_SPEC = 20_000
 _made: WeakValueDictionary[str, Environment] = WeakValueDictionary()
@@ -23,7 +25,10 @@ _made: WeakValueDictionary[str, Environment] = WeakValueDictionary()
 @lru_cache(maxsize=64)
 def make(spec: str) -> Environment:
     """The environment for `NAME` or `NAME:KEY=VALUE,...`. Specs that mean the same give the same object."""
-    require(len(spec) <= MAX_SPEC, f"An environment's settings take up to {MAX_SPEC:,} characters. Shorten them.")
+    require(
+        len(spec) <= MAX_SPEC,
+        f"An environment's settings take up to {MAX_SPEC:,} characters. Shorten them.",
+    )
     name, _, rest = spec.strip().partition(":")
     if name in (GYMNASIUM, OPENSPIEL):
         task, _, rest = re.sub(r"^([^,:]+):(?=\w+=)", r"\1,", rest).partition(",")
@@ -31,16 +36,21 @@ def make(spec: str) -> Environment:
     elif name in _KNOWN or name in installed():
         env = _KNOWN[name](**{key: _typed(name, key, text) for key, text in _pairs(rest).items()})
     else:
-        raise unknown("environment", name, [*_KNOWN, GYMNASIUM, OPENSPIEL], "`arena envs` lists them.")
+        raise unknown(
+            "environment", name, [*_KNOWN, GYMNASIUM, OPENSPIEL], "`arena envs` lists them."
+        )
     return _made.setdefault(env.spec, env)
 
 
 def register_environment(rules: type[Environment]) -> type[Environment]:
     """Make an environment known by its name in this process. It serves as a class decorator."""
     require(
-        re.fullmatch(r"[\w-]+", rules.name), f"{rules.name!r} cannot name an environment. Use letters, digits and -."
+        re.fullmatch(r"[\w-]+", rules.name),
+        f"{rules.name!r} cannot name an environment. Use letters, digits and -.",
     )
-    taken = rules.name in (GYMNASIUM, OPENSPIEL) or _KNOWN.get(rules.name, rules).__module__.startswith("arena.")
+    taken = rules.name in (GYMNASIUM, OPENSPIEL) or _KNOWN.get(
+        rules.name, rules
+    ).__module__.startswith("arena.")
     require(not taken, f"{rules.name} is built in. Give your environment another name.")
     if _KNOWN.get(rules.name, rules) is not rules:  # defined again, as in a notebook
         make.cache_clear()
@@ -82,19 +92,28 @@ def _adapted(library: str, task: str, settings: dict[str, Any]) -> Environment:
 def _pairs(text: str) -> dict[str, str]:
     parts = [part.partition("=") for part in re.split(r",(?=\s*\w+\s*=)", text) if part.strip()]
     pairs = {key.strip(): value.strip() for key, equals, value in parts if equals}
-    require(len(pairs) == len(parts), f"Write each setting once, as KEY=VALUE, not as {text[:60]!r}.")
+    require(
+        len(pairs) == len(parts), f"Write each setting once, as KEY=VALUE, not as {text[:60]!r}."
+    )
     return pairs
 
 
 def _typed(name: str, key: str, text: str) -> Any:
     """A setting has the type of the constructor's parameter."""
-    types = {key: (*get_args(hint), hint)[0] for key, hint in get_type_hints(_KNOWN[name].__init__).items()}
+    types = {
+        key: (*get_args(hint), hint)[0]
+        for key, hint in get_type_hints(_KNOWN[name].__init__).items()
+    }
     if key not in types.keys() - {"return"}:
-        raise unknown(f"{name} setting", key, types.keys() - {"return"}, "`arena envs` lists the settings.")
+        raise unknown(
+            f"{name} setting", key, types.keys() - {"return"}, "`arena envs` lists the settings."
+        )
     try:
         return types[key](text)
     except ValueError:
-        raise ArenaError(f"The {key} must be a {'whole ' * (types[key] is int)}number, not {text[:60]!r}.") from None
+        raise ArenaError(
+            f"The {key} must be a {'whole ' * (types[key] is int)}number, not {text[:60]!r}."
+        ) from None
 
 
 def _literal(text: str) -> Any:
@@ -102,4 +121,8 @@ def _literal(text: str) -> Any:
         return text.lower() in ("true", "yes", "on")
     if re.fullmatch(r"-?\d{1,18}", text):
         return int(text)
-    return float(text) if re.fullmatch(r"-?\d*\.\d+(e-?\d+)?", text) and math.isfinite(float(text)) else text
+    return (
+        float(text)
+        if re.fullmatch(r"-?\d*\.\d+(e-?\d+)?", text) and math.isfinite(float(text))
+        else text
+    )

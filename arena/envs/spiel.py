@@ -26,32 +26,56 @@ class Spiel(Environment):
     vectorised = False
 
     def __init__(self, game: str, settings: Mapping[str, Any]) -> None:
-        kinds = {kind.short_name: kind for kind in pyspiel.registered_games() if kind.default_loadable}
+        kinds = {
+            kind.short_name: kind for kind in pyspiel.registered_games() if kind.default_loadable
+        }
         if game not in kinds:
             raise unknown("OpenSpiel game", game, kinds, "pyspiel.registered_names() lists them.")
-        known = {key: value for key, value in kinds[game].parameter_specification.items() if "file" not in key}
+        known = {
+            key: value
+            for key, value in kinds[game].parameter_specification.items()
+            if "file" not in key
+        }
         for key in settings.keys() - known.keys():
             raise unknown(f"{game} setting", key, known, f"It has {', '.join(known) or 'none'}.")
         try:
-            self._game = pyspiel.load_game(game, {key: type(known[key])(value) for key, value in settings.items()})
+            self._game = pyspiel.load_game(
+                game, {key: type(known[key])(value) for key, value in settings.items()}
+            )
         except (RuntimeError, ValueError, TypeError) as error:
             raise ArenaError(
                 f"OpenSpiel cannot make {game}: {str(error).splitlines()[0]}. Check its settings."
             ) from error
         kind, types = self._game.get_type(), pyspiel.GameType
-        turns = kind.dynamics == types.Dynamics.SEQUENTIAL and kind.chance_mode != types.ChanceMode.SAMPLED_STOCHASTIC
+        turns = (
+            kind.dynamics == types.Dynamics.SEQUENTIAL
+            and kind.chance_mode != types.ChanceMode.SAMPLED_STOCHASTIC
+        )
         require(
-            turns and self._game.num_players() == 2, f"{game} is not a game of two players and turns. Choose another."
+            turns and self._game.num_players() == 2,
+            f"{game} is not a game of two players and turns. Choose another.",
         )
         self._id, self.settings = game, dict(sorted(settings.items()))
-        self.actions, self.step_limit = self._game.num_distinct_actions(), min(self._game.max_game_length(), 20_000)
-        require(self.actions < 2**16 - 1, f"{game} has over 65,534 actions, which is the limit. Choose another game.")
+        self.actions, self.step_limit = (
+            self._game.num_distinct_actions(),
+            min(self._game.max_game_length(), 20_000),
+        )
+        require(
+            self.actions < 2**16 - 1,
+            f"{game} has over 65,534 actions, which is the limit. Choose another game.",
+        )
         self.hidden_information = kind.information != types.Information.PERFECT_INFORMATION
         self.has_chance = kind.chance_mode != types.ChanceMode.DETERMINISTIC
         self.won_or_lost = self._game.max_utility() == -self._game.min_utility() == 1
         recalls = self.hidden_information and kind.provides_information_state_tensor
-        self._view = "information_state" if recalls or not kind.provides_observation_tensor else "observation"
-        self._has_tensor = kind.provides_observation_tensor or kind.provides_information_state_tensor
+        self._view = (
+            "information_state"
+            if recalls or not kind.provides_observation_tensor
+            else "observation"
+        )
+        self._has_tensor = (
+            kind.provides_observation_tensor or kind.provides_information_state_tensor
+        )
 
     @property
     def spec(self) -> str:
@@ -64,14 +88,26 @@ class Spiel(Environment):
         return np.array([max(0, state.current_player()) for state in states], np.intp)
 
     def legal(self, states: States) -> Mask:
-        legal, lists = np.zeros((len(states), self.actions), bool), [state.legal_actions() for state in states]
-        legal[np.arange(len(states)).repeat(list(map(len, lists))), [action for own in lists for action in own]] = True
+        legal, lists = (
+            np.zeros((len(states), self.actions), bool),
+            [state.legal_actions() for state in states],
+        )
+        legal[
+            np.arange(len(states)).repeat(list(map(len, lists))),
+            [action for own in lists for action in own],
+        ] = True
         return legal
 
     def observe(self, states: States) -> Array:
-        require(self._has_tensor, f"{self._id} has no observations for a network. Choose another game.")
+        require(
+            self._has_tensor, f"{self._id} has no observations for a network. Choose another game."
+        )
         return np.array(
-            [getattr(state, f"{self._view}_tensor")(max(0, state.current_player())) for state in states], np.float32
+            [
+                getattr(state, f"{self._view}_tensor")(max(0, state.current_player()))
+                for state in states
+            ],
+            np.float32,
         )
 
     def key(self, states: States) -> Ints:
@@ -81,7 +117,9 @@ class Spiel(Environment):
         return np.frombuffer(b"".join(hashes), np.int64)
 
     def step(self, states: States, actions: Ints, luck: Luck) -> Step:
-        children = [state.child(action) for state, action in zip(states, actions.tolist(), strict=True)]
+        children = [
+            state.child(action) for state, action in zip(states, actions.tolist(), strict=True)
+        ]
         after = self._settled(children, luck)
         ended = np.array([state.is_terminal() for state in after])
         rewards = np.zeros((len(after), 2))
@@ -95,10 +133,14 @@ class Spiel(Environment):
     def picture(self, states: States) -> list[str]:
         state = states[0]
         hidden = self.hidden_information and not state.is_terminal()
-        return (getattr(state, f"{self._view}_string")() if hidden else str(state)).splitlines() or [""]
+        return (
+            getattr(state, f"{self._view}_string")() if hidden else str(state)
+        ).splitlines() or [""]
 
     def _settled(self, states: list[Any], luck: Luck) -> States:
-        for state, seed in zip(states, luck.seeds().tolist(), strict=True) if self.has_chance else ():
+        for state, seed in (
+            zip(states, luck.seeds().tolist(), strict=True) if self.has_chance else ()
+        ):
             dice = random.Random(seed * 2**16 + luck.step + 1) if state.is_chance_node() else None
             while dice and state.is_chance_node():
                 state.apply_action(pyspiel.sample_action(state.chance_outcomes(), dice.random())[0])

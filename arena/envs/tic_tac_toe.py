@@ -58,7 +58,13 @@ class TicTacToe(BoardGame):
 
     def symmetries(self) -> Ints:
         grid = _CELLS.reshape(3, 3)
-        return np.array([np.rot90(side, turns).ravel() for side in (grid, np.fliplr(grid)) for turns in range(4)])
+        return np.array(
+            [
+                np.rot90(side, turns).ravel()
+                for side in (grid, np.fliplr(grid))
+                for turns in range(4)
+            ]
+        )
 
     def naive(self, states: States) -> Array:
         """The centre, else any free corner, else any free edge."""

@@ -44,7 +44,9 @@ def backed_up(
     moves, edges, targets, chances = _edges(env)
     shape, size = (env.actions + 1, env.positions), (env.actions + 1) * env.positions
     immediate = sums(moves, chances * rewards.reshape(-1).take(edges), size).reshape(shape)
-    permitted = np.vstack([(env.allowed if allowed is None else allowed).T, np.zeros(env.positions, bool)])
+    permitted = np.vstack(
+        [(env.allowed if allowed is None else allowed).T, np.zeros(env.positions, bool)]
+    )
     barred = np.where(permitted, 0, np.inf)
     mine, replies = env.movers == seat, None if opponent is None else opponent.T.copy()
     values = np.zeros(len(env.payoffs))
@@ -52,7 +54,9 @@ def backed_up(
         worth = immediate + sums(moves, chances * values.take(targets), size).reshape(shape)
         update = (worth - barred).max(axis=0)
         if env.seats > 1:
-            theirs = (worth + barred).min(axis=0) if replies is None else (worth * replies).sum(axis=0)
+            theirs = (
+                (worth + barred).min(axis=0) if replies is None else (worth * replies).sum(axis=0)
+            )
             update = np.where(mine, update, theirs)
         settled = np.abs(update - values[: env.positions]).max() < 1e-13
         values[: env.positions] = update

@@ -37,15 +37,32 @@ def evaluate(env: Compiled, tables: Sequence[Floats], lineups: Ints) -> Figures:
     """
     stack = _stacked(tables)
     size = max(1, _CELLS_AT_ONCE // env.positions)
-    groups = np.split(lineups, np.flatnonzero(np.diff(lineups[:, 0])) + 1) if len(lineups) > size else [lineups]
-    batches = [group[start : start + size] for group in groups for start in range(0, len(group), size)]
-    parts = in_order(lambda batch: _figures(env, *_sweep(env, stack, batch)), batches, 1 if len(batches) < 4 else None)
-    return Figures(*(np.concatenate(column).round(12 if env.seats == 1 else 14) for column in zip(*parts, strict=True)))
+    groups = (
+        np.split(lineups, np.flatnonzero(np.diff(lineups[:, 0])) + 1)
+        if len(lineups) > size
+        else [lineups]
+    )
+    batches = [
+        group[start : start + size] for group in groups for start in range(0, len(group), size)
+    ]
+    parts = in_order(
+        lambda batch: _figures(env, *_sweep(env, stack, batch)),
+        batches,
+        1 if len(batches) < 4 else None,
+    )
+    return Figures(
+        *(
+            np.concatenate(column).round(12 if env.seats == 1 else 14)
+            for column in zip(*parts, strict=True)
+        )
+    )
 
 
 def results(env: Compiled, table: Floats, opponent: Floats, seat: int) -> list[float]:
     """The chances that the policy `table` wins, draws and loses in `seat`."""
-    outcomes: list[float] = evaluate(env, [table, opponent], np.array([[seat, 1 - seat]])).outcomes[0].tolist()
+    outcomes: list[float] = (
+        evaluate(env, [table, opponent], np.array([[seat, 1 - seat]])).outcomes[0].tolist()
+    )
     return outcomes[::-1] if seat else outcomes
 
 
@@ -110,7 +127,11 @@ def _chances_of(stack: Floats, moves: Ints, policies: Ints) -> Floats:
         shared: Floats = stack.take(moves * stack.shape[1] + low)
         return shared[:, None]
     nearby: Floats = stack[moves, low : high + 1]
-    return nearby if np.array_equal(policies, np.arange(low, high + 1)) else nearby.take(policies - low, axis=1)
+    return (
+        nearby
+        if np.array_equal(policies, np.arange(low, high + 1))
+        else nearby.take(policies - low, axis=1)
+    )
 
 
 class _Transitions(NamedTuple):
@@ -132,5 +153,9 @@ def _transitions(env: Compiled, packed_rows: bytes) -> tuple[list[_Transitions],
     moves = rows[sources] * env.chances.shape[1] + choices
     targets, places = np.unique(env.targets.take(edges), return_inverse=True)
     seats = [(seat, env.movers[rows[sources]] == seat) for seat in range(env.seats)]
-    parts = [_Transitions(seat, sources[its], moves[its], edges[its], places[its]) for seat, its in seats if its.any()]
+    parts = [
+        _Transitions(seat, sources[its], moves[its], edges[its], places[its])
+        for seat, its in seats
+        if its.any()
+    ]
     return parts, targets

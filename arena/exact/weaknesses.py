@@ -25,14 +25,19 @@ def best_response(env: Compiled, table: Floats, seat: int) -> float:
 
 def exploitability(env: Compiled, table: Floats, seat: int) -> float:
     """How much more the best response earns against the policy than against perfect play."""
-    return max(0.0, best_response(env, table, seat) - _value(env, env.rewards[..., 1 - seat], 1 - seat, None))
+    return max(
+        0.0,
+        best_response(env, table, seat) - _value(env, env.rewards[..., 1 - seat], 1 - seat, None),
+    )
 
 
 def _value(env: Compiled, rewards: Floats, seat: int, opponent: Floats | None) -> float:
     return from_start(env, backed_up(env, rewards, seat, opponent)[0])
 
 
-def shortest_loss(env: Compiled, table: Floats, seat: int) -> tuple[list[int], list[int], float] | None:
+def shortest_loss(
+    env: Compiled, table: Floats, seat: int
+) -> tuple[list[int], list[int], float] | None:
     """The shortest game that the policy in `seat` can lose, and the likeliest of those, if there is any.
 
     Gives the row before each choice, the choices, and the chance that the game goes that way if the opponent tries.
@@ -45,10 +50,19 @@ def shortest_loss(env: Compiled, table: Floats, seat: int) -> tuple[list[int], l
         seen[rows] = True
         onward = chances[:, None, None] * moves[rows, :, None] * env.chances[rows]
         sources, choices, outcomes = np.nonzero(onward * ~seen[env.targets[rows]])
-        targets, chances = env.targets[rows[sources], choices, outcomes], onward[sources, choices, outcomes]
+        targets, chances = (
+            env.targets[rows[sources], choices, outcomes],
+            onward[sources, choices, outcomes],
+        )
         order = np.argsort(-chances, kind="stable")
-        kept = order[np.sort(np.unique(targets[order], return_index=True)[1])]  # the likeliest way to each
-        kept = kept[lost[targets[kept]]][:1] if (found := lost[targets].any()) else kept[targets[kept] < env.positions]
+        kept = order[
+            np.sort(np.unique(targets[order], return_index=True)[1])
+        ]  # the likeliest way to each
+        kept = (
+            kept[lost[targets[kept]]][:1]
+            if (found := lost[targets].any())
+            else kept[targets[kept] < env.positions]
+        )
         layers.append((sources[kept], rows[sources[kept]], choices[kept]))
         rows, chances = targets[kept], chances[kept]
         if found:

@@ -33,9 +33,18 @@ class BoardTable:
 
 def board_tables(records: Records, env: BoardGame) -> dict[str, BoardTable]:
     """One table under the name "", or one for each of the two values of a column that says whose turn it is."""
-    keys, values = (records.keys, records.values) if records.keys else _numbered(records.values, env)
-    if values.shape[1] == 2 and not np.isnan(values).any() and set(values.ravel()) <= set(range(max(env.shape))):
-        keys, values = [*keys, *(Column.of(part) for part in values.T.tolist())], np.ones((len(values), 1))
+    keys, values = (
+        (records.keys, records.values) if records.keys else _numbered(records.values, env)
+    )
+    if (
+        values.shape[1] == 2
+        and not np.isnan(values).any()
+        and set(values.ravel()) <= set(range(max(env.shape)))
+    ):
+        keys, values = (
+            [*keys, *(Column.of(part) for part in values.T.tolist())],
+            np.ones((len(values), 1)),
+        )
     if values.shape[1] == env.actions + 1 and len(set(np.nan_to_num(values[:, 0]).tolist())) == 1:
         values = values[:, 1:]  # actions from 1, with the first slot never used
     if values.shape[1] not in (1, env.actions):
@@ -55,13 +64,22 @@ def board_tables(records: Records, env: BoardGame) -> dict[str, BoardTable]:
         raise NotATableError(
             f"beside the board its keys hold {found}, which are not actions or seats of {env.spec}. {_HOW}"
         )
-    tags = {text: rest[0].codes == code for code, text in enumerate(rest[0].symbols)} if rest else {"": slice(None)}
+    tags = (
+        {text: rest[0].codes == code for code, text in enumerate(rest[0].symbols)}
+        if rest
+        else {"": slice(None)}
+    )
     tables = {}
     for tag, rows in tags.items():
         distinct, index = _distinct(boards[rows])
         own = values[rows]
-        numbered = {name: spread(index, actions[rows], own, env.actions) for name, actions in numberings.items()}
-        tables[tag] = BoardTable(symbols, distinct, numbered or {None: spread(index, None, own, 0)}, coded, records)
+        numbered = {
+            name: spread(index, actions[rows], own, env.actions)
+            for name, actions in numberings.items()
+        }
+        tables[tag] = BoardTable(
+            symbols, distinct, numbered or {None: spread(index, None, own, 0)}, coded, records
+        )
     return tables
 
 
@@ -89,7 +107,9 @@ def _board(keys: list[Column], env: BoardGame) -> tuple[list[str], Ints, list[Co
         cells = _unnumbered(keys[start : start + env.cells])
         symbols = sorted({text for column in cells for text in column.symbols})
         if len(symbols) <= 3:
-            boards = np.column_stack([np.array([symbols.index(s) for s in c.symbols], np.int8)[c.codes] for c in cells])
+            boards = np.column_stack(
+                [np.array([symbols.index(s) for s in c.symbols], np.int8)[c.codes] for c in cells]
+            )
             fair = max((np.abs(lead) <= 1).mean() for lead in leads(boards))
             windows.append((len(symbols), fair, -start, symbols, boards))
         elif starts and start == starts[-1] and not windows:
@@ -99,11 +119,22 @@ def _board(keys: list[Column], env: BoardGame) -> tuple[list[str], Ints, list[Co
     if windows:
         _, _, start, symbols, boards = max(windows, key=lambda window: window[:3])
         return symbols, boards, keys[:-start] + keys[-start + env.cells :], False
-    numbers = {place: found for place, column in enumerate(keys) if (found := column.integers()) is not None}
+    numbers = {
+        place: found
+        for place, column in enumerate(keys)
+        if (found := column.integers()) is not None
+    }
     place = max(numbers, key=lambda place: np.abs(numbers[place]).max(), default=None)
-    if place is None or len(keys) >= env.cells or env.cells > 18 or np.abs(numbers[place]).max() <= env.cells:
+    if (
+        place is None
+        or len(keys) >= env.cells
+        or env.cells > 18
+        or np.abs(numbers[place]).max() <= env.cells
+    ):
         example = " ".join(column.symbols[column.codes[-1]] for column in keys[:20])
-        raise NotATableError(f"its keys, such as {example!r}, do not hold a board of {env.cells} cells. {_HOW}")
+        raise NotATableError(
+            f"its keys, such as {example!r}, do not hold a board of {env.cells} cells. {_HOW}"
+        )
     symbols, boards, coded = _digits(numbers[place], env.cells)
     return symbols, boards, keys[:place] + keys[place + 1 :], coded
 
@@ -118,8 +149,14 @@ def _unnumbered(cells: list[Column]) -> list[Column]:
     """Some programs show an empty cell as its own number."""
     for first in (0, 1):
         own = [str(first + place) for place in range(len(cells))]
-        if all({s for s in cell.symbols if s.isdigit()} == {name} for cell, name in zip(cells, own, strict=True)):
-            return [Column([" " if s.isdigit() else s for s in cell.symbols], cell.codes) for cell in cells]
+        if all(
+            {s for s in cell.symbols if s.isdigit()} == {name}
+            for cell, name in zip(cells, own, strict=True)
+        ):
+            return [
+                Column([" " if s.isdigit() else s for s in cell.symbols], cell.codes)
+                for cell in cells
+            ]
     return cells
 
 
@@ -135,27 +172,45 @@ def _digits(numbers: Ints, cells: int) -> tuple[list[str], Ints, bool]:
         raise NotATableError(
             "its keys are numbers, but not base-3 boards. A hash cannot be undone: save the boards themselves."
         )
-    return ["-1", "0", "1"] if numbers.min() < 0 else ["0", "1", "2"], shifted[:, None] // 3**powers % 3, True
+    return (
+        ["-1", "0", "1"] if numbers.min() < 0 else ["0", "1", "2"],
+        shifted[:, None] // 3**powers % 3,
+        True,
+    )
 
 
-def _actions(rest: list[Column], boards: Ints, env: BoardGame) -> tuple[dict[str | None, Ints], list[Column]]:
+def _actions(
+    rest: list[Column], boards: Ints, env: BoardGame
+) -> tuple[dict[str | None, Ints], list[Column]]:
     """Each row's action under every numbering that fits, and the columns left over."""
     numbers = [column.integers() for column in rest]
     varied = [len(column.symbols) for column in rest]
     for width in (env.actions, 2, 1):
-        for start in sorted(range(len(rest) - width + 1), key=lambda start: -sum(varied[start : start + width])):
+        for start in sorted(
+            range(len(rest) - width + 1), key=lambda start: -sum(varied[start : start + width])
+        ):
             parts = [part for part in numbers[start : start + width] if part is not None]
             found = _numberings(np.column_stack(parts), env) if len(parts) == width else {}
             # A column of one or two values is more likely a seat, unless it always names an empty cell.
-            if found and (width > 1 or varied[start] > 2 or any(_legal(boards, actions) for actions in found.values())):
+            if found and (
+                width > 1
+                or varied[start] > 2
+                or any(_legal(boards, actions) for actions in found.values())
+            ):
                 return found, rest[:start] + rest[start + width :]
     return {}, rest
 
 
 def _numberings(parts: Ints, env: BoardGame) -> dict[str | None, Ints]:
     found: dict[str | None, Ints] = {}
-    if parts.shape[1] == 1 and parts.max() > max(10, env.actions):  # a row and a column run together, as in "21"
-        parts = np.hstack(np.divmod(parts, 10)) if set(parts.ravel().tolist()) & {10, 11, 20, 21} else parts
+    if parts.shape[1] == 1 and parts.max() > max(
+        10, env.actions
+    ):  # a row and a column run together, as in "21"
+        parts = (
+            np.hstack(np.divmod(parts, 10))
+            if set(parts.ravel().tolist()) & {10, 11, 20, 21}
+            else parts
+        )
     if parts.shape[1] == 1:
         found = {f"from-{first}": parts[:, 0] - first for first in (0, 1)}
     elif parts.shape[1] > 2:
@@ -164,9 +219,15 @@ def _numberings(parts: Ints, env: BoardGame) -> dict[str | None, Ints]:
         parts = parts - (parts.max() == max(env.shape))
         pairs = {"row-column": parts, "column-row": parts[:, ::-1]}
         found = {
-            name: pair @ [env.shape[1], 1] for name, pair in pairs.items() if ((pair >= 0) & (pair < env.shape)).all()
+            name: pair @ [env.shape[1], 1]
+            for name, pair in pairs.items()
+            if ((pair >= 0) & (pair < env.shape)).all()
         }
-    return {name: actions for name, actions in found.items() if actions.min() >= 0 and actions.max() < env.actions}
+    return {
+        name: actions
+        for name, actions in found.items()
+        if actions.min() >= 0 and actions.max() < env.actions
+    }
 
 
 def _legal(boards: Ints, actions: Ints) -> bool:
@@ -176,7 +237,11 @@ def _legal(boards: Ints, actions: Ints) -> bool:
 
 def _moves(values: Floats, boards: Ints, env: BoardGame) -> dict[str | None, Ints]:
     """A table of the move to make, not of values."""
-    if len(set(values.tolist())) <= 3 or not (np.abs(values) <= env.actions).all() or (values % 1).any():
+    if (
+        len(set(values.tolist())) <= 3
+        or not (np.abs(values) <= env.actions).all()
+        or (values % 1).any()
+    ):
         return {}
     numberings = _numberings(values[:, None].astype(int), env)
     return {name: moves for name, moves in numberings.items() if _legal(boards, moves)}
@@ -184,7 +249,9 @@ def _moves(values: Floats, boards: Ints, env: BoardGame) -> dict[str | None, Int
 
 def _distinct(boards: Ints) -> tuple[Ints, Ints]:
     rows = np.ascontiguousarray(boards, np.int8)
-    _, firsts, index = np.unique(rows.view(f"V{rows.shape[1]}").ravel(), return_index=True, return_inverse=True)
+    _, firsts, index = np.unique(
+        rows.view(f"V{rows.shape[1]}").ravel(), return_index=True, return_inverse=True
+    )
     return rows[firsts], index
 
 

@@ -24,7 +24,9 @@ def checkpoints(folder: Path) -> Run:
     files = {name: file for name, file in code.walk(folder) if may_be_policy(file)}
     alike: dict[str, list[str]] = defaultdict(list)
     for name in files:
-        alike[_NUMBER.sub("#", name.removesuffix(Path(name).suffix)) + Path(name).suffix].append(name)
+        alike[_NUMBER.sub("#", name.removesuffix(Path(name).suffix)) + Path(name).suffix].append(
+            name
+        )
     runs = [names for names in alike.values() if len(names) > 1]
     advice = "Name one file, or the folder of one run."
     require(runs, f"{folder} has neither numbered checkpoints nor an agent.py. {advice}")
@@ -33,11 +35,17 @@ def checkpoints(folder: Path) -> Run:
     for column in reversed(list(zip(*found, strict=True))):
         steps = [round(float(number[1]) * _SCALES[number[2] or ""]) for number in column]
         whole = all(number[2] or "." not in number[1] for number in column)
-        if whole and len(set(steps)) == len(steps) and not names[0][: column[0].start()].rstrip("_-=").endswith("seed"):
+        if (
+            whole
+            and len(set(steps)) == len(steps)
+            and not names[0][: column[0].start()].rstrip("_-=").endswith("seed")
+        ):
             require(
                 sorted(steps) not in ([0, 1], [1, 2]),
                 f"{' and '.join(names)} may be one for each seat. If so name both files, and if not, each in turn.",
             )
             ordered = {files[name]: step for step, name in sorted(zip(steps, names, strict=True))}
             return Run(ordered, sorted(files.keys() - names))
-    raise ArenaError(f"No number in the names of {folder}'s files gives each a step of its own. {advice}")
+    raise ArenaError(
+        f"No number in the names of {folder}'s files gives each a step of its own. {advice}"
+    )

@@ -28,7 +28,11 @@ class Reading:
     def but(self, change: Layout) -> "Reading":
         layout = change.over(self.layout)
         rule = layout.rule(self.artifact.settings["rule"]["ties"])
-        return Reading(layout, revised(self.env, self.artifact, rule, layout.seat_numbers(self.env.seats)), self.env)
+        return Reading(
+            layout,
+            revised(self.env, self.artifact, rule, layout.seat_numbers(self.env.seats)),
+            self.env,
+        )
 
     @property
     def seats(self) -> list[int]:
@@ -41,7 +45,9 @@ class Reading:
     @cached_property
     def figures(self) -> Floats:
         """Its chances of a win, a draw and a loss against random [seats, 3], or its return in a solo task [1, 1]."""
-        return np.array([list(against_random(self._tables, self.table, seat).values()) for seat in self.seats])
+        return np.array(
+            [list(against_random(self._tables, self.table, seat).values()) for seat in self.seats]
+        )
 
     def plays_like(self, other: "Reading") -> bool:
         if self.seats != other.seats or not np.allclose(self.figures, other.figures):
@@ -60,7 +66,9 @@ class Reading:
         lowest, highest = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
         known = ~np.isnan(values)
         telling = (wins & known).any(axis=1) & (~wins & known).any(axis=1) & (lowest < highest)
-        low, high = ((wins & (values == end[:, None]))[telling].sum(axis=1) > 0 for end in (lowest, highest))
+        low, high = (
+            (wins & (values == end[:, None]))[telling].sum(axis=1) > 0 for end in (lowest, highest)
+        )
         return bool(telling.sum() >= 20 and low.mean() > high.mean() + 0.4)
 
     @property
@@ -74,7 +82,9 @@ def settle(found: Iterable[tuple[Layout, Artifact]], told: Layout, env: Environm
     readings = [Reading(layout, artifact, env) for layout, artifact in found]
     if not readings:
         raise PolicyFileError(f"it has no entries for the {told.seats} seat. Leave out --seats.")
-    readings = list({reading.artifact.hash: reading for reading in reversed(readings)}.values())[::-1]
+    readings = list({reading.artifact.hash: reading for reading in reversed(readings)}.values())[
+        ::-1
+    ]
     if compiled(env):
         readings = [variant for reading in readings for variant in _by_sign(reading, told)]
         distinct: list[list[Reading]] = []
@@ -93,9 +103,17 @@ def _by_sign(reading: Reading, told: Layout) -> list[Reading]:
     if reading.env.seats != 2 or told.values_for is not None:
         return [reading]
     flipped = [seat for seat in reading.seats if reading.upside_down(seat)]
-    by_seat = not (reading.layout.marks.relative if reading.layout.marks else "own" in str(reading.layout.planes))
+    by_seat = not (
+        reading.layout.marks.relative
+        if reading.layout.marks
+        else "own" in str(reading.layout.planes)
+    )
     # Weights that value a board under fixed marks are as often the first seat's as the mover's.
-    either = reading.artifact.kind == "network" and not (told.marks or told.planes) and reading.values_boards()
+    either = (
+        reading.artifact.kind == "network"
+        and not (told.marks or told.planes)
+        and reading.values_boards()
+    )
     variants = [reading]
     if by_seat and (flipped == [1] or (either and 1 in reading.seats)):
         variants = [reading.but(Layout(values_for=whom)) for whom in ("mover", "first")]
@@ -109,7 +127,11 @@ def _by_ties(reading: Reading, told: Layout) -> list[Reading]:
         return [reading]
     variants = [reading.but(Layout(ties=ties)) for ties in ("random", "first", "last")]
     figures = np.array([variant.figures for variant in variants])
-    return variants if np.ptp(figures, axis=0).max() > _POINT * max(1, np.abs(figures).max()) else [reading]
+    return (
+        variants
+        if np.ptp(figures, axis=0).max() > _POINT * max(1, np.abs(figures).max())
+        else [reading]
+    )
 
 
 def _question(readings: Sequence[Reading], env: Environment) -> AmbiguousFileError:
@@ -127,13 +149,17 @@ def _question(readings: Sequence[Reading], env: Environment) -> AmbiguousFileErr
         lines.append(f"    {heading}, and the options")
     figures = []
     for number, (reading, options) in enumerate(zip(readings, candidates, strict=False), 1):
-        wins = zip(reading.seats, reading.figures[:, 0].tolist(), strict=True) if compiled(env) else ()
+        wins = (
+            zip(reading.seats, reading.figures[:, 0].tolist(), strict=True) if compiled(env) else ()
+        )
         figures.append(own := {columns[seat]: win for seat, win in wins})
         scores = "".join(_score(own, column) for column in columns) if own else ""
         lines.append(f"{number:3} {scores}  {command_line(options)}")
     if len(readings) > _LISTED:
         lines.append(f"    and {len(readings) - _LISTED} less usual readings")
-    lines.append("\nGive the options that match how it was trained. The best score need not be the right one.")
+    lines.append(
+        "\nGive the options that match how it was trained. The best score need not be the right one."
+    )
     return AmbiguousFileError("\n".join(lines), candidates, figures)
 
 

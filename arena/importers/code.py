@@ -60,14 +60,20 @@ def read(path: Path) -> dict[str, bytes]:
         files = {ENTRY: path.read_bytes()}
     else:
         with _archive(path) as archive:
-            members = [one for one in archive.infolist() if not one.is_dir() and _inside(one.filename)]
+            members = [
+                one for one in archive.infolist() if not one.is_dir() and _inside(one.filename)
+            ]
             _check_size([member.file_size for member in members])
             try:
                 files = {member.filename: archive.read(member) for member in members}
             except (zipfile.BadZipFile, RuntimeError, ValueError, EOFError, zlib.error) as error:
-                raise PolicyFileError("the archive is damaged or encrypted. Unpack it, and name the folder.") from error
+                raise PolicyFileError(
+                    "the archive is damaged or encrypted. Unpack it, and name the folder."
+                ) from error
     if (root := _root(list(files))) is None:
-        raise PolicyFileError("it has Python files, but no agent.py. Give that name to the one that plays.")
+        raise PolicyFileError(
+            "it has Python files, but no agent.py. Give that name to the one that plays."
+        )
     return {name.removeprefix(root): data for name, data in files.items() if name.startswith(root)}
 
 
@@ -98,7 +104,11 @@ def _inside(name: str) -> bool:
 
 def _root(names: list[str]) -> str | None:
     """The folder of the outermost agent.py."""
-    found = [name.removesuffix(ENTRY) for name in names if PurePosixPath(name).name == ENTRY and _inside(name)]
+    found = [
+        name.removesuffix(ENTRY)
+        for name in names
+        if PurePosixPath(name).name == ENTRY and _inside(name)
+    ]
     return min(found, key=lambda folder: (folder.count("/"), folder), default=None)
 
 
@@ -107,16 +117,29 @@ def _check_size(sizes: list[int]) -> None:
     within(sum(sizes), MAX_FILE_BYTES, "bytes")
 
 
-def tried(files: Mapping[str, bytes], told: Layout, env: Environment) -> tuple[Artifact, Counter[str]]:
+def tried(
+    files: Mapping[str, bytes], told: Layout, env: Environment
+) -> tuple[Artifact, Counter[str]]:
     """The agent, if it can make a move at all, and the causes of the trial games that it forfeited."""
     if extra := told.options().keys() - {"seats", "move_seconds", "memory_mb"}:
         raise PolicyFileError(f"code has no layout. Leave out --{min(extra).replace('_', '-')}.")
-    seats, own = told.seat_numbers(env.seats), {name: data for name, data in files.items() if name != LAYOUT}
-    artifact = code_artifact(env, own, seats, told.move_seconds or MOVE_SECONDS, told.memory_mb or MEMORY_MB)
-    artifact = replace(artifact, settings={**artifact.settings, "entry": (entry := _entry(artifact))})
+    seats, own = (
+        told.seat_numbers(env.seats),
+        {name: data for name, data in files.items() if name != LAYOUT},
+    )
+    artifact = code_artifact(
+        env, own, seats, told.move_seconds or MOVE_SECONDS, told.memory_mb or MEMORY_MB
+    )
+    artifact = replace(
+        artifact, settings={**artifact.settings, "entry": (entry := _entry(artifact))}
+    )
     if entry == "probabilities" and (tables := compiled(env)):
         return _tabulated(artifact, tables), Counter()
-    field, causes, moved = Field(env, [Agent(env, artifact), baseline_policy("random", env)]), Counter[str](), False
+    field, causes, moved = (
+        Field(env, [Agent(env, artifact), baseline_policy("random", env)]),
+        Counter[str](),
+        False,
+    )
     for seat in seats:
         games = field.play([Span("0" * 32, ((0, 1), (1, 0))[seat][: env.seats], 0, _TRIAL_GAMES)])
         causes.update(() if games.causes is None else filter(None, games.causes))
@@ -130,8 +153,14 @@ def _entry(artifact: Artifact) -> str:
     try:
         return HOSTS.of(artifact).entry
     except LoadError as error:
-        advice = "Install that, or if it is the agent's own, register its folder." if error.missing else "Mend that."
-        raise PolicyFileError(f"it does not load ({str(error).removeprefix('error: ')}). {advice}") from error
+        advice = (
+            "Install that, or if it is the agent's own, register its folder."
+            if error.missing
+            else "Mend that."
+        )
+        raise PolicyFileError(
+            f"it does not load ({str(error).removeprefix('error: ')}). {advice}"
+        ) from error
 
 
 def _tabulated(artifact: Artifact, tables: Compiled) -> Artifact:
@@ -139,11 +168,18 @@ def _tabulated(artifact: Artifact, tables: Compiled) -> Artifact:
     env = tables.rules
     states, answers = tables.states[np.isin(tables.movers, artifact.settings["seats"])], []
     for order in (1, -1):
-        seat, luck = Agent(env, artifact).seated(), Luck.of(np.ones(1, np.uint64), np.arange(len(states))[::order])
+        seat, luck = (
+            Agent(env, artifact).seated(),
+            Luck.of(np.ones(1, np.uint64), np.arange(len(states))[::order]),
+        )
         answers.append(seat.probabilities(states[::order], luck)[::order])
         for number, cause in sorted(seat.causes.items()):
             position = "/".join(env.picture(states[[number]])).replace(" ", "")
-            raise PolicyFileError(f"its probabilities fail in the position {position} ({cause}). Mend that.")
+            raise PolicyFileError(
+                f"its probabilities fail in the position {position} ({cause}). Mend that."
+            )
     if not np.allclose(answers[0], answers[1], rtol=0, atol=1e-6):
-        raise PolicyFileError("its probabilities change when it is asked again. Have it define act instead.")
+        raise PolicyFileError(
+            "its probabilities change when it is asked again. Have it define act instead."
+        )
     return with_table(artifact, env, states, answers[0])

@@ -15,11 +15,17 @@ def described(part: Part) -> str:
     if isinstance(part, StateTable):
         return f"{len(part.states):,} states with values for their actions"
     if isinstance(part, BoardTable):
-        what = "a value for each board after a move" if part.after_move else "values for the actions of each board"
+        what = (
+            "a value for each board after a move"
+            if part.after_move
+            else "values for the actions of each board"
+        )
         return f"{len(part.boards):,} {'base-3 numbers' if part.coded else 'boards'} with {what}"
     if part.layers == [{"op": "onnx"}]:
         return f"a network with input {'x'.join(map(str, part.shape))}"
-    biases = [bias for _, bias in part.bare] or [array for name, array in part.arrays.items() if name.endswith("bias")]
+    biases = [bias for _, bias in part.bare] or [
+        array for name, array in part.arrays.items() if name.endswith("bias")
+    ]
     return f"a {'-'.join(map(str, [math.prod(part.shape), *map(len, biases)]))} network"
 
 
@@ -31,5 +37,7 @@ def shape_of(parts: Iterable[Part]) -> str:
 def _shape(part: Part) -> str:
     if not isinstance(part, BoardTable):
         return described(part) if isinstance(part, Stack) else "numbered states"
-    signs = [sorted(set(np.sign(lead).tolist())) for lead in leads(part.boards) if np.ptp(lead) <= 2]
+    signs = [
+        sorted(set(np.sign(lead).tolist())) for lead in leads(part.boards) if np.ptp(lead) <= 2
+    ]
     return f"{part.symbols} {signs} coded={part.coded} after={part.after_move}"

@@ -24,8 +24,12 @@ _MANIFEST = "arena"
 
 
 def as_npz(artifact: Artifact) -> bytes:
-    manifest = json.dumps({"kind": artifact.kind, "env": artifact.env, "settings": artifact.settings})
-    return replace(artifact, arrays={**artifact.arrays, _MANIFEST: np.array(manifest)}, compiled={}).pack()
+    manifest = json.dumps(
+        {"kind": artifact.kind, "env": artifact.env, "settings": artifact.settings}
+    )
+    return replace(
+        artifact, arrays={**artifact.arrays, _MANIFEST: np.array(manifest)}, compiled={}
+    ).pack()
 
 
 def as_csv(artifact: Artifact, with_layout: bool) -> bytes:
@@ -38,7 +42,9 @@ def as_csv(artifact: Artifact, with_layout: bool) -> bytes:
     states, values = artifact.arrays["states"], artifact.arrays["values"]
     boards, first = states.tolist(), int(isinstance(env, BoardGame))
     if isinstance(env, BoardGame):
-        marks = np.array([[0, "X", "O"], [0, "O", "X"]], object)[env.seat(states)[:, None], env.observe(states)]
+        marks = np.array([[0, "X", "O"], [0, "O", "X"]], object)[
+            env.seat(states)[:, None], env.observe(states)
+        ]
         boards = list(map(str, marks.reshape(-1, *env.shape).tolist()))
     rows: list[list[Any]] = [["state", "action", "q_value"]]
     rows += [
@@ -46,8 +52,15 @@ def as_csv(artifact: Artifact, with_layout: bool) -> bytes:
         for row, action in np.argwhere(~np.isnan(values)).tolist()
     ]
     if with_layout:
-        fixed = {"marks": "empty=0,own=X,other=O", "actions": "from-1", "symmetry": "none"} if first else {}
-        extra = {"layout": json.dumps({**fixed, **_layout(artifact.settings).options()}), "env": env.spec}
+        fixed = (
+            {"marks": "empty=0,own=X,other=O", "actions": "from-1", "symmetry": "none"}
+            if first
+            else {}
+        )
+        extra = {
+            "layout": json.dumps({**fixed, **_layout(artifact.settings).options()}),
+            "env": env.spec,
+        }
         notes = [list(extra), list(extra.values()), *[["", ""]] * (len(rows) - 2)]
         rows = [[*row, *note] for row, note in zip(rows, notes, strict=True)]
     text = io.StringIO()
@@ -72,7 +85,10 @@ def read_back(tree: Any, request: Request) -> Artifact | None:
     if not (isinstance(tree, dict) and isinstance(tree.get(_MANIFEST), np.ndarray)):
         return None
     try:
-        manifest, arrays = json.loads(str(tree[_MANIFEST])), {n: np.array(a) for n, a in tree.items() if n != _MANIFEST}
+        manifest, arrays = (
+            json.loads(str(tree[_MANIFEST])),
+            {n: np.array(a) for n, a in tree.items() if n != _MANIFEST},
+        )
         env, settings = make(request.named(manifest["env"])), manifest["settings"]
         if request.env and make(request.env).space != env.space:
             raise PolicyFileError(f"it was exported for {env.spec}. Leave out --env.")
@@ -81,7 +97,9 @@ def read_back(tree: Any, request: Request) -> Artifact | None:
         if manifest["kind"] == "table":
             artifact = table_artifact(env, arrays["states"], arrays["values"], rule, seats)
         else:
-            artifact = network_artifact(env, settings["layers"], arrays, Encoding(**settings["encoding"]), rule, seats)
+            artifact = network_artifact(
+                env, settings["layers"], arrays, Encoding(**settings["encoding"]), rule, seats
+            )
         Valued(env, artifact).probabilities(env.position(""))
     except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
         raise PolicyFileError(

@@ -18,7 +18,9 @@ def from_files(files: Sequence[Path | Upload], request: Request) -> Imported:
     try:
         if agents := [file for file in files if isinstance(file, Path) and code.is_code(file)]:
             if not request.trust_code:
-                raise PolicyFileError("it is code, which would run on this machine. If you trust it, add --trust-code.")
+                raise PolicyFileError(
+                    "it is code, which would run on this machine. If you trust it, add --trust-code."
+                )
             if len(files) > 1:
                 raise PolicyFileError("one agent plays both seats. Name only one.")
             return _agent(code.read(agents[0]), request)
@@ -45,7 +47,13 @@ def _agent(files: dict[str, bytes], request: Request) -> Imported:
     own = Layout.from_toml(files.get(code.LAYOUT, b"").decode("utf-8-sig", "replace"), code.LAYOUT)
     if common := request.common:
         seats = own.seats or common.seats
-        own = replace(own, seats=seats, move_seconds=common.move_seconds, memory_mb=common.memory_mb)
+        own = replace(
+            own, seats=seats, move_seconds=common.move_seconds, memory_mb=common.memory_mb
+        )
     artifact, causes = code.tried(files, request.told.over(own), make(request.env or DEFAULT))
     remarks = [f"It forfeited a trial game ({cause})." for cause in list(causes)[:1]]
-    return Imported(artifact, f"code, {len(artifact.arrays):,} file{'s' * (len(artifact.arrays) > 1)}", remarks=remarks)
+    return Imported(
+        artifact,
+        f"code, {len(artifact.arrays):,} file{'s' * (len(artifact.arrays) > 1)}",
+        remarks=remarks,
+    )

@@ -16,7 +16,14 @@ from arena.importers.limits import MAX_DEPTH, MAX_UNPACKED_BYTES, within
 from arena.importers.weights import Stack
 from arena.policy.network import ACTIVATIONS
 
-_IDLE = {"InputLayer", "Dropout", "SpatialDropout2D", "AlphaDropout", "GaussianNoise", "GaussianDropout"}
+_IDLE = {
+    "InputLayer",
+    "Dropout",
+    "SpatialDropout2D",
+    "AlphaDropout",
+    "GaussianNoise",
+    "GaussianDropout",
+}
 _WEIGHTS = ("kernel", "bias", "gamma", "beta", "moving_mean", "moving_variance")
 _Step = tuple[dict[str, Any], dict[str, Array]]
 
@@ -29,13 +36,17 @@ def from_h5(h5py: ModuleType, data: bytes) -> Any:
 
     def weights_of(folder: str) -> list[Array]:
         named = {
-            path.rpartition("/")[2].split(":")[0]: array for path, array in datasets.items() if path.startswith(folder)
+            path.rpartition("/")[2].split(":")[0]: array
+            for path, array in datasets.items()
+            if path.startswith(folder)
         }
         return [named[name] for name in (*_WEIGHTS, "0", "1", "2", "3") if name in named]
 
     if config is not None:
         layers = _layers(json.loads(config))
-        return _stack(layers, [weights_of(f"model_weights/{layer['config']['name']}/") for layer in layers])
+        return _stack(
+            layers, [weights_of(f"model_weights/{layer['config']['name']}/") for layer in layers]
+        )
     folders = [(name.decode() if isinstance(name, bytes) else name) + "/" for name in order]
     folders += sorted({found[0] for path in datasets if (found := re.match(r"layers/\w+/", path))})
     named = (
@@ -49,12 +60,17 @@ def from_h5(h5py: ModuleType, data: bytes) -> Any:
 def from_archive(h5py: ModuleType, config: Mapping[str, Any], data: bytes) -> Stack:
     """Keras 3 files each layer's weights under its class's name and a count, whatever the layer is called."""
     with h5py.File(io.BytesIO(data)) as file:
-        datasets = {path.replace("\\", "/").partition("/")[2]: array for path, array in _datasets(h5py, file, "")}
+        datasets = {
+            path.replace("\\", "/").partition("/")[2]: array
+            for path, array in _datasets(h5py, file, "")
+        }
     layers, weights, seen = _layers(config), [], Counter[str]()
     for layer in layers:
         name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", layer["class_name"]).lower()
         folder = f"{name}_{seen[name]}" if seen[name] else name
-        weights.append([datasets[path] for n in range(4) if (path := f"{folder}/vars/{n}") in datasets])
+        weights.append(
+            [datasets[path] for n in range(4) if (path := f"{folder}/vars/{n}") in datasets]
+        )
         seen[name] += 1
     return _stack(layers, weights)
 
@@ -74,7 +90,9 @@ def _datasets(h5py: ModuleType, group: Any, prefix: str) -> Iterator[tuple[str, 
 
 
 def _refuse(what: str) -> PolicyFileError:
-    return PolicyFileError(f"it is not a plain dense or convolutional stack: it has {what}. Export it to ONNX.")
+    return PolicyFileError(
+        f"it is not a plain dense or convolutional stack: it has {what}. Export it to ONNX."
+    )
 
 
 def _layers(model: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -100,22 +118,36 @@ def _stack(layers: Sequence[Mapping[str, Any]], weights: Sequence[list[Array]]) 
     steps: list[_Step] = [({"op": "reshape", "shape": shape}, {})] if len(shape) > 1 else []
     for layer, own in zip(layers, weights, strict=True):
         steps += _steps(layer["class_name"], layer["config"], own)
-    arrays = {f"{place}.{name}": array for place, (_, own) in enumerate(steps) for name, array in own.items()}
+    arrays = {
+        f"{place}.{name}": array
+        for place, (_, own) in enumerate(steps)
+        for name, array in own.items()
+    }
     convolves = len(shape) == 3 and any(step["op"] == "conv" for step, _ in steps)
-    return Stack(tuple(shape), [step for step, _ in steps], arrays, channels="last" if convolves else None)
+    return Stack(
+        tuple(shape), [step for step, _ in steps], arrays, channels="last" if convolves else None
+    )
 
 
 def _steps(kind: str, config: Mapping[str, Any], weights: list[Array]) -> list[_Step]:
-    if config.get("data_format") == "channels_first" or set(config.get("dilation_rate", [1])) != {1}:
+    if config.get("data_format") == "channels_first" or set(config.get("dilation_rate", [1])) != {
+        1
+    }:
         raise _refuse(f"a {kind} layer that is dilated or has channels first")
     name = config.get("activation")
-    activation = "custom" if isinstance(name, dict) else {"swish": "silu", None: "linear"}.get(name, name)
+    activation = (
+        "custom" if isinstance(name, dict) else {"swish": "silu", None: "linear"}.get(name, name)
+    )
     steps: list[_Step] = []
     if kind in ("Dense", "Conv2D") and config.get("groups", 1) == 1:
         step = {"op": "dense"}
         if kind == "Conv2D":
             step = {"op": "conv", "strides": config["strides"], "padding": config["padding"]}
-        bias = weights[1] if config.get("use_bias", True) else np.zeros(weights[0].shape[-1], weights[0].dtype)
+        bias = (
+            weights[1]
+            if config.get("use_bias", True)
+            else np.zeros(weights[0].shape[-1], weights[0].dtype)
+        )
         steps = [(step, {"weight": weights[0], "bias": bias})]
     elif kind == "BatchNormalization" and len(weights) == 4:
         gamma, beta, mean, variance = weights

@@ -17,7 +17,9 @@ from arena.importers.limits import MAX_DEPTH, MAX_KEY_LENGTH, within
 
 WRAPPERS = re.compile(r"\b(?:(?:np|numpy)\.\w+|array|tensor)(?=\()|,\s*dtype=['\"]?[\w.<|]+['\"]?")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
-_PRINTED = re.compile(r"""'[^']*'|"[^"]*"|(?<![\w)\]])-\d+\.?\d*|\d+\.?\d*|[A-Za-z]+|[^\s,;:|/()\[\]{}]""")
+_PRINTED = re.compile(
+    r"""'[^']*'|"[^"]*"|(?<![\w)\]])-\d+\.?\d*|\d+\.?\d*|[A-Za-z]+|[^\s,;:|/()\[\]{}]"""
+)
 
 
 class NotATableError(PolicyFileError):
@@ -86,16 +88,30 @@ def columns(keys: Sequence[Any], cells: int, depth: int = 0) -> list[Column]:
 def _plain(key: Any, cells: int) -> Any:
     if isinstance(key, np.ndarray | np.generic):
         key = key.tolist()
-    if isinstance(key, dict):  # an object: a named tuple, a member of an enum, or a state with attributes
+    if isinstance(
+        key, dict
+    ):  # an object: a named tuple, a member of an enum, or a state with attributes
         return tuple(getattr(key, "arguments", ()) or key.values())
     if isinstance(key, bytes):  # an array's tobytes()
         size = len(key) // cells
-        if len(key) != size * cells or size not in (1, 2, 4, 8) or (key.isascii() and key.decode().isprintable()):
+        if (
+            len(key) != size * cells
+            or size not in (1, 2, 4, 8)
+            or (key.isascii() and key.decode().isprintable())
+        ):
             return key.decode("latin1")
         integers = np.frombuffer(key, f"<i{size}")
-        return tuple((integers if size == 1 or np.abs(integers).max() < 256 else integers.view(f"<f{size}")).tolist())
+        return tuple(
+            (
+                integers
+                if size == 1 or np.abs(integers).max() < 256
+                else integers.view(f"<f{size}")
+            ).tolist()
+        )
     if isinstance(key, set | frozenset):
-        raise NotATableError("its keys are sets, which have no order. Save each board as a tuple or a string.")
+        raise NotATableError(
+            "its keys are sets, which have no order. Save each board as a tuple or a string."
+        )
     return tuple(key) if isinstance(key, list | tuple) else key
 
 
@@ -118,7 +134,10 @@ def _from_text(keys: list[str], cells: int, depth: int) -> list[Column]:
     short = longest < cells and not any(
         re.search(r"\w\W+\w", key) and not _NUMBER.fullmatch(key.strip()) for key in keys
     )
-    if short or (len(set(map(len, keys))) > 1 and all(re.fullmatch(r"\d+(\.0*)?", key.strip()) for key in keys)):
+    if short or (
+        len(set(map(len, keys))) > 1
+        and all(re.fullmatch(r"\d+(\.0*)?", key.strip()) for key in keys)
+    ):
         return [Column.of([key.strip("()[],") or key for key in keys] if longest > 1 else keys)]
     fallback = None
     for split in _SPLITTERS:
@@ -132,15 +151,23 @@ def _from_text(keys: list[str], cells: int, depth: int) -> list[Column]:
             fallback = fallback or found
     if fallback or len(keys) <= 2:
         return fallback or [Column.of(keys)]
-    _alike(keys, min(([len(split(key)) for key in keys] for split in _SPLITTERS[::2]), key=_misfits))
-    raise NotATableError(f"its keys, such as {keys[0][:60]!r}, have no form that arena knows. Save boards as tuples.")
+    _alike(
+        keys, min(([len(split(key)) for key in keys] for split in _SPLITTERS[::2]), key=_misfits)
+    )
+    raise NotATableError(
+        f"its keys, such as {keys[0][:60]!r}, have no form that arena knows. Save boards as tuples."
+    )
 
 
 def _without_separators(found: list[Column], cells: int) -> list[Column]:
     """Drop columns of one punctuation mark, unless they are needed to make a board whose cells never change."""
     in_use = {text for column in found if len(column.symbols) > 1 for text in column.symbols}
     for spared in (set(), in_use, in_use | set(" -._")):
-        kept = [c for c in found if len(c.symbols) > 1 or c.symbols[0] in spared or c.symbols[0].lstrip("-").isalnum()]
+        kept = [
+            c
+            for c in found
+            if len(c.symbols) > 1 or c.symbols[0] in spared or c.symbols[0].lstrip("-").isalnum()
+        ]
         if len(kept) >= min(cells, len(found) - 1):
             break
     return kept if len(found) != cells else found
@@ -155,4 +182,6 @@ def _alike(keys: Sequence[Any], sizes: list[int]) -> None:
         usual = max(set(sizes), key=sizes.count)
         odd = next(key for key, size in zip(keys, sizes, strict=True) if size != usual)
         like = brief.repr(keys[sizes.index(usual)])
-        raise NotATableError(f"the key {brief.repr(odd)} is not like the others, such as {like}. Mend or remove it.")
+        raise NotATableError(
+            f"the key {brief.repr(odd)} is not like the others, such as {like}. Mend or remove it."
+        )

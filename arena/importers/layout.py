@@ -18,7 +18,14 @@ from arena.policy.network import ACTIVATIONS
 from arena.policy.rule import Rule
 
 NUMBERINGS = ("from-0", "from-1", "row-column", "column-row")
-FORM_OPTIONS = ("marks", "planes", "channels", "activation", "digits", "symmetry")  # each fits only some kinds of file
+FORM_OPTIONS = (
+    "marks",
+    "planes",
+    "channels",
+    "activation",
+    "digits",
+    "symmetry",
+)  # each fits only some kinds of file
 
 
 class Marks(NamedTuple):
@@ -35,7 +42,11 @@ class Marks(NamedTuple):
 
     def seen_by(self, seat: int) -> tuple[str, str, str]:
         """What stands for an empty cell, the first seat's and the second's, when `seat` moves."""
-        return (self.empty, self.two, self.one) if self.relative and seat else (self.empty, self.one, self.two)
+        return (
+            (self.empty, self.two, self.one)
+            if self.relative and seat
+            else (self.empty, self.one, self.two)
+        )
 
 
 @dataclass(frozen=True)
@@ -64,7 +75,9 @@ class Layout:
         checked = {}
         for name, value in options.items():
             if (field := name.lower().replace("-", "_")) not in _PARSERS:
-                raise unknown("layout option", name, _PARSERS, f"Choose from {', '.join(_PARSERS)}.")
+                raise unknown(
+                    "layout option", name, _PARSERS, f"Choose from {', '.join(_PARSERS)}."
+                )
             if value is not None:
                 checked[field] = _PARSERS[field](_text(value), "--" + field.replace("_", "-"))
         return cls(**checked)
@@ -72,14 +85,18 @@ class Layout:
     @classmethod
     def given(cls, options: Mapping[str, Any], file: str | os.PathLike[str] | None) -> "Layout":
         """`options` take precedence over the TOML `file`."""
-        return cls.of(options).over(cls.from_toml(small_text(Path(file)), str(file)) if file else cls())
+        return cls.of(options).over(
+            cls.from_toml(small_text(Path(file)), str(file)) if file else cls()
+        )
 
     @classmethod
     def from_toml(cls, text: str, name: str) -> "Layout":
         try:
             return cls.of(tomllib.loads(text))
         except (ValueError, RecursionError) as error:
-            raise ArenaError(f'{name} is not a layout: {error}. It takes TOML lines such as ties = "first".') from error
+            raise ArenaError(
+                f'{name} is not a layout: {error}. It takes TOML lines such as ties = "first".'
+            ) from error
 
     def options(self) -> dict[str, str]:
         """What is stated, as `of` takes it."""
@@ -94,30 +111,47 @@ class Layout:
         return replace(self, **gaps)
 
     def rule(self, ties: str = "random") -> Rule:
-        stated = self.over(Layout(ties=ties)) if self.softmax is None else replace(self, ties="random")
+        stated = (
+            self.over(Layout(ties=ties)) if self.softmax is None else replace(self, ties="random")
+        )
         return Rule(
-            **{field.name: value for field in fields(Rule) if (value := getattr(stated, field.name)) is not None}
+            **{
+                field.name: value
+                for field in fields(Rule)
+                if (value := getattr(stated, field.name)) is not None
+            }
         )
 
     def seat_numbers(self, seats: int) -> list[int]:
-        numbers = list(range(seats)) if self.seats in (None, "both") else [SEATS.index(str(self.seats))]
+        numbers = (
+            list(range(seats)) if self.seats in (None, "both") else [SEATS.index(str(self.seats))]
+        )
         require(numbers[-1] < seats, "This environment has one seat. Leave out --seats.")
         return numbers
 
 
 def command_line(options: Mapping[str, str]) -> str:
-    return " ".join(f"--{name.replace('_', '-')} {shlex.quote(value)}" for name, value in options.items())
+    return " ".join(
+        f"--{name.replace('_', '-')} {shlex.quote(value)}" for name, value in options.items()
+    )
 
 
 def _text(value: object) -> str:
     if isinstance(value, Mapping):
         return ",".join(f"{name}={part}" for name, part in value.items())
-    return ",".join(map(str, value)) if isinstance(value, list | tuple) and not isinstance(value, Marks) else str(value)
+    return (
+        ",".join(map(str, value))
+        if isinstance(value, list | tuple) and not isinstance(value, Marks)
+        else str(value)
+    )
 
 
 def _choice(*choices: str) -> Callable[[str, str], str]:
     def parse(text: str, option: str) -> str:
-        require(text.strip().lower() in choices, f"{option} takes one of {', '.join(choices)}, not {text!r}.")
+        require(
+            text.strip().lower() in choices,
+            f"{option} takes one of {', '.join(choices)}, not {text!r}.",
+        )
         return text.strip().lower()
 
     return parse
@@ -133,14 +167,20 @@ def _number(text: str, option: str, wanted: str) -> float:
 
 
 def _temperature(text: str, option: str) -> float:
-    require((temperature := _number(text, option, "a temperature")) > 0, f"{option} takes a temperature above 0.")
+    require(
+        (temperature := _number(text, option, "a temperature")) > 0,
+        f"{option} takes a temperature above 0.",
+    )
     return temperature
 
 
 def _between(low: float, high: float, kind: type) -> Callable[[str, str], Any]:
     def parse(text: str, option: str) -> Any:
         wanted = f"a number from {low:,} to {high:,}"
-        require(low <= (number := _number(text, option, wanted)) <= high, f"{option} takes {wanted}, not {text}.")
+        require(
+            low <= (number := _number(text, option, wanted)) <= high,
+            f"{option} takes {wanted}, not {text}.",
+        )
         return kind(number)
 
     return parse
@@ -163,7 +203,10 @@ def _marks(text: str, option: str) -> Marks:
 
 def _planes(text: str, option: str) -> str:
     planes = [_choice("own", "other", "empty", *SEATS)(plane, option) for plane in text.split(",")]
-    require(len(set(planes)) == len(planes) > 1, f"{option} takes two or more different planes, such as own,other.")
+    require(
+        len(set(planes)) == len(planes) > 1,
+        f"{option} takes two or more different planes, such as own,other.",
+    )
     return ",".join(planes)
 
 

@@ -45,7 +45,9 @@ def from_object(source: Any, encoder: Callable[[Any], Any] | None, request: Requ
                 f"{env.spec} has too many positions to list, so a function or an encoder cannot be kept as a table. "
                 "Pass a torch module with marks or planes, or register a code entrant (docs/classes.md)."
             )
-        return from_trees([from_onnx(_exported(source, env, told))], "a torch module exported to ONNX", request)
+        return from_trees(
+            [from_onnx(_exported(source, env, told))], "a torch module exported to ONNX", request
+        )
     seats = told.seat_numbers(env.seats)
     rows = np.flatnonzero(np.isin(tables.movers, seats))
     if torch and isinstance(source, torch.nn.Module):
@@ -53,9 +55,17 @@ def from_object(source: Any, encoder: Callable[[Any], Any] | None, request: Requ
             encoder or told.marks or told.planes or env.seats == 1,
             "Say what the module takes: give an encoder, marks or planes.",
         )
-        values, kind, ties = _module_values(source, encoder, tables, rows, told), "a torch module", "first"
+        values, kind, ties = (
+            _module_values(source, encoder, tables, rows, told),
+            "a torch module",
+            "first",
+        )
     else:
-        values, kind, ties = _function_values(source, tables, rows, told), "a Python function", "random"
+        values, kind, ties = (
+            _function_values(source, tables, rows, told),
+            "a Python function",
+            "random",
+        )
     if told.softmax and np.nanmin(values) >= 0 and np.allclose(np.nansum(values, axis=1), 1):
         with np.errstate(divide="ignore"):  # these are probabilities already
             values, told = np.log(values), replace(told, missing="skip")
@@ -68,17 +78,26 @@ def _exported(module: Any, env: Environment, told: Layout) -> bytes:
     import torch
 
     require(
-        told.marks or told.planes or not isinstance(env, BoardGame), "Say what the module takes: give marks or planes."
+        told.marks or told.planes or not isinstance(env, BoardGame),
+        "Say what the module takes: give marks or planes.",
     )
     start, network = env.position(""), copy.deepcopy(module).cpu().float().eval()
-    flat = torch.from_numpy(encoding_of(told, env).encode(env.observe(start), env.seat(start))).repeat(2, 1)
-    grids = [(*env.shape, -1) if told.channels == "last" else (-1, *env.shape)] if isinstance(env, BoardGame) else []
+    flat = torch.from_numpy(
+        encoding_of(told, env).encode(env.observe(start), env.seat(start))
+    ).repeat(2, 1)
+    grids = (
+        [(*env.shape, -1) if told.channels == "last" else (-1, *env.shape)]
+        if isinstance(env, BoardGame)
+        else []
+    )
     extra("onnx", "onnx")
     for sample in (*(flat.reshape(2, *shape) for shape in grids), flat):
         with suppress(RuntimeError), warnings.catch_warnings(action="ignore"):
             _head(network(sample), 2, env.actions)
             file = io.BytesIO()
-            torch.onnx.export(network, (sample,), file, input_names=["x"], dynamic_axes={"x": [0]}, dynamo=False)  # type: ignore[arg-type]
+            torch.onnx.export(
+                network, (sample,), file, input_names=["x"], dynamic_axes={"x": [0]}, dynamo=False
+            )  # type: ignore[arg-type]
             return file.getvalue()
     raise ArenaError(
         f"The module does not take {flat.shape[1]} inputs, or cannot be exported. Export it to ONNX yourself."
@@ -88,11 +107,19 @@ def _exported(module: Any, env: Environment, told: Layout) -> bytes:
 def _plain(source: Any, torch: Any) -> Any:
     if torch and isinstance(source, torch.Tensor):
         return source.detach().cpu().numpy()
-    if isinstance(source, Mapping) and torch and any(isinstance(value, torch.Tensor) for value in source.values()):
+    if (
+        isinstance(source, Mapping)
+        and torch
+        and any(isinstance(value, torch.Tensor) for value in source.values())
+    ):
         return {name: _plain(value, torch) for name, value in source.items()}
     if hasattr(source, "to_dict"):  # a DataFrame with a row for each state
         return source.to_dict("records" if "state" in source else "index")
-    return source if isinstance(source, Mapping | list | tuple | np.ndarray) else getattr(source, "__dict__", source)
+    return (
+        source
+        if isinstance(source, Mapping | list | tuple | np.ndarray)
+        else getattr(source, "__dict__", source)
+    )
 
 
 def _observations(cells: Ints, movers: Ints, told: Layout, env: Environment) -> Array:
@@ -130,13 +157,22 @@ def _module_values(
         else:
             inputs = torch.from_numpy(encoding_of(told, env).encode(cells, movers))
         with torch.no_grad():
-            outputs = [_head(network(part.to(dtype)), len(part), env.actions) for part in torch.split(inputs, _BATCH)]
+            outputs = [
+                _head(network(part.to(dtype)), len(part), env.actions)
+                for part in torch.split(inputs, _BATCH)
+            ]
         values: Floats = torch.cat(outputs).double().numpy()
-        require(not np.isnan(values).any(), "The module gives NaN. Use a checkpoint from before training diverged.")
+        require(
+            not np.isnan(values).any(),
+            "The module gives NaN. Use a checkpoint from before training diverged.",
+        )
         return values
 
     values = action_values(env, tables.states[rows], run)
-    require(values.shape[1] == env.actions, f"The module gives one value, but {env.spec} has {env.actions} actions.")
+    require(
+        values.shape[1] == env.actions,
+        f"The module gives one value, but {env.spec} has {env.actions} actions.",
+    )
     return values
 
 
@@ -155,17 +191,26 @@ def _head(outputs: Any, batch: int, actions: int) -> Any:
     )
 
 
-def _function_values(function: Callable[..., Any], tables: Compiled, rows: Ints, told: Layout) -> Floats:
+def _function_values(
+    function: Callable[..., Any], tables: Compiled, rows: Ints, told: Layout
+) -> Floats:
     env = tables.rules
     boards = _observations(env.observe(tables.states[rows]), tables.movers[rows], told, env)
 
     def ask(place: int) -> Floats:
         legal = np.flatnonzero(tables.allowed[rows[place]]).tolist()
-        return _answer(function(boards[place].copy(), list(legal)), legal, env.actions, told, boards[place])
+        return _answer(
+            function(boards[place].copy(), list(legal)), legal, env.actions, told, boards[place]
+        )
 
     values = np.stack([ask(place) for place in range(len(rows))])
-    steady = all(np.array_equal(ask(place), values[place], equal_nan=True) for place in range(len(rows)))
-    require(steady, "The function answers differently when asked again. Have it return probabilities, with softmax=1.")
+    steady = all(
+        np.array_equal(ask(place), values[place], equal_nan=True) for place in range(len(rows))
+    )
+    require(
+        steady,
+        "The function answers differently when asked again. Have it return probabilities, with softmax=1.",
+    )
     return values
 
 
@@ -173,7 +218,8 @@ def _answer(answer: Any, legal: list[int], actions: int, told: Layout, board: Ar
     values = np.full(actions, np.nan)
     if isinstance(answer, Mapping):
         require(
-            set(answer) <= set(range(actions)), f"On {board} the function names actions outside 0 to {actions - 1}."
+            set(answer) <= set(range(actions)),
+            f"On {board} the function names actions outside 0 to {actions - 1}.",
         )
         values[list(answer)] = list(answer.values())
         return values
@@ -182,5 +228,7 @@ def _answer(answer: Any, legal: list[int], actions: int, told: Layout, board: Ar
         return np.asarray(answer, np.float64).ravel()
     allowed = legal if told.illegal in (None, "mask") else range(actions)
     if answer.size != 1 or answer.item() not in allowed:
-        raise ArenaError(f"On {board} the function gives {answer}. It must give one of {legal}, or {actions} values.")
+        raise ArenaError(
+            f"On {board} the function gives {answer}. It must give one of {legal}, or {actions} values."
+        )
     return np.eye(actions)[int(answer.item())]  # type: ignore[no-any-return]

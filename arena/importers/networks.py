@@ -17,18 +17,30 @@ from arena.policy.network import ACTIVATIONS, Encoding, forward, usual_encoding
 from arena.policy.valued import network_artifact
 
 _USUAL_MARKS = [
-    Marks("0", *pair, relative) for pair in (("1", "-1"), ("1", "2"), ("-1", "1")) for relative in (True, False)
+    Marks("0", *pair, relative)
+    for pair in (("1", "-1"), ("1", "2"), ("-1", "1"))
+    for relative in (True, False)
 ]
 _USUAL_PLANES = {
     2: ["own,other", "first,second", "other,own"],
-    3: ["own,other,empty", "empty,own,other", "first,second,empty", "empty,first,second", "other,empty,own"],
+    3: [
+        "own,other,empty",
+        "empty,own,other",
+        "first,second,empty",
+        "empty,first,second",
+        "other,empty,own",
+    ],
 }
-_ENCODER = "If its input is built another way, pass the module and an encoder to Arena.register in Python."
+_ENCODER = (
+    "If its input is built another way, pass the module and an encoder to Arena.register in Python."
+)
 
 
 def readings(stack: Stack, told: Layout, env: Environment) -> Iterator[tuple[Layout, Artifact]]:
     if not all(np.isfinite(array).all() for array in chain(stack.arrays.values(), *stack.bare)):
-        raise PolicyFileError("its weights hold NaN or infinity. Use a checkpoint from before training diverged.")
+        raise PolicyFileError(
+            "its weights hold NaN or infinity. Use a checkpoint from before training diverged."
+        )
     for activation, inputs in product(_activations(stack, told), _inputs(stack, told, env)):
         whole = stack.activated(activation.split(",")) if stack.bare and activation else stack
         layout = replace(inputs, activation=activation).over(told.without(*FORM_OPTIONS, "actions"))
@@ -46,7 +58,12 @@ def readings(stack: Stack, told: Layout, env: Environment) -> Iterator[tuple[Lay
                 "its outputs are random. Export it in evaluation mode, with the values and not a sample."
             )
         # Sampling from probabilities is a softmax of their logarithms.
-        shares = layout.softmax and outputs.shape[1] > 1 and outputs.min() >= 0 and np.allclose(outputs.sum(axis=1), 1)
+        shares = (
+            layout.softmax
+            and outputs.shape[1] > 1
+            and outputs.min() >= 0
+            and np.allclose(outputs.sum(axis=1), 1)
+        )
         layers = [*whole.layers, {"op": "log"}] if shares else whole.layers
         rule, seats = layout.rule("first"), layout.seat_numbers(env.seats)
         yield layout, network_artifact(env, layers, whole.arrays, encoding, rule, seats)
@@ -60,7 +77,9 @@ def _activations(stack: Stack, told: Layout) -> list[str | None]:
     stated = set((told.activation or "linear").split(",")) - {"linear"}
     if "onnx" not in own and not stated <= set(own):
         found = ", ".join(name for name in own if name in ACTIVATIONS) or "none"
-        raise PolicyFileError(f"it names its own activations ({found}), and they differ. Leave out --activation.")
+        raise PolicyFileError(
+            f"it names its own activations ({found}), and they differ. Leave out --activation."
+        )
     return [None]
 
 
@@ -68,13 +87,21 @@ def _inputs(stack: Stack, told: Layout, env: Environment) -> list[Layout]:
     size = math.prod(stack.shape)
     if not isinstance(env, BoardGame):
         if size != (features := env.numbered_states or env.observe(env.position("")).shape[1]):
-            raise PolicyFileError(f"it takes {size} inputs, but {env.spec} gives {features}. Check --env. {_ENCODER}")
+            raise PolicyFileError(
+                f"it takes {size} inputs, but {env.spec} gives {features}. Check --env. {_ENCODER}"
+            )
         return [Layout()]
     planes, spare = divmod(size, env.cells)
     stated = len(told.planes.split(",")) if told.planes else planes
     if spare or stated != planes or (planes > 3 and not told.planes):
-        wanted = f"--planes gives {stated * env.cells}" if told.planes else f"{env.spec} has {env.cells} cells"
-        raise PolicyFileError(f"it takes {size} inputs, but {wanted}. For another environment, give --env. {_ENCODER}")
+        wanted = (
+            f"--planes gives {stated * env.cells}"
+            if told.planes
+            else f"{env.spec} has {env.cells} cells"
+        )
+        raise PolicyFileError(
+            f"it takes {size} inputs, but {wanted}. For another environment, give --env. {_ENCODER}"
+        )
     if planes == 1:
         return [Layout(marks=marks) for marks in ([told.marks] if told.marks else _USUAL_MARKS)]
     ends = [name for name, axis in (("first", 0), ("last", -1)) if stack.shape[axis] == planes]
@@ -91,11 +118,20 @@ def encoding_of(layout: Layout, env: Environment) -> Encoding:
         return usual_encoding(env)
     if layout.planes:
         seats = [
-            {"empty": EMPTY, "first": FIRST, "second": SECOND, "own": own, "other": FIRST + SECOND - own}
+            {
+                "empty": EMPTY,
+                "first": FIRST,
+                "second": SECOND,
+                "own": own,
+                "other": FIRST + SECOND - own,
+            }
             for own in (FIRST, SECOND)
         ]
         planes = layout.planes.split(",")
-        numbers = [[[float(seat[plane] == cell) for plane in planes] for cell in range(3)] for seat in seats]
+        numbers = [
+            [[float(seat[plane] == cell) for plane in planes] for cell in range(3)]
+            for seat in seats
+        ]
         return Encoding(numbers, "last" if layout.channels == "last" else "first")
     assert layout.marks
     try:

@@ -1,11 +1,23 @@
 """The layout options as help shows them: each one's value, and what it means."""
 
 FILE_OPTIONS = {
-    "marks": ("MARKS", "What stands for a cell: empty=-,first=x,second=o by seat, or empty=0,own=1,other=-1 by mover."),
-    "planes": ("PLANES", "A network's one-hot planes, in order, from own, other, empty, first and second."),
+    "marks": (
+        "MARKS",
+        "What stands for a cell: empty=-,first=x,second=o by seat, or empty=0,own=1,other=-1 by mover.",
+    ),
+    "planes": (
+        "PLANES",
+        "A network's one-hot planes, in order, from own, other, empty, first and second.",
+    ),
     "channels": ("first|last", "Plane after plane, or cell after cell."),
-    "activation": ("NAMES", "For bare weights: after every hidden layer (relu), or after each (relu,relu,tanh)."),
-    "key": ("PATH", "Where in the file the policy is, such as agent/q. Two, with a comma, are one for each seat."),
+    "activation": (
+        "NAMES",
+        "For bare weights: after every hidden layer (relu), or after each (relu,relu,tanh).",
+    ),
+    "key": (
+        "PATH",
+        "Where in the file the policy is, such as agent/q. Two, with a comma, are one for each seat.",
+    ),
     "digits": ("big|little", "In base-3 keys, cell 0 is the most or the least significant digit."),
     "actions": ("NUMBERING", "from-0, from-1, row-column or column-row."),
     "symmetry": ("none|rotations|all", "The table keeps one board of each symmetric family."),
@@ -13,8 +25,14 @@ FILE_OPTIONS = {
     "values-for": ("mover|first", "With first, the second seat minimises.  [default: mover]"),
     "ties": ("random|first|last", "Its choice among equal values."),
     "softmax": ("T", "Sample at this temperature."),
-    "missing": ("NUMBER|skip", "What an absent entry is worth, or that it is passed over.  [default: 0]"),
-    "illegal": ("mask|random|forfeit", "If its top choice is illegal.  [default: mask, its best legal one]"),
+    "missing": (
+        "NUMBER|skip",
+        "What an absent entry is worth, or that it is passed over.  [default: 0]",
+    ),
+    "illegal": (
+        "mask|random|forfeit",
+        "If its top choice is illegal.  [default: mask, its best legal one]",
+    ),
 }
 CODE_OPTIONS = {
     "move-seconds": ("S", "For code: the time limit of one move.  [default: 1]"),

@@ -42,7 +42,9 @@ class Inert(dict[Any, Any]):
     def __setstate__(self, state: Any) -> None:
         for part in state if isinstance(state, tuple) else [state]:
             self.update(part if isinstance(part, dict) else {})
-        self.pop("_metadata", None)  # an attribute of torch's state_dicts, which would pass for one of their items
+        self.pop(
+            "_metadata", None
+        )  # an attribute of torch's state_dicts, which would pass for one of their items
 
     def extend(self, items: Any) -> None:
         """Lists of another class, such as a replay buffer's deque, hold no policy."""
@@ -105,10 +107,18 @@ class Storage:
         return np.frombuffer(self.data, "<" + self.kind)
 
 
-def _tensor(storage: Storage, offset: int, shape: tuple[int, ...], strides: tuple[int, ...], *_: Any) -> Array:
+def _tensor(
+    storage: Storage, offset: int, shape: tuple[int, ...], strides: tuple[int, ...], *_: Any
+) -> Array:
     numbers = storage.numbers()
     within(math.prod(shape) * numbers.itemsize, MAX_UNPACKED_BYTES, "bytes in one tensor")
-    return np.ndarray(shape, numbers.dtype, numbers, offset * numbers.itemsize, [s * numbers.itemsize for s in strides])
+    return np.ndarray(
+        shape,
+        numbers.dtype,
+        numbers,
+        offset * numbers.itemsize,
+        [s * numbers.itemsize for s in strides],
+    )
 
 
 _BUILDERS: dict[tuple[str, str], Callable[..., object]] = {
@@ -136,10 +146,14 @@ class _Unpickler(pickle.Unpickler):
         self._storage = storage
 
     def find_class(self, module: str, name: str) -> Any:
-        package = {"copy_reg": "copyreg", "__builtin__": "builtins"}.get(module, module).partition(".")[0]
+        package = {"copy_reg": "copyreg", "__builtin__": "builtins"}.get(module, module).partition(
+            "."
+        )[0]
         if package in _REFUSED:
             raise PolicyFileError(_REFUSED[package])
-        return _BUILDERS.get((package, name)) or type("Inert", (Inert,), {"kind": f"{module}.{name}"})
+        return _BUILDERS.get((package, name)) or type(
+            "Inert", (Inert,), {"kind": f"{module}.{name}"}
+        )
 
     def persistent_load(self, reference: Any) -> Any:
         if reference[0] == "module":  # the old format saves each class's source beside it

@@ -54,7 +54,9 @@ def from_trees(trees: Sequence[Any], form: str, request: Request) -> Imported:
     if request.told.key:  # the next version may come with or without its --key
         with suppress(PolicyFileError):
             shape += " | " + shape_of(_parts(search, trees, None).values())
-    return Imported(reading.artifact, f"{form}, {described(chosen)}", shape, reading.layout, told, reused)
+    return Imported(
+        reading.artifact, f"{form}, {described(chosen)}", shape, reading.layout, told, reused
+    )
 
 
 def _parts(search: Search, trees: Sequence[Any], key: str | None) -> dict[str, Part]:
@@ -74,12 +76,16 @@ def _readings(
     names = list(parts)
     ends = {name.rpartition("/")[2] for name in names}
     paired = len(names) == 2 and (
-        turns or set(map(tables.seat_of, names)) == {0, 1} or ends in ({"1", "-1"}, {"1", "2"}, {"0", "1"})
+        turns
+        or set(map(tables.seat_of, names)) == {0, 1}
+        or ends in ({"1", "-1"}, {"1", "2"}, {"0", "1"})
     )
     boards = {name: part for name, part in parts.items() if isinstance(part, BoardTable)}
     if (seated or paired) and len(boards) == len(parts) and isinstance(env, BoardGame):
         possible = product(names, repeat=2) if turns else permutations(names)
-        yield from tables.readings(boards, [(names[0], names[-1])] if seated else list(possible), told, env)
+        yield from tables.readings(
+            boards, [(names[0], names[-1])] if seated else list(possible), told, env
+        )
         return
     if seated:
         yield from _network_pair(list(parts.values()), told, env)
@@ -90,19 +96,33 @@ def _readings(
             yield from networks.readings(part, own, env)
         elif isinstance(part, StateTable):
             own = own.without(*FORM_OPTIONS)
-            yield own, table_artifact(env, part.states, part.values, own.rule(), own.seat_numbers(env.seats))
+            yield (
+                own,
+                table_artifact(
+                    env, part.states, part.values, own.rule(), own.seat_numbers(env.seats)
+                ),
+            )
         elif isinstance(env, BoardGame):
             yield from tables.readings({name: part}, [(name, name)], own, env)
 
 
-def _network_pair(parts: Sequence[Part], told: Layout, env: Environment) -> Iterator[tuple[Layout, Artifact]]:
+def _network_pair(
+    parts: Sequence[Part], told: Layout, env: Environment
+) -> Iterator[tuple[Layout, Artifact]]:
     """A network for each seat becomes one table."""
     stacks = [part for part in parts if isinstance(part, Stack)]
     alike = len(stacks) == len(parts) and described(stacks[0]) == described(stacks[-1])
     if not (alike and env.seats > 1 and (listed := compiled(env))):
-        raise PolicyFileError("these two cannot be joined into one policy. Register each alone, with --seats.")
+        raise PolicyFileError(
+            "these two cannot be joined into one policy. Register each alone, with --seats."
+        )
     firsts, seconds = (networks.readings(stack, told, env) for stack in (stacks[0], stacks[-1]))
     for (layout, first), (_, second) in zip(firsts, seconds, strict=True):
         one, two = (Valued(env, artifact).values(listed.states) for artifact in (first, second))
         values = np.where((listed.movers == 0)[:, None], one, two)
-        yield layout, table_artifact(env, listed.states, values, layout.rule("first"), layout.seat_numbers(env.seats))
+        yield (
+            layout,
+            table_artifact(
+                env, listed.states, values, layout.rule("first"), layout.seat_numbers(env.seats)
+            ),
+        )

@@ -37,21 +37,34 @@ def from_tree(node: Any, cells: int) -> Records:
     keys: list[Column] = []
     level = [node]
     for _ in range(MAX_DEPTH):
-        if any(isinstance(one, dict) for one in level[:50]):  # a bare 0 among dicts marks the end of a game
+        if any(
+            isinstance(one, dict) for one in level[:50]
+        ):  # a bare 0 among dicts marks the end of a game
             level = [{} if _is_number(one) and not one else one for one in level]
         if not all(isinstance(one, dict) or _is_pairs_list(one) for one in level):
             break
         sizes = list(map(len, level))
         within(sum(sizes), MAX_ENTRIES, "entries")
-        items = [item for one in level for item in (one.items() if isinstance(one, dict) else map(_pair, one))]
+        items = [
+            item
+            for one in level
+            for item in (one.items() if isinstance(one, dict) else map(_pair, one))
+        ]
         if not items:
             raise NotATableError("it holds no entries. Save the table after training.")
-        kept = [place for place, (key, _) in enumerate(items) if not _marks_the_end(key)] or list(range(len(items)))
+        kept = [place for place, (key, _) in enumerate(items) if not _marks_the_end(key)] or list(
+            range(len(items))
+        )
         items, parents = [items[place] for place in kept], np.arange(len(level)).repeat(sizes)[kept]
-        keys = [*(column.take(parents) for column in keys), *columns([key for key, _ in items], cells)]
+        keys = [
+            *(column.take(parents) for column in keys),
+            *columns([key for key, _ in items], cells),
+        ]
         level = [value for _, value in items]
     if not keys:
-        raise NotATableError(f"it holds {brief.repr(node)}, not a table or a network. Save the policy itself.")
+        raise NotATableError(
+            f"it holds {brief.repr(node)}, not a table or a network. Save the policy itself."
+        )
     return Records(keys, _leaves(level))
 
 
@@ -59,8 +72,12 @@ def _side_by_side(node: dict[Any, Any]) -> list[tuple[Any, Any]]:
     """Pairs from a list of states and a list of their values."""
     states = [node[name] for name in ("states", "keys", "index") if name in node]
     values = [node[name] for name in ("q_values", "values", "q", "data") if name in node]
-    if len(states) == len(values) == 1 and all(isinstance(part, list | np.ndarray) for part in (*states, *values)):
-        return list(zip(states[0], values[0], strict=True)) if len(states[0]) == len(values[0]) else []
+    if len(states) == len(values) == 1 and all(
+        isinstance(part, list | np.ndarray) for part in (*states, *values)
+    ):
+        return (
+            list(zip(states[0], values[0], strict=True)) if len(states[0]) == len(values[0]) else []
+        )
     return []
 
 
@@ -73,7 +90,11 @@ def _marks_the_end(key: Any) -> bool:
 
 def _is_pairs(item: Any) -> bool:
     """Whether `item` is a key and its value, or a state, an action and their value."""
-    return isinstance(item, list | tuple) and len(item) in (2, 3) and not all(_is_number(part) for part in item)
+    return (
+        isinstance(item, list | tuple)
+        and len(item) in (2, 3)
+        and not all(_is_number(part) for part in item)
+    )
 
 
 def _is_pairs_list(node: Any) -> bool:
@@ -86,7 +107,9 @@ def _is_pairs_list(node: Any) -> bool:
 
 def _pair(item: Any) -> tuple[Any, Any]:
     if not isinstance(item, list | tuple) or len(item) < 2:
-        raise NotATableError(f"{brief.repr(item)} is not a key with a value, as its neighbours are. Mend or remove it.")
+        raise NotATableError(
+            f"{brief.repr(item)} is not a key with a value, as its neighbours are. Mend or remove it."
+        )
     return tuple(item[:-1]), item[-1]
 
 

@@ -27,7 +27,9 @@ class Request:
     def named(self, spec: str) -> str:
         """The environment that the file itself names, if it may."""
         if self.uploaded and spec != self.env and passes_settings_on(spec):
-            raise PolicyFileError("it names an environment with settings. Give that as the environment too.")
+            raise PolicyFileError(
+                "it names an environment with settings. Give that as the environment too."
+            )
         return spec
 
 

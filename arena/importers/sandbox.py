@@ -26,11 +26,22 @@ def read(contents: list[bytes], request: Request) -> Imported:
 
 def _in_child(contents: list[bytes], request: Request) -> Imported:
     seconds = cpu_seconds(sum(map(len, contents)))
-    environment = {**os.environ, "OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-    command, job = [sys.executable, "-P", "-m", __name__], pickle.dumps((contents, request, seconds))
-    too_slow = PolicyFileError(f"reading it took over {seconds} seconds, the limit for its size. {_SMALLER}")
+    environment = {
+        **os.environ,
+        "OPENBLAS_NUM_THREADS": "1",
+        "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),
+    }
+    command, job = (
+        [sys.executable, "-P", "-m", __name__],
+        pickle.dumps((contents, request, seconds)),
+    )
+    too_slow = PolicyFileError(
+        f"reading it took over {seconds} seconds, the limit for its size. {_SMALLER}"
+    )
     try:
-        done = subprocess.run(command, input=job, capture_output=True, env=environment, timeout=10 * seconds)
+        done = subprocess.run(
+            command, input=job, capture_output=True, env=environment, timeout=10 * seconds
+        )
     except subprocess.TimeoutExpired:
         raise too_slow from None
     if -done.returncode == getattr(signal, "SIGXCPU", None):
@@ -54,7 +65,9 @@ def _serve() -> None:
     from arena.importers.read import from_files
 
     contents, request, seconds = pickle.load(sys.stdin.buffer)
-    with suppress(ImportError, ValueError):  # Windows has no limits, and one that is already lower stays
+    with suppress(
+        ImportError, ValueError
+    ):  # Windows has no limits, and one that is already lower stays
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

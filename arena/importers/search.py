@@ -24,13 +24,18 @@ class Search:
 
     def __init__(self, env: Environment) -> None:
         self.env, self.turns = env, False
-        self._fault, self._fault_size = PolicyFileError("it holds no table or network. Save the policy itself."), -1
+        self._fault, self._fault_size = (
+            PolicyFileError("it holds no table or network. Save the policy itself."),
+            -1,
+        )
 
     def parts(self, tree: Any, key: str | None) -> dict[str, Part]:
         if key is None:
             found = dict(self._within(tree, "", 0))
         else:
-            found = {name: part for path in key.split(",") for name, part in self._at(tree, "", path)}
+            found = {
+                name: part for path in key.split(",") for name, part in self._at(tree, "", path)
+            }
         if not found:
             raise self._fault
         return found
@@ -43,16 +48,31 @@ class Search:
             if rest.startswith((f"{name}/", f"{name}.")):
                 return self._at(child, _join(path, name), rest[len(name) + 1 :])
         prefix = f"{rest}."
-        if prefixed := {name.removeprefix(prefix): one for name, one in children.items() if name.startswith(prefix)}:
+        if prefixed := {
+            name.removeprefix(prefix): one
+            for name, one in children.items()
+            if name.startswith(prefix)
+        }:
             return self._within(prefixed, _join(path, rest), 0)
-        if turn := [(name, part) for name, part in self._within(node, path, 0) if name == _join(path, rest.upper())]:
+        if turn := [
+            (name, part)
+            for name, part in self._within(node, path, 0)
+            if name == _join(path, rest.upper())
+        ]:
             return iter(turn)
-        raise unknown("key", rest, children, f"The file has {', '.join(list(children)[:12]) or 'no keys'} there.")
+        raise unknown(
+            "key",
+            rest,
+            children,
+            f"The file has {', '.join(list(children)[:12]) or 'no keys'} there.",
+        )
 
     def _within(self, node: Any, path: str, depth: int) -> Iterator[tuple[str, Part]]:
         children = _children(node) if depth < _DEEPEST and not weights.is_network(node) else {}
         inside = (
-            part for name, child in children.items() for part in self._within(child, _join(path, name), depth + 1)
+            part
+            for name, child in children.items()
+            for part in self._within(child, _join(path, name), depth + 1)
         )
         # A dict of a few keys is more likely to hold tables than to be one.
         if len(children) <= 3 and not {"states", "keys", "index"} & children.keys():
@@ -67,12 +87,19 @@ class Search:
             if weights.is_network(node):
                 yield path, weights.from_node(node, self.env.actions)
                 return
-            tables = self._sheet(node) if isinstance(node, Sheet) else self._tables(self._records(node))
+            tables = (
+                self._sheet(node) if isinstance(node, Sheet) else self._tables(self._records(node))
+            )
             self.turns |= len(tables) > 1
             yield from ((_join(path, tag), table) for tag, table in tables.items())
         except PolicyFileError as error:
-            if (size := _size(node)) > self._fault_size:  # the largest part is most likely the policy
-                self._fault, self._fault_size = PolicyFileError(f"at {path}, {error}") if path else error, size
+            if (
+                size := _size(node)
+            ) > self._fault_size:  # the largest part is most likely the policy
+                self._fault, self._fault_size = (
+                    PolicyFileError(f"at {path}, {error}") if path else error,
+                    size,
+                )
 
     @property
     def _cells(self) -> int:
@@ -80,7 +107,11 @@ class Search:
         return self.env.cells if isinstance(self.env, BoardGame) else 20
 
     def _tables(self, found: records.Records) -> Mapping[str, Part]:
-        return board_tables(found, self.env) if isinstance(self.env, BoardGame) else {"": state_table(found, self.env)}
+        return (
+            board_tables(found, self.env)
+            if isinstance(self.env, BoardGame)
+            else {"": state_table(found, self.env)}
+        )
 
     def _records(self, node: Any) -> records.Records:
         if isinstance(node, list) and node and isinstance(node[0], dict):
@@ -100,7 +131,9 @@ class Search:
                 faults.append(error)
         if faults:
             raise faults[0]
-        raise NotATableError("its lines are not rows of a table. Save it as state,action,value CSV.")
+        raise NotATableError(
+            "its lines are not rows of a table. Save it as state,action,value CSV."
+        )
 
 
 def _size(node: Any) -> int:

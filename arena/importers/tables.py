@@ -42,16 +42,29 @@ class _Reading:
 
 
 def readings(
-    tables: Mapping[str, BoardTable], lineups: Sequence[tuple[str, ...]], told: Layout, env: BoardGame
+    tables: Mapping[str, BoardTable],
+    lineups: Sequence[tuple[str, ...]],
+    told: Layout,
+    env: BoardGame,
 ) -> Iterator[tuple[Layout, Artifact]]:
     """Every reading that the file allows. Each of `lineups` names the table that each seat might play from."""
     sample = next(iter(tables.values()))
-    if told.actions == "column-row" and None in sample.values and not sample.after_move and env.actions == env.cells:
+    if (
+        told.actions == "column-row"
+        and None in sample.values
+        and not sample.after_move
+        and env.actions == env.cells
+    ):
         turned = np.arange(env.cells).reshape(env.shape[::-1]).T.ravel()
-        tables = {name: replace(t, values={told.actions: t.values[None][:, turned]}) for name, t in tables.items()}
+        tables = {
+            name: replace(t, values={told.actions: t.values[None][:, turned]})
+            for name, t in tables.items()
+        }
         sample = next(iter(tables.values()))
     symbols = sorted({text for table in tables.values() for text in table.symbols})
-    numberings = [name for name in sample.values if all(name in table.values for table in tables.values())]
+    numberings = [
+        name for name in sample.values if all(name in table.values for table in tables.values())
+    ]
     if told.actions and numberings != [None] and told.actions not in numberings:
         raise PolicyFileError(f"its actions are not numbered {told.actions}. Leave out --actions.")
     trained = {name: _trained(table) for name, table in tables.items()}
@@ -67,20 +80,31 @@ def readings(
     orders = digit_orders if sample.coded else [None]
     if told.actions and told.actions in numberings:
         numberings = [told.actions]
-    for names, marks, digits, actions in product(lineups, _marks(symbols, told.marks), orders, numberings):
-        each = (evidence(name, marks.seen_by(seat), digits, actions, seat) for seat, name in enumerate(names))
+    for names, marks, digits, actions in product(
+        lineups, _marks(symbols, told.marks), orders, numberings
+    ):
+        each = (
+            evidence(name, marks.seen_by(seat), digits, actions, seat)
+            for seat, name in enumerate(names)
+        )
         used, fitting = zip(*each, strict=True)
         if total := sum(mask.sum() for mask in used):
-            layout = Layout(",".join(names) if len(lineups) > 1 else None, marks, digits=digits, actions=actions)
+            layout = Layout(
+                ",".join(names) if len(lineups) > 1 else None, marks, digits=digits, actions=actions
+            )
             found.append(_Reading(layout, names, list(used), sum(fitting) / total))
     if not found:
         cause = (
-            f"with --marks {told.marks}. Check the marks" if told.marks else "however its marks are read. Check --env"
+            f"with --marks {told.marks}. Check the marks"
+            if told.marks
+            else "however its marks are read. Check --env"
         )
         raise PolicyFileError(f"none of its boards is a position of {env.spec} {cause}.")
     for reading in _conventional(_best_supported(found, tables), sample.records.customary):
         seats = [name for name, used in zip(SEATS, reading.used, strict=True) if used.any()]
-        layout = replace(reading.layout, seats=told.seats or (seats[0] if len(seats) == 1 else "both"))
+        layout = replace(
+            reading.layout, seats=told.seats or (seats[0] if len(seats) == 1 else "both")
+        )
         for symmetry in [told.symmetry] if told.symmetry else _symmetries(reading, tables, env):
             whole = replace(layout, symmetry=symmetry).over(told.without("digits", "actions"))
             if any(reading.used[seat].any() for seat in whole.seat_numbers(env.seats)):
@@ -96,14 +120,18 @@ def _marks(symbols: list[str], told: Marks | None) -> list[Marks]:
             )
         return [told]
     if len(symbols) > 3:
-        raise PolicyFileError(f"its tables use different symbols, {symbols}. Register each alone, with --seats.")
+        raise PolicyFileError(
+            f"its tables use different symbols, {symbols}. Register each alone, with --seats."
+        )
     spare = ["O", "X", "-"] if set(symbols) & {"X", "O"} else ["1", "2", "0"]
     symbols = list(dict.fromkeys([*symbols, *spare]))[:3]
 
     def oddness(marks: Marks) -> tuple[bool, int]:
         return marks.empty not in _USUAL_EMPTY, [*_USUAL_MARKS, marks.one].index(marks.one)
 
-    every = (Marks(e, a, b, relative) for e, a, b in permutations(symbols) for relative in (False, True))
+    every = (
+        Marks(e, a, b, relative) for e, a, b in permutations(symbols) for relative in (False, True)
+    )
     return sorted(every, key=oddness)
 
 
@@ -119,7 +147,12 @@ def _trained(table: BoardTable) -> dict[str | None, Mask]:
 
 
 def _positions(
-    table: BoardTable, boards: Ints, contents: Sequence[str], digits: str | None, seat: int, env: BoardGame
+    table: BoardTable,
+    boards: Ints,
+    contents: Sequence[str],
+    digits: str | None,
+    seat: int,
+    env: BoardGame,
 ) -> tuple[Ints, Ints]:
     """Which of `boards` come up when `seat` moves, and their cells."""
     boards = boards[:, ::-1] if digits == "little" else boards
@@ -130,7 +163,9 @@ def _positions(
     if table.after_move:
         possible = find(_after_moves(env), env.key(states))[1]
     else:
-        possible = ~env.won(states) & ~env.full(states) & (env.observe(states) == cells[rows]).all(axis=1)
+        possible = (
+            ~env.won(states) & ~env.full(states) & (env.observe(states) == cells[rows]).all(axis=1)
+        )
     return rows[possible], cells[rows[possible]]
 
 
@@ -138,7 +173,9 @@ def _positions(
 def _after_moves(env: BoardGame) -> Ints:
     """The sorted keys of the boards that a move can make."""
     if (tables := compiled(env)) is None:
-        raise PolicyFileError(f"it values boards, and {env.spec} has too many to list. Save a value for each action.")
+        raise PolicyFileError(
+            f"it values boards, and {env.spec} has too many to list. Save a value for each action."
+        )
     rows, actions = np.nonzero(tables.allowed)
     return np.sort(env.key(env.place(tables.states[rows], actions)))
 
@@ -172,21 +209,35 @@ def _best_supported(found: list[_Reading], tables: Mapping[str, BoardTable]) -> 
     another does not."""
     masks = [reading.among(tables) for reading in found]
     most = max(mask.sum() for mask in masks)
-    ample = [(reading, mask) for reading, mask in zip(found, masks, strict=True) if mask.sum() * 2 > most]
+    ample = [
+        (reading, mask) for reading, mask in zip(found, masks, strict=True) if mask.sum() * 2 > most
+    ]
     if max(reading.fit for reading, _ in ample) > 0.99:
         ample = [(reading, mask) for reading, mask in ample if reading.fit > 0.9]
 
     def outdone(mask: Mask, by: Mask) -> bool:
-        return bool((mask & ~by).sum() <= 0.01 * mask.sum() and (by & ~mask).sum() > 0.05 * by.sum())
+        return bool(
+            (mask & ~by).sum() <= 0.01 * mask.sum() and (by & ~mask).sum() > 0.05 * by.sum()
+        )
 
-    return [reading for reading, mask in ample if not any(outdone(mask, other) for _, other in ample)]
+    return [
+        reading for reading, mask in ample if not any(outdone(mask, other) for _, other in ample)
+    ]
 
 
 def seat_of(name: str) -> int | None:
     """The seat that a table's name points to."""
-    words = set(re.findall(r"(?:player|agent|p)\W?_?\d|[a-z]+", re.sub(r"(?<=[a-zQ])(?=[XO]\b)", " ", name).lower()))
+    words = set(
+        re.findall(
+            r"(?:player|agent|p)\W?_?\d|[a-z]+", re.sub(r"(?<=[a-zQ])(?=[XO]\b)", " ", name).lower()
+        )
+    )
     words = {word[-1] if word[-1].isdigit() else word for word in words}
-    seats = [seat for seat, signs in enumerate(({"x", "first", "1"}, {"o", "second", "2"})) if words & signs]
+    seats = [
+        seat
+        for seat, signs in enumerate(({"x", "first", "1"}, {"o", "second", "2"}))
+        if words & signs
+    ]
     return seats[0] if len(seats) == 1 else None
 
 
@@ -216,16 +267,23 @@ def _orders(env: BoardGame, symmetry: str | None) -> Ints:
 def _symmetries(reading: _Reading, tables: Mapping[str, BoardTable], env: BoardGame) -> list[str]:
     """A table keeps one board of each family if no two are images of each other, and that is no accident: because
     there are many, or because each is the first of its family in some order of the symbols."""
-    seats = [tables[name].boards[used] for name, used in zip(reading.names, reading.used, strict=True)]
+    seats = [
+        tables[name].boards[used] for name, used in zip(reading.names, reading.used, strict=True)
+    ]
     size, weights = sum(map(len, seats)), 3 ** np.arange(env.cells, dtype=np.uint64)[::-1]
     for symmetry in ("all", "rotations"):
         orders = _orders(env, symmetry)
         families = [(boards[:, orders].astype(np.uint64) @ weights).min(axis=1) for boards in seats]
-        if size < 20 or len(orders) == 1 or sum(len(set(family.tolist())) for family in families) < 0.99 * size:
+        if (
+            size < 20
+            or len(orders) == 1
+            or sum(len(set(family.tolist())) for family in families) < 0.99 * size
+        ):
             continue
         images = np.concatenate(seats)[:, orders]
         ordered = any(
-            not (np.array(ranks, np.uint64)[images] @ weights).argmin(axis=1).any() for ranks in permutations(range(3))
+            not (np.array(ranks, np.uint64)[images] @ weights).argmin(axis=1).any()
+            for ranks in permutations(range(3))
         )
         if ordered or size >= 60:
             return [symmetry] if ordered or size >= 150 else ["none", symmetry]
@@ -234,18 +292,24 @@ def _symmetries(reading: _Reading, tables: Mapping[str, BoardTable], env: BoardG
 
 def _artifact(seated: Sequence[BoardTable], layout: Layout, env: BoardGame) -> Artifact:
     seats = layout.seat_numbers(env.seats)
-    states, values = zip(*(_entries(seated[seat], layout, seat, env) for seat in seats), strict=True)
+    states, values = zip(
+        *(_entries(seated[seat], layout, seat, env) for seat in seats), strict=True
+    )
     return table_artifact(env, np.concatenate(states), np.concatenate(values), layout.rule(), seats)
 
 
 def _entries(table: BoardTable, layout: Layout, seat: int, env: BoardGame) -> tuple[States, Floats]:
     assert layout.marks
-    rows, cells = _positions(table, table.boards, layout.marks.seen_by(seat), layout.digits, seat, env)
+    rows, cells = _positions(
+        table, table.boards, layout.marks.seen_by(seat), layout.digits, seat, env
+    )
     values = table.values[layout.actions][rows]
     # A position is looked up under the first of its images that the table has, and the action is turned back.
     undone = [order.argsort() for order in _orders(env, layout.symmetry)]
     states = np.concatenate([env.from_cells(cells[:, order]) for order in undone])
-    values = np.concatenate([values if table.after_move else values[:, order[: env.actions]] for order in undone])
+    values = np.concatenate(
+        [values if table.after_move else values[:, order[: env.actions]] for order in undone]
+    )
     keys, firsts = np.unique(env.key(states), return_index=True)
     states, values = states[firsts], values[firsts]
     if not table.after_move:

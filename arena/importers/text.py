@@ -15,7 +15,15 @@ from arena.importers.keys import WRAPPERS
 
 _SAMPLE = 200
 # Each with whether the spaces after it are dropped.
-_SEPARATORS = [("\t", False), (";", False), (",", False), (",", True), ("|", False), (":", False), (" ", True)]
+_SEPARATORS = [
+    ("\t", False),
+    (";", False),
+    (",", False),
+    (",", True),
+    ("|", False),
+    (":", False),
+    (" ", True),
+]
 
 
 @dataclass(frozen=True)
@@ -45,7 +53,11 @@ class Sheet:
 def _rows(text: str, separator: str, trim: bool) -> list[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=trim)
     try:
-        return [(reader.line_num, row) for row in reader if "".join(row).strip() and not row[0].startswith("# ")]
+        return [
+            (reader.line_num, row)
+            for row in reader
+            if "".join(row).strip() and not row[0].startswith("# ")
+        ]
     except csv.Error:
         return []
 
@@ -63,7 +75,9 @@ def parse(data: bytes) -> tuple[str, Any]:
     if re.match(r"\s*(<!doctype|<html)", text, re.IGNORECASE):
         raise PolicyFileError("it is a web page. Download the raw file instead.")
     if re.match(r'\s*\{\s*"(cells|nbformat)":', text):
-        raise PolicyFileError("it is a Jupyter notebook. Run it, and save the table or the weights to a file.")
+        raise PolicyFileError(
+            "it is a Jupyter notebook. Run it, and save the table or the weights to a file."
+        )
     try:
         return "JSON", json.loads(text)
     except json.JSONDecodeError as error:
@@ -75,4 +89,6 @@ def parse(data: bytes) -> tuple[str, Any]:
         try:
             return "a printed dict", ast.literal_eval(printed)
         except (ValueError, SyntaxError):
-            raise PolicyFileError(f"its JSON breaks at line {error.lineno} ({error.msg}). Save it again.") from None
+            raise PolicyFileError(
+                f"its JSON breaks at line {error.lineno} ({error.msg}). Save it again."
+            ) from None

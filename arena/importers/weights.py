@@ -44,7 +44,9 @@ class Stack:
 def is_network(node: object) -> bool:
     if not isinstance(node, dict) or len(node) > 10_000:
         return isinstance(node, Stack)
-    named = all(isinstance(name, str) and isinstance(value, np.ndarray) for name, value in node.items())
+    named = all(
+        isinstance(name, str) and isinstance(value, np.ndarray) for name, value in node.items()
+    )
     return "_modules" in node or (named and any(name.endswith("weight") for name in node))
 
 
@@ -99,27 +101,45 @@ def _from_state_dict(tensors: Mapping[str, Array], actions: int) -> Stack:
             layers[name] = np.array(weight, wide), np.array(bias, wide)
     critic = {name for name in layers if _CRITIC.search(name)}
     actor = {name: layer for name, layer in layers.items() if name not in critic}
-    chain = _chained(actor, [actions]) if actor and any(len(layers[name][1]) == 1 for name in critic) else None
-    chain = chain or _chained(layers, [actions, 1]) or _chained(layers, [len(bias) for _, bias in layers.values()])
+    chain = (
+        _chained(actor, [actions])
+        if actor and any(len(layers[name][1]) == 1 for name in critic)
+        else None
+    )
+    chain = (
+        chain
+        or _chained(layers, [actions, 1])
+        or _chained(layers, [len(bias) for _, bias in layers.values()])
+    )
     if chain is None:
-        shapes = ", ".join("{1}-{0}".format(*weight.shape) for weight, _ in list(layers.values())[:8])
+        shapes = ", ".join(
+            "{1}-{0}".format(*weight.shape) for weight, _ in list(layers.values())[:8]
+        )
         raise PolicyFileError(f"its layers ({shapes}) do not form one plain stack. {CUSTOM}")
     return Stack((chain[0][0].shape[1],), bare=chain)
 
 
-def _chained(layers: Mapping[str, tuple[Array, Array]], outputs: Sequence[int]) -> list[tuple[Array, Array]] | None:
+def _chained(
+    layers: Mapping[str, tuple[Array, Array]], outputs: Sequence[int]
+) -> list[tuple[Array, Array]] | None:
     """The layers in the order saved, else in that of their names, else in the only order that their shapes allow."""
 
     def fits(names: Sequence[str]) -> bool:
-        joined = all(len(layers[before][1]) == layers[after][0].shape[1] for before, after in pairwise(names))
+        joined = all(
+            len(layers[before][1]) == layers[after][0].shape[1] for before, after in pairwise(names)
+        )
         return joined and len(layers[names[-1]][1]) in outputs
 
     def place(name: str) -> tuple[int, str]:
-        end = bool(re.search(r"out|head|final|last", name)) - bool(re.search(r"input|first|(^|[._])in[._]", name))
+        end = bool(re.search(r"out|head|final|last", name)) - bool(
+            re.search(r"input|first|(^|[._])in[._]", name)
+        )
         return end, re.sub(r"\d+", lambda number: number[0].zfill(9), name)
 
     saved, named = list(layers), sorted(layers, key=place)
-    orders: list[Sequence[str]] = [named, saved] if saved == sorted(saved) else [saved, named]  # some formats sort
+    orders: list[Sequence[str]] = (
+        [named, saved] if saved == sorted(saved) else [saved, named]
+    )  # some formats sort
     if not any(map(fits, orders)):
         orders = list(filter(fits, permutations(named))) if len(named) <= 8 else []
         orders = orders if len(orders) == 1 else []
@@ -129,15 +149,28 @@ def _chained(layers: Mapping[str, tuple[Array, Array]], outputs: Sequence[int]) 
 def from_stable_baselines(data: Mapping[str, Any], tensors: Mapping[str, Array]) -> Stack:
     """The actor of PPO or A2C, or the online network of DQN. The JSON has readable copies of what it pickles."""
     if "Discrete'" not in str(data["action_space"].get(":type:")).replace("MultiDiscrete", ""):
-        raise PolicyFileError("its actions are not discrete. arena plays environments with one discrete action a step.")
-    parts = ("q_net.q_net.", "mlp_extractor.shared_net.", "mlp_extractor.policy_net.", "action_net.")
-    actor = {name: tensor for part in parts for name, tensor in tensors.items() if name.startswith(part)}
+        raise PolicyFileError(
+            "its actions are not discrete. arena plays environments with one discrete action a step."
+        )
+    parts = (
+        "q_net.q_net.",
+        "mlp_extractor.shared_net.",
+        "mlp_extractor.policy_net.",
+        "action_net.",
+    )
+    actor = {
+        name: tensor for part in parts for name, tensor in tensors.items() if name.startswith(part)
+    }
     settings = data.get("policy_kwargs") or {}
-    custom = "features_extractor_class" in settings or any("features_extractor" in n or "lstm" in n for n in tensors)
+    custom = "features_extractor_class" in settings or any(
+        "features_extractor" in n or "lstm" in n for n in tensors
+    )
     if custom or not actor:
         raise PolicyFileError(f"it is not a plain MlpPolicy of PPO, A2C or DQN. {CUSTOM}")
     default = "ReLU" if any(name.startswith("q_net") for name in actor) else "Tanh"
-    if (activation := _torch_name(settings.get("activation_fn", default).strip("'>"))) not in ACTIVATIONS:
+    if (
+        activation := _torch_name(settings.get("activation_fn", default).strip("'>"))
+    ) not in ACTIVATIONS:
         raise PolicyFileError(f"its activation, {activation}, is not one that arena runs. {CUSTOM}")
     weights = [np.array(tensor) for tensor in actor.values()]
     bare = list(zip(weights[::2], weights[1::2], strict=True))
@@ -155,5 +188,7 @@ def from_onnx(model: bytes) -> Stack:
     inputs = onnx_session(model).get_inputs()
     shape: list[Any] = inputs[0].shape[len(inputs[0].shape) > 1 :] if len(inputs) == 1 else [None]
     if not all(isinstance(size, int) for size in shape):
-        raise PolicyFileError("the model must take one input, of fixed size apart from the batch. Export it so.")
+        raise PolicyFileError(
+            "the model must take one input, of fixed size apart from the batch. Export it so."
+        )
     return Stack(tuple(shape), [{"op": "onnx"}], {"0.model": np.frombuffer(model, np.uint8)})

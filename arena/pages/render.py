@@ -52,7 +52,10 @@ _TEMPLATES.globals.update(link=_link, static=_static, make=make, standings=stand
 _TEMPLATES.globals.update(interval=wording.interval, mean=wording.mean)
 _TEMPLATES.tests["repeated"] = matches.repeats
 _TEMPLATES.filters.update(
-    {name: getattr(wording, name) for name in ("entrant", "percent", "number", "shares", "result", "moves")},
+    {
+        name: getattr(wording, name)
+        for name in ("entrant", "percent", "number", "shares", "result", "moves")
+    },
     outcomes=matches.outcome_shares,
     repeats=matches.repeats,
     rows=lambda table: list(table.records()),

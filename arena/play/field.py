@@ -44,19 +44,30 @@ class Span(NamedTuple):
 def luck_of(spans: Sequence[Span]) -> Luck:
     seeds = np.array([int(span.series[:16], 16) for span in spans], np.uint64)
     numbers = np.concatenate([np.arange(span.start, span.stop) for span in spans])
-    return Luck.of(seeds if len(spans) == 1 else seeds.repeat([span.games for span in spans]), numbers)
+    return Luck.of(
+        seeds if len(spans) == 1 else seeds.repeat([span.games for span in spans]), numbers
+    )
 
 
 class Field:
     """Lineups of policies that go by the position alone play from tables, if the environment has them."""
 
-    def __init__(self, env: Environment, policies: Sequence[Policy], openings: Lines | None = None) -> None:
-        self.env, self.policies, self._openings, self._compiled = env, policies, openings, compiled(env)
+    def __init__(
+        self, env: Environment, policies: Sequence[Policy], openings: Lines | None = None
+    ) -> None:
+        self.env, self.policies, self._openings, self._compiled = (
+            env,
+            policies,
+            openings,
+            compiled(env),
+        )
         self._abandoned = False
         self._tables: list[Floats] = []
         if self._compiled:
             stand_in = baseline_policy("random", env)  # keeps the numbering, and is never looked up
-            self._tables = tabulate([policy if policy.positional else stand_in for policy in policies], self._compiled)
+            self._tables = tabulate(
+                [policy if policy.positional else stand_in for policy in policies], self._compiled
+            )
         self._lookup = Lookup(self._compiled, self._tables) if self._compiled else None
 
     def exact(self, lineups: Sequence[Sequence[int]]) -> list[dict[str, float | None]]:
@@ -69,9 +80,17 @@ class Field:
         first, last = self.policies[lineup[0]], self.policies[lineup[-1]]
         return self._compiled is not None and first.positional and last.positional
 
-    def _figures(self, env: Compiled, lineups: Sequence[Sequence[int]]) -> list[dict[str, float | None]]:
+    def _figures(
+        self, env: Compiled, lineups: Sequence[Sequence[int]]
+    ) -> list[dict[str, float | None]]:
         figures = evaluate(env, self._tables, np.array(lineups))
-        columns = dict(zip(("exact_first_wins", "exact_draws", "exact_second_wins"), figures.outcomes.T, strict=True))
+        columns = dict(
+            zip(
+                ("exact_first_wins", "exact_draws", "exact_second_wins"),
+                figures.outcomes.T,
+                strict=True,
+            )
+        )
         columns["exact_return"] = figures.returns[:, 0]
         if env.seats == 1:
             perfect = evaluate(env, [baseline_table("perfect", env)], np.zeros((1, 1), int))
@@ -79,7 +98,10 @@ class Field:
             columns["optimal_return"] = np.full(len(lineups), optimal_return(env))
             columns["perfect_steps"] = perfect.steps.repeat(len(lineups))
         rows = np.column_stack(list(columns.values())).tolist()
-        return [{name: None if math.isnan(x) else x for name, x in zip(columns, row, strict=True)} for row in rows]
+        return [
+            {name: None if math.isnan(x) else x for name, x in zip(columns, row, strict=True)}
+            for row in rows
+        ]
 
     def batches(self, spans: Iterable[Span]) -> Iterator[list[Span]]:
         """Cut long spans and join short ones, into the batches that play fastest."""
@@ -89,8 +111,14 @@ class Field:
             if not self._looked_up(span.lineup):
                 # A network's outputs vary with its batch, so these go by the lineup alone.
                 size = self._batch_of(span.lineup)
-                cuts = [span.start, *range(span.start // size * size + size, span.stop, size), span.stop]
-                yield from ([span._replace(start=start, stop=stop)] for start, stop in pairwise(cuts))
+                cuts = [
+                    span.start,
+                    *range(span.start // size * size + size, span.stop, size),
+                    span.stop,
+                ]
+                yield from (
+                    [span._replace(start=start, stop=stop)] for start, stop in pairwise(cuts)
+                )
                 continue
             while span.games:
                 stop = min(span.stop, (span.start + room) // BLOCK * BLOCK)
@@ -120,8 +148,15 @@ class Field:
 
     def _ask(self, span: Span) -> Games:
         lineup = [self.policies[policy] for policy in span.lineup]
-        lead = span.start % self._batch_of(span.lineup) if any(policy.interleaved for policy in lineup) else 0
-        luck, players = luck_of([span._replace(start=span.start - lead)]), [policy.seated() for policy in lineup]
+        lead = (
+            span.start % self._batch_of(span.lineup)
+            if any(policy.interleaved for policy in lineup)
+            else 0
+        )
+        luck, players = (
+            luck_of([span._replace(start=span.start - lead)]),
+            [policy.seated() for policy in lineup],
+        )
 
         def choose(states: States, _: Ints, luck: Luck) -> Ints:
             if self._abandoned:
@@ -135,9 +170,18 @@ class Field:
                 chosen[rows] = player.moves(states[rows], luck.take(rows))
             return chosen
 
-        games = play(self.env, with_openings(choose, self._openings), np.zeros(len(luck.numbers), np.int8), luck)
-        if causes := {number: cause for player in players for number, cause in player.causes.items()}:
-            games = replace(games, causes=np.array([causes.get(number, "") for number in luck.numbers], object))
+        games = play(
+            self.env,
+            with_openings(choose, self._openings),
+            np.zeros(len(luck.numbers), np.int8),
+            luck,
+        )
+        if causes := {
+            number: cause for player in players for number, cause in player.causes.items()
+        }:
+            games = replace(
+                games, causes=np.array([causes.get(number, "") for number in luck.numbers], object)
+            )
         return games[lead:] if lead else games
 
     def _batch_of(self, lineup: Sequence[int]) -> int:
@@ -145,7 +189,9 @@ class Field:
 
     @cached_property
     def _batch_games(self) -> int:
-        return max(BLOCK, min(self.env.batch_games, _BATCH_CELLS // self.env.step_limit // BLOCK * BLOCK))
+        return max(
+            BLOCK, min(self.env.batch_games, _BATCH_CELLS // self.env.step_limit // BLOCK * BLOCK)
+        )
 
     @cached_property
     def _batch_spans(self) -> int:

@@ -44,14 +44,24 @@ class Games:
     @classmethod
     def joined(cls, parts: Sequence["Games"]) -> "Games":
         no_move, start = parts[0].no_move, 0
-        moves = np.full((max(len(part.moves) for part in parts), sum(map(len, parts))), no_move, parts[0].moves.dtype)
+        moves = np.full(
+            (max(len(part.moves) for part in parts), sum(map(len, parts))),
+            no_move,
+            parts[0].moves.dtype,
+        )
         for part in parts:
             moves[: len(part.moves), start : (start := start + len(part))] = part.moves
         causes = None
         if any(part.causes is not None for part in parts):
-            each = [np.full(len(part), "", object) if part.causes is None else part.causes for part in parts]
+            each = [
+                np.full(len(part), "", object) if part.causes is None else part.causes
+                for part in parts
+            ]
             causes = np.concatenate(each)
-        returns, endings = (np.concatenate([getattr(part, name) for part in parts]) for name in ("returns", "endings"))
+        returns, endings = (
+            np.concatenate([getattr(part, name) for part in parts])
+            for name in ("returns", "endings")
+        )
         return cls(moves, no_move, returns, endings, causes)
 
     def __len__(self) -> int:
@@ -59,7 +69,9 @@ class Games:
 
     def __getitem__(self, rows: slice | Array) -> "Games":
         causes = None if self.causes is None else self.causes[rows]
-        return Games(self.moves[:, rows], self.no_move, self.returns[rows], self.endings[rows], causes)
+        return Games(
+            self.moves[:, rows], self.no_move, self.returns[rows], self.endings[rows], causes
+        )
 
     @cached_property
     def steps(self) -> Ints:
@@ -68,7 +80,10 @@ class Games:
         return steps
 
     def actions(self) -> list[list[int]]:
-        return [moves[:steps] for moves, steps in zip(self.moves.T.tolist(), self.steps.tolist(), strict=True)]
+        return [
+            moves[:steps]
+            for moves, steps in zip(self.moves.T.tolist(), self.steps.tolist(), strict=True)
+        ]
 
     @cached_property
     def results(self) -> Results:
@@ -109,7 +124,9 @@ class Games:
         width = self.packed.shape[1]
         words = np.zeros((len(self), -(-width // 8) * 8), np.uint8)
         words[:, :width] = self.packed
-        prints = _hash((self.results.returns + 0.0).view(np.uint64), salt=1).take(self.results.which)
+        prints = _hash((self.results.returns + 0.0).view(np.uint64), salt=1).take(
+            self.results.which
+        )
         return prints + _hash(words.view(np.uint64), salt=1 << 32)
 
 

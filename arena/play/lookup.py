@@ -19,7 +19,9 @@ class Lookup:
         """`tables` holds each policy's probabilities [positions, choices]."""
         self._choices = env.actions + 1
         numbers, bounds = zip(*(_distinct_rows(thresholds(table)) for table in tables), strict=True)
-        merged, distinct = _distinct_rows(np.concatenate([thresholds(np.eye(self._choices)), *bounds]))
+        merged, distinct = _distinct_rows(
+            np.concatenate([thresholds(np.eye(self._choices)), *bounds])
+        )
         firsts = np.cumsum([self._choices, *map(len, bounds)])
         self._spreads = np.full((len(tables), len(env.payoffs)), env.no_move, np.int32)
         for policy, own in enumerate(numbers):
@@ -29,7 +31,9 @@ class Lookup:
 
     def seated(self, lineups: Ints) -> Chooser:
         """The chooser for `lineups` [lineups, seats] of policy numbers."""
-        spreads = np.where(self._first_to_move, self._spreads[lineups[:, 0]], self._spreads[lineups[:, -1]])
+        spreads = np.where(
+            self._first_to_move, self._spreads[lineups[:, 0]], self._spreads[lineups[:, -1]]
+        )
 
         def choose(states: States, which: Ints, luck: Luck) -> Ints:
             rows = states if len(spreads) == 1 else which * spreads.shape[1] + states

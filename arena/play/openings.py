@@ -17,15 +17,24 @@ Lines = list[list[int]]
 def random_lines(env: Environment, depth: int, seed: int) -> Lines:
     """Lines of `depth` random moves, each to a different unfinished position."""
     _require_fixed(env)
-    require(0 < depth < env.step_limit, f"Openings are from 1 to {env.step_limit - 1} moves deep, not {depth}.")
-    luck = Luck.plain(min(4 * MAX_LINES, env.batch_games * 4), int(digest("openings", env.spec, seed)[:16], 16))
+    require(
+        0 < depth < env.step_limit,
+        f"Openings are from 1 to {env.step_limit - 1} moves deep, not {depth}.",
+    )
+    luck = Luck.plain(
+        min(4 * MAX_LINES, env.batch_games * 4), int(digest("openings", env.spec, seed)[:16], 16)
+    )
     states, lines = env.start(luck), np.empty((len(luck.numbers), 0), int)
     for step in range(depth):
         actions = pick(thresholds(env.legal(states).astype(float)), luck.at(step).for_choice())
         states, _, ended = env.step(states, actions, luck.at(step))
         going = np.flatnonzero(ended == 0)
         require(len(going), f"Random games do not last {depth} moves. Use shorter openings.")
-        states, lines, luck = states[going], np.column_stack([lines, actions])[going], luck.take(going)
+        states, lines, luck = (
+            states[going],
+            np.column_stack([lines, actions])[going],
+            luck.take(going),
+        )
     firsts = np.sort(np.unique(env.key(states), return_index=True)[1])
     kept: Lines = lines[firsts[:MAX_LINES]].tolist()
     return kept
@@ -44,12 +53,15 @@ def read_lines(text: str, env: Environment) -> Lines:
     bare = (line.partition("#")[0].strip() for line in text.splitlines())
     rows = [(number, row) for number, row in enumerate(bare, 1) if row]
     require(
-        0 < len(rows) <= MAX_LINES, f"A file of openings has from 1 to {MAX_LINES:,} lines of moves, such as 4,4,5."
+        0 < len(rows) <= MAX_LINES,
+        f"A file of openings has from 1 to {MAX_LINES:,} lines of moves, such as 4,4,5.",
     )
     for number, row in rows:
         try:
             labels = moves_in(row, env)
-            lines.setdefault(int(env.key(env.position(" ".join(labels)))[0]), list(map(env.action, labels)))
+            lines.setdefault(
+                int(env.key(env.position(" ".join(labels)))[0]), list(map(env.action, labels))
+            )
         except ArenaError as error:
             raise ArenaError(f"Line {number} of the openings: {error}") from error
     return list(lines.values())

@@ -17,7 +17,9 @@ def breaks_rules(env: Environment, games: Games, luck: Luck) -> Mask:
 
     def choose(states: States, rows: Ints, luck: Luck) -> Ints:
         moves = recorded[luck.step, rows]
-        legal = engine.legal(states)[np.arange(len(rows)), moves % env.actions] & (moves < env.actions)
+        legal = engine.legal(states)[np.arange(len(rows)), moves % env.actions] & (
+            moves < env.actions
+        )
         return np.where(legal, moves, env.no_move)
 
     again = play(engine, choose, np.arange(len(games)), luck)
@@ -38,4 +40,6 @@ def positions(env: Environment, actions: list[int], luck: Luck) -> list[States]:
 
 
 def _padded(games: Games, steps: int) -> Ints:
-    return np.pad(games.moves, [(0, steps - len(games.moves)), (0, 0)], constant_values=games.no_move)
+    return np.pad(
+        games.moves, [(0, steps - len(games.moves)), (0, 0)], constant_values=games.no_move
+    )

@@ -28,7 +28,9 @@ class SingleGame:
     def cause(self) -> str | None:
         """Why the game was forfeited."""
         told = [cause for policy in self.policies if policy for cause in policy.causes.values()]
-        return next(iter(told), "it wants an illegal move") if self.ending == Ending.FORFEIT else None
+        return (
+            next(iter(told), "it wants an illegal move") if self.ending == Ending.FORFEIT else None
+        )
 
     def move(self, label: str | None = None) -> int:
         """Make the move called `label`, or else the one that the seat's policy chooses."""
@@ -39,7 +41,10 @@ class SingleGame:
         else:
             action, legal = env.action(str(label)), env.legal(self.states)[0]
             open_ = ", ".join(env.labels[other] for other in np.flatnonzero(legal))
-            require(legal[action], f"{env.action_noun.capitalize()} {label} is not open. Choose from {open_}.")
+            require(
+                legal[action],
+                f"{env.action_noun.capitalize()} {label} is not open. Choose from {open_}.",
+            )
         self.states, rewards, ended = env.advance(self.states, np.array([action]), luck)
         self.returns += 0 if rewards is None else rewards[0]
         self.actions.append(action)

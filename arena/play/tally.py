@@ -10,7 +10,17 @@ from arena.envs.base import Ending, Environment
 from arena.play.games import Games, winners
 
 DISTINCT_CAP = 10_000
-COUNTS = ("games", "first_wins", "draws", "second_wins", "forfeits", "truncated", "successes", "steps", "steps_squared")
+COUNTS = (
+    "games",
+    "first_wins",
+    "draws",
+    "second_wins",
+    "forfeits",
+    "truncated",
+    "successes",
+    "steps",
+    "steps_squared",
+)
 SUMS = ("first_return", "first_return_squared", "second_return")
 
 
@@ -29,13 +39,19 @@ class Tally:
         if not self.games:
             return other
         full = len(self.seen) == DISTINCT_CAP
-        seen = self.seen if full else distinct(np.concatenate([self.seen, other.seen]))[:DISTINCT_CAP]
+        seen = (
+            self.seen if full else distinct(np.concatenate([self.seen, other.seen]))[:DISTINCT_CAP]
+        )
         return Tally(self.totals + other.totals, seen)
 
     def figures(self) -> dict[str, float]:
         totals = self.totals.tolist()
         counts = dict(zip(COUNTS, map(int, totals), strict=False))
-        return {**counts, **dict(zip(SUMS, totals[len(COUNTS) :], strict=True)), "distinct_games": len(self.seen)}
+        return {
+            **counts,
+            **dict(zip(SUMS, totals[len(COUNTS) :], strict=True)),
+            "distinct_games": len(self.seen),
+        }
 
 
 def tallies(env: Environment, games: Games, sizes: Sequence[int]) -> list[Tally]:
@@ -58,7 +74,12 @@ def tallies(env: Environment, games: Games, sizes: Sequence[int]) -> list[Tally]
     )
     steps, prints = games.steps.astype(np.int64), games.fingerprints()
     runs = [slice(start, stop) for start, stop in zip(starts.tolist(), stops.tolist(), strict=True)]
-    totals = np.stack([np.bincount(index[run], minlength=len(endings)) for run in runs]) @ per_result
+    totals = (
+        np.stack([np.bincount(index[run], minlength=len(endings)) for run in runs]) @ per_result
+    )
     totals[:, COUNTS.index("steps")] = np.add.reduceat(steps, starts)
     totals[:, COUNTS.index("steps_squared")] = np.add.reduceat(steps * steps, starts)
-    return [Tally(row, distinct(prints[run])[:DISTINCT_CAP]) for row, run in zip(totals, runs, strict=True)]
+    return [
+        Tally(row, distinct(prints[run])[:DISTINCT_CAP])
+        for row, run in zip(totals, runs, strict=True)
+    ]

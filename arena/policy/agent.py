@@ -21,13 +21,21 @@ from arena.policy.base import Policy
 from arena.policy.processes import KILLED, OUT_OF_MEMORY, Copy, Host, LoadError, Reply, Turns
 
 STRIKES = 500  # disqualify an agent
-_STRIKES_FOR = {"time-out": 100, "memory": 100, "output": 1}  # in proportion to the time that each wastes
+_STRIKES_FOR = {
+    "time-out": 100,
+    "memory": 100,
+    "output": 1,
+}  # in proportion to the time that each wastes
 _FILE = "file:"
 _ROOM_MB = 3000  # for the hosts that wait between matches
 
 
 def code_artifact(
-    env: Environment, files: Mapping[str, bytes], seats: Sequence[int], move_seconds: float, memory_mb: int
+    env: Environment,
+    files: Mapping[str, bytes],
+    seats: Sequence[int],
+    move_seconds: float,
+    memory_mb: int,
 ) -> Artifact:
     settings = {"seats": sorted(seats), "move_seconds": move_seconds, "memory_mb": memory_mb}
     arrays = {_FILE + name: np.frombuffer(data, np.uint8) for name, data in files.items()}
@@ -38,9 +46,13 @@ def files_of(artifact: Artifact) -> dict[str, bytes]:
     return {name.removeprefix(_FILE): array.tobytes() for name, array in artifact.arrays.items()}
 
 
-def with_table(artifact: Artifact, env: Environment, states: States, probabilities: Floats) -> Artifact:
+def with_table(
+    artifact: Artifact, env: Environment, states: States, probabilities: Floats
+) -> Artifact:
     order = env.key(states).argsort()
-    return replace(artifact, compiled={"states": states[order], "probabilities": probabilities[order]})
+    return replace(
+        artifact, compiled={"states": states[order], "probabilities": probabilities[order]}
+    )
 
 
 class Tabled(Policy):
@@ -72,7 +84,10 @@ class Hosts:
             with self._lock:
                 self._kept[artifact.hash] = host
                 self._kept.move_to_end(artifact.hash)
-                while len(self._kept) > 2 and sum(kept.megabytes for kept in self._kept.values()) > _ROOM_MB:
+                while (
+                    len(self._kept) > 2
+                    and sum(kept.megabytes for kept in self._kept.values()) > _ROOM_MB
+                ):
                     self._kept.popitem(last=False)
             return host
 
@@ -104,7 +119,11 @@ class Agent(Policy):
     @property
     def barred(self) -> str | None:
         """Why it forfeits without being asked."""
-        out = "disqualified: kept running out of time, memory or output" if self.strikes >= STRIKES else None
+        out = (
+            "disqualified: kept running out of time, memory or output"
+            if self.strikes >= STRIKES
+            else None
+        )
         return self._unloadable or out
 
     def copy(self) -> Copy | None:
@@ -143,7 +162,11 @@ class Seat(Policy):
             return np.eye(self._agent.env.actions + 1)[self.moves(states, luck)]
         turns, chances = self._answers(states, luck, self._agent.env.actions)
         totals = chances.sum(axis=1)
-        sound = np.isfinite(totals) & (totals > 0) & ((chances == 0) | (chances > 0) & turns.legal).all(axis=1)
+        sound = (
+            np.isfinite(totals)
+            & (totals > 0)
+            & ((chances == 0) | (chances > 0) & turns.legal).all(axis=1)
+        )
         failed = self._failed(turns, sound)
         chances[failed] = 0
         return normalised(np.column_stack([chances, failed]))
@@ -169,16 +192,27 @@ class Seat(Policy):
         answers, pending, size = np.zeros((len(states), width)), np.arange(len(states)), len(states)
         while len(pending):
             size = min(size, self._agent.room)
-            if self._known and len(self._known.union(turns.numbers[pending[:size]].tolist())) > self._agent.room:
+            if (
+                self._known
+                and len(self._known.union(turns.numbers[pending[:size]].tolist()))
+                > self._agent.room
+            ):
                 self._copy, self._known = None, set()
             self._copy = None if self._agent.barred else self._copy or self._agent.copy()
             if self._copy is None:
-                self.causes.update(dict.fromkeys(turns.numbers[pending].tolist(), str(self._agent.barred)))
+                self.causes.update(
+                    dict.fromkeys(turns.numbers[pending].tolist(), str(self._agent.barred))
+                )
                 break
-            settled, guilty = self._ask(turns if size == len(pending) == len(states) else turns.take(pending[:size]))
+            settled, guilty = self._ask(
+                turns if size == len(pending) == len(states) else turns.take(pending[:size])
+            )
             answers[pending[: len(settled)]] = settled
             pending = pending[len(settled) :]
-            pending, size = pending[turns.numbers[pending] != guilty], 2 * size if self._copy else 1  # singly at first
+            pending, size = (
+                pending[turns.numbers[pending] != guilty],
+                2 * size if self._copy else 1,
+            )  # singly at first
         if self._agent.entry == "Agent":
             self._past.append(turns)
         return turns, answers
@@ -188,16 +222,24 @@ class Seat(Policy):
         crowd = len(self._known)
         asked, reply = self._reply(turns)
         crowd = min(self._agent.room, crowd + len(reply.answers) + 1)
-        if reply.dead == OUT_OF_MEMORY and self._agent.entry == "Agent" and crowd > 1:  # no one game is to blame
+        if (
+            reply.dead == OUT_OF_MEMORY and self._agent.entry == "Agent" and crowd > 1
+        ):  # no one game is to blame
             self._agent.room = crowd // 2
             return reply.answers[:0], -1
-        if reply.dead == KILLED and (fresh := self._agent.copy()):  # perhaps from outside, so it gets a second go
+        if reply.dead == KILLED and (
+            fresh := self._agent.copy()
+        ):  # perhaps from outside, so it gets a second go
             self._copy = fresh
             asked, reply = self._reply(turns)
         numbers = asked.numbers
         faults = {**reply.faults, **({len(reply.answers): reply.dead} if reply.dead else {})}
-        self.causes.update({int(numbers[row % len(numbers)]): fault for row, fault in faults.items()})
-        self._agent.strikes += sum(_STRIKES_FOR.get(fault.partition(":")[0], 0) for fault in faults.values())
+        self.causes.update(
+            {int(numbers[row % len(numbers)]): fault for row, fault in faults.items()}
+        )
+        self._agent.strikes += sum(
+            _STRIKES_FOR.get(fault.partition(":")[0], 0) for fault in faults.values()
+        )
         guilty = int(numbers[len(reply.answers)]) if reply.dead else -1
         return reply.answers[len(numbers) - len(turns.numbers) :], guilty
 

@@ -46,8 +46,12 @@ class Artifact:
         return buffer.getvalue()
 
     @classmethod
-    def unpack(cls, kind: str, env: str | None, settings: Mapping[str, Any], data: bytes) -> "Artifact":
+    def unpack(
+        cls, kind: str, env: str | None, settings: Mapping[str, Any], data: bytes
+    ) -> "Artifact":
         with np.load(io.BytesIO(data), allow_pickle=False) as stored:
             arrays = {name: stored[name] for name in stored if not name.startswith(_COMPILED)}
-            compiled = {name.removeprefix(_COMPILED): stored[name] for name in stored if name not in arrays}
+            compiled = {
+                name.removeprefix(_COMPILED): stored[name] for name in stored if name not in arrays
+            }
         return cls(kind, env, settings, arrays, compiled)

@@ -12,7 +12,9 @@ from arena.envs.base import States
 class Policy(ABC):
     """Gives probabilities, from which its moves are drawn, so sampled and exact figures judge the same thing."""
 
-    positional = True  # whether the probabilities depend on the position alone, as exact figures require
+    positional = (
+        True  # whether the probabilities depend on the position alone, as exact figures require
+    )
     batch_games = 128_000
     interleaved = False  # whether its play in one game may depend on the earlier games of its batch
     strikes = 0  # costly faults, of which too many disqualify it

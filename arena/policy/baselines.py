@@ -33,7 +33,9 @@ class Weighted(Policy):
 @lru_cache(maxsize=64)
 def _perfect(env: Environment) -> Policy:
     if (tables := compiled(env)) is None:
-        raise ArenaError(f"{env.spec} is too large to solve, so it has no perfect player. Choose another opponent.")
+        raise ArenaError(
+            f"{env.spec} is too large to solve, so it has no perfect player. Choose another opponent."
+        )
     moves = perfect_moves(tables)
     return Weighted(lambda states: moves[tables.rows(states)[0]])
 

@@ -21,15 +21,25 @@ def device_named(name: str) -> torch.device:
     return device
 
 
-def on_device(layers: Sequence[Mapping[str, Any]], arrays: Mapping[str, Array], name: str) -> Callable[[Array], Array]:
-    require(all(layer["op"] != "onnx" for layer in layers), "ONNX models run on the processor. Leave out --device.")
+def on_device(
+    layers: Sequence[Mapping[str, Any]], arrays: Mapping[str, Array], name: str
+) -> Callable[[Array], Array]:
+    require(
+        all(layer["op"] != "onnx" for layer in layers),
+        "ONNX models run on the processor. Leave out --device.",
+    )
     device = device_named(name)
-    weights = {key: torch.from_numpy(np.array(array, np.float32)).to(device) for key, array in arrays.items()}
+    weights = {
+        key: torch.from_numpy(np.array(array, np.float32)).to(device)
+        for key, array in arrays.items()
+    }
 
     def run(inputs: Array) -> Array:
         signal = torch.from_numpy(inputs).to(device)
         for index, layer in enumerate(layers):
-            signal = _apply(layer, weights.get(f"{index}.weight"), weights.get(f"{index}.bias"), signal)
+            signal = _apply(
+                layer, weights.get(f"{index}.weight"), weights.get(f"{index}.bias"), signal
+            )
         return signal.flatten(1).numpy(force=True)
 
     return run
@@ -45,7 +55,9 @@ def _apply(layer: Mapping[str, Any], weight: Any, bias: Any, signal: Any) -> Any
             rows, columns = same_padding(signal.shape[1:3], weight.shape[:2], layer["strides"])
             padding = (*columns, *rows) if layer["padding"] == "same" else (0, 0)
             images = functional.pad(signal.permute(0, 3, 1, 2), padding)
-            return functional.conv2d(images, weight.permute(3, 2, 0, 1), bias, layer["strides"]).permute(0, 2, 3, 1)
+            return functional.conv2d(
+                images, weight.permute(3, 2, 0, 1), bias, layer["strides"]
+            ).permute(0, 2, 3, 1)
         case "reshape":
             return signal.reshape(len(signal), *layer["shape"])
         case "leaky":

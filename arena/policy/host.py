@@ -74,14 +74,25 @@ def seeded_import(source: bytes) -> Any:
             importlib.import_module(library)
     kinds: tuple[type, ...] = (random.Random,)
     if numpy := sys.modules.get("numpy"):
-        made, kinds = numpy.random.default_rng, (*kinds, numpy.random.Generator, numpy.random.RandomState)
-        numpy.random.default_rng = lambda seed=None: made(random.getrandbits(63) if seed is None else seed)
+        made, kinds = (
+            numpy.random.default_rng,
+            (*kinds, numpy.random.Generator, numpy.random.RandomState),
+        )
+        numpy.random.default_rng = lambda seed=None: made(
+            random.getrandbits(63) if seed is None else seed
+        )
     reseed = random.Random.seed
     random.Random.seed = lambda own, a=None: reseed(own, random.getrandbits(63) if a is None else a)  # type: ignore
     seed(0)
     agent = importlib.import_module("agent")
-    own = [one for one in sys.modules.values() if str(getattr(one, "__file__", "")).startswith(sys.path[0])]
-    _generators.extend(value for module in own for value in vars(module).values() if type(value) in kinds)
+    own = [
+        one
+        for one in sys.modules.values()
+        if str(getattr(one, "__file__", "")).startswith(sys.path[0])
+    ]
+    _generators.extend(
+        value for module in own for value in vars(module).values() if type(value) in kinds
+    )
     return agent
 
 
@@ -91,7 +102,11 @@ def cause(error: BaseException) -> str:
         return str(error)
     if isinstance(error, SystemExit):
         return "exit: called sys.exit"
-    own = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith(sys.path[0])]
+    own = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if frame.filename.startswith(sys.path[0])
+    ]
     place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
     return f"error: {type(error).__name__}: {str(error).replace(sys.path[0] + os.sep, '')[:140]}{place}"
 
@@ -104,7 +119,11 @@ def checked_move(move: Any, legal: Container[int]) -> int:
     with suppress(TypeError):
         if not isinstance(move, bool) and (action := operator.index(move)) in legal:
             return action
-    shown = repr(move)[:40] if isinstance(move, int | float | str | tuple | list | None) else f"a {type(move).__name__}"
+    shown = (
+        repr(move)[:40]
+        if isinstance(move, int | float | str | tuple | list | None)
+        else f"a {type(move).__name__}"
+    )
     raise Fault(f"illegal move: gave {shown}")
 
 
@@ -112,7 +131,9 @@ def view_of(data: bytes, kind: Any, shape: Any) -> Any:
     return memoryview(data).cast(kind, shape)
 
 
-def serve(channel: socket.socket, memory: int, entry: str, agent: Callable[..., Any], sink: Sink) -> None:
+def serve(
+    channel: socket.socket, memory: int, entry: str, agent: Callable[..., Any], sink: Sink
+) -> None:
     """Answer batches of positions, sending each answer or fault as it comes, so that a crash points to its game."""
     requests = channel.makefile("rb")
     players: dict[int, Callable[..., Any]] = {}
@@ -126,7 +147,9 @@ def serve(channel: socket.socket, memory: int, entry: str, agent: Callable[..., 
     def weighing(observation: Any, legal: list[int]) -> int:
         first, chances = legal[0], agent(observation, legal[:])
         if not isinstance(chances, Mapping):
-            chances = dict(zip(legal if len(chances) == len(legal) else range(actions), chances, strict=True))
+            chances = dict(
+                zip(legal if len(chances) == len(legal) else range(actions), chances, strict=True)
+            )
         for action, chance in chances.items():
             if chance:
                 answers[row * actions + checked_move(action, range(actions))] = float(chance)
@@ -146,9 +169,13 @@ def serve(channel: socket.socket, memory: int, entry: str, agent: Callable[..., 
                 move = ask(observation, legal[:])
                 if sink.written:
                     sink.write(b"")  # raises again if the agent caught it
-                moves[row] = move if type(move) is int and move in legal else checked_move(move, legal)
+                moves[row] = (
+                    move if type(move) is int and move in legal else checked_move(move, legal)
+                )
             except BaseException as error:
-                if isinstance(error, MemoryError) or "can't allocate memory" in cause(error):  # as torch puts it
+                if isinstance(error, MemoryError) or "can't allocate memory" in cause(
+                    error
+                ):  # as torch puts it
                     shared[OUT_OF_MEMORY] = 1
                     return
                 channel.sendall(json.dumps([row, cause(error)]).encode() + b"\t")
@@ -166,7 +193,9 @@ def load(files: Mapping[str, bytes], memory_mb: int) -> tuple[str, Callable[...,
     for entry in ("act", "Agent", "probabilities"):
         if callable(found := getattr(module, entry, None)):
             return entry, found
-    raise Fault("error: agent.py needs a function act(observation, legal), or a class Agent with that method")
+    raise Fault(
+        "error: agent.py needs a function act(observation, legal), or a class Agent with that method"
+    )
 
 
 def open_files() -> list[int]:

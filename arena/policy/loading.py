@@ -25,4 +25,10 @@ def load(artifact: Artifact, env: Environment, device: str | None = None) -> Pol
 
 def tabulate(policies: Sequence[Policy], env: Compiled) -> list[Floats]:
     """Each positional policy's probabilities [positions, choices]."""
-    return list(in_order(lambda policy: policy.probabilities(env.states), policies, 1 if len(policies) < 8 else None))
+    return list(
+        in_order(
+            lambda policy: policy.probabilities(env.states),
+            policies,
+            1 if len(policies) < 8 else None,
+        )
+    )

@@ -15,7 +15,9 @@ from arena.envs.board import BoardGame
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "linear": lambda x: x,
-    "relu": lambda x: np.maximum(x, np.zeros_like(x[:1])),  # numpy vectorises this, but not a scalar 0
+    "relu": lambda x: np.maximum(
+        x, np.zeros_like(x[:1])
+    ),  # numpy vectorises this, but not a scalar 0
     "leaky_relu": lambda x: np.maximum(x, x * 0.01),
     "elu": lambda x: np.where(x > 0, x, np.expm1(np.minimum(x, 0))),
     "tanh": np.tanh,
@@ -30,7 +32,9 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
 _ROWS_AT_ONCE = 512
 
 
-def forward(layers: Sequence[Mapping[str, Any]], arrays: Mapping[str, Array], inputs: Array) -> Array:
+def forward(
+    layers: Sequence[Mapping[str, Any]], arrays: Mapping[str, Array], inputs: Array
+) -> Array:
     """[batch, outputs] from [batch, inputs]. Layer `i` finds its arrays under names that start with `i.`."""
     parts = []
     for start in range(0, max(1, len(inputs)), _ROWS_AT_ONCE):
@@ -42,7 +46,9 @@ def forward(layers: Sequence[Mapping[str, Any]], arrays: Mapping[str, Array], in
     return np.concatenate(parts)
 
 
-def _apply(layer: Mapping[str, Any], arrays: Mapping[str, Array], index: int, signal: Array) -> Array:
+def _apply(
+    layer: Mapping[str, Any], arrays: Mapping[str, Array], index: int, signal: Array
+) -> Array:
     def own(name: str) -> Array:
         return arrays[f"{index}.{name}"]
 
@@ -51,7 +57,9 @@ def _apply(layer: Mapping[str, Any], arrays: Mapping[str, Array], index: int, si
             signal = signal @ own("weight")
             signal += own("bias")
         case "conv":
-            signal = _convolved(signal, own("weight"), layer["strides"], layer["padding"]) + own("bias")
+            signal = _convolved(signal, own("weight"), layer["strides"], layer["padding"]) + own(
+                "bias"
+            )
         case "scale":
             signal = signal * own("weight") + own("bias")
         case "reshape":
@@ -67,7 +75,9 @@ def _apply(layer: Mapping[str, Any], arrays: Mapping[str, Array], index: int, si
     return signal
 
 
-def same_padding(lengths: Sequence[int], kernel: Sequence[int], strides: Sequence[int]) -> list[tuple[int, int]]:
+def same_padding(
+    lengths: Sequence[int], kernel: Sequence[int], strides: Sequence[int]
+) -> list[tuple[int, int]]:
     """Cells before and after each axis. An odd one goes at the bottom or right."""
     sides = zip(lengths, kernel, strides, strict=True)
     totals = (max(0, size - (length % stride or stride)) for length, size, stride in sides)
@@ -77,8 +87,12 @@ def same_padding(lengths: Sequence[int], kernel: Sequence[int], strides: Sequenc
 def _convolved(images: Array, kernel: Array, strides: Sequence[int], padding: str) -> Array:
     """Keras's Conv2D: `images` [batch, rows, columns, inputs] and `kernel` [rows, columns, inputs, outputs]."""
     if padding == "same":
-        images = np.pad(images, [(0, 0), *same_padding(images.shape[1:3], kernel.shape[:2], strides), (0, 0)])
-    windows = sliding_window_view(images, kernel.shape[:2], axis=(1, 2))[:, :: strides[0], :: strides[1]]
+        images = np.pad(
+            images, [(0, 0), *same_padding(images.shape[1:3], kernel.shape[:2], strides), (0, 0)]
+        )
+    windows = sliding_window_view(images, kernel.shape[:2], axis=(1, 2))[
+        :, :: strides[0], :: strides[1]
+    ]
     return np.tensordot(windows, kernel, axes=((4, 5, 3), (0, 1, 2)))
 
 
@@ -101,9 +115,14 @@ def _run_onnx(session: Any, inputs: Array) -> Array:
     size = 1
     if batched:
         size = wanted.shape[0] if isinstance(wanted.shape[0], int) else len(inputs)
-    padded = np.resize(inputs, (math.ceil(len(inputs) / size) * size, inputs.shape[1])).astype(dtype)
+    padded = np.resize(inputs, (math.ceil(len(inputs) / size) * size, inputs.shape[1])).astype(
+        dtype
+    )
     batches = padded.reshape(-1, size, *wanted.shape[1:]) if batched else padded
-    outputs = [max(session.run(None, {wanted.name: batch}), key=np.size).reshape(size, -1) for batch in batches]
+    outputs = [
+        max(session.run(None, {wanted.name: batch}), key=np.size).reshape(size, -1)
+        for batch in batches
+    ]
     return np.concatenate(outputs)[: len(inputs)]
 
 
@@ -114,7 +133,10 @@ def dense_stack(
     layers: list[dict[str, Any]] = []
     arrays = {}
     for (weight, bias), activation in zip(weights, activations, strict=True):
-        arrays[f"{len(layers)}.weight"], arrays[f"{len(layers)}.bias"] = np.ascontiguousarray(weight.T), bias
+        arrays[f"{len(layers)}.weight"], arrays[f"{len(layers)}.bias"] = (
+            np.ascontiguousarray(weight.T),
+            bias,
+        )
         layers.append({"op": "dense"})
         if activation != "linear":
             layers.append({"op": activation})
@@ -133,7 +155,9 @@ class Encoding:
     def encode(self, observations: Array, movers: Ints) -> Floats:
         """[batch, inputs] from `observations` [batch, features]."""
         if not self.numbers:
-            return (observations == np.arange(self.states) if self.states else observations).astype(np.float32)
+            return (observations == np.arange(self.states) if self.states else observations).astype(
+                np.float32
+            )
         kinds = (observations + 3 * movers[:, None]).astype(np.intp)
         numbers = np.array(self.numbers, np.float32).reshape(6, -1)
         if self.channels == "last":
@@ -156,9 +180,13 @@ def action_values(env: Environment, states: States, run: Callable[[Array, Ints],
     return outputs
 
 
-def after_move_values(env: BoardGame, states: States, value: Callable[[Ints, Ints], Floats]) -> Floats:
+def after_move_values(
+    env: BoardGame, states: States, value: Callable[[Ints, Ints], Floats]
+) -> Floats:
     """Action values [batch, actions] from the `value` [n] of the cells after a move [n, cells], given who made it."""
     rows, actions = np.nonzero(env.legal(states))
     values = np.full((len(states), env.actions), np.nan)
-    values[rows, actions] = value(env.observe(env.place(states[rows], actions)), env.seat(states)[rows])
+    values[rows, actions] = value(
+        env.observe(env.place(states[rows], actions)), env.seat(states)[rows]
+    )
     return values

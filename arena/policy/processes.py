@@ -30,8 +30,22 @@ LOAD_SECONDS = 30
 _MACHINE_SECONDS = 30  # for what no agent has a hand in
 _MAX_REPLY = 1 << 26
 _IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
-_PASSED_ON = ("PATH", "HOME", "LANG", "LC_ALL", "TMPDIR", "PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH")
-_SET = {"PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
+_PASSED_ON = (
+    "PATH",
+    "HOME",
+    "LANG",
+    "LC_ALL",
+    "TMPDIR",
+    "PYTHONPATH",
+    "PYTHONHOME",
+    "LD_LIBRARY_PATH",
+)
+_SET = {
+    "PYTHONHASHSEED": "0",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "CUDA_VISIBLE_DEVICES": "",
+}
 
 
 class LoadError(Exception):
@@ -51,7 +65,9 @@ class Turns(NamedTuple):
     legal: Mask
 
     def take(self, rows: Array) -> "Turns":
-        return Turns(self.numbers[rows], self.seeds[rows], self.observations[rows], self.legal[rows])
+        return Turns(
+            self.numbers[rows], self.seeds[rows], self.observations[rows], self.legal[rows]
+        )
 
 
 class Reply(NamedTuple):
@@ -161,15 +177,26 @@ class Copy:
             code = self.close()
             dead = OUT_OF_MEMORY if shared[host.OUT_OF_MEMORY] else _ending(code)
         faults: dict[int, str] = {}
-        with suppress(ValueError, TypeError):  # only an agent that writes to the socket itself can cause these
-            faults.update((int(row), one_line(fault)) for row, fault in map(json.loads, data.split(b"\t")[:-1]))
-        done = int(np.fmin(abs(shared[host.DONE]), len(turns.numbers) - 1)) if dead else len(turns.numbers)
+        with suppress(
+            ValueError, TypeError
+        ):  # only an agent that writes to the socket itself can cause these
+            faults.update(
+                (int(row), one_line(fault))
+                for row, fault in map(json.loads, data.split(b"\t")[:-1])
+            )
+        done = (
+            int(np.fmin(abs(shared[host.DONE]), len(turns.numbers) - 1))
+            if dead
+            else len(turns.numbers)
+        )
         return Reply(shared[host.ANSWERS :].reshape(-1, width)[:done].copy(), faults, dead)
 
 
 def _listed(legal: Mask) -> tuple[list[list[int]], Ints]:
     """The distinct lists of legal actions, and which of them each row has."""
-    rows, kinds = representatives(legal @ splitmix64(np.zeros(1, np.uint64), np.arange(legal.shape[1])))
+    rows, kinds = representatives(
+        legal @ splitmix64(np.zeros(1, np.uint64), np.arange(legal.shape[1]))
+    )
     return [list(compress(range(legal.shape[1]), mask)) for mask in legal[rows].tolist()], kinds
 
 

@@ -20,7 +20,9 @@ class Rule:
 
     def probabilities(self, values: Floats, legal: Mask, seats: Ints) -> Floats:
         """[batch, actions + 1] from `values` [batch, actions], in which NaN is an absent entry."""
-        wanted = self.preferences(values, legal if self.illegal == "mask" else np.ones_like(legal), seats)
+        wanted = self.preferences(
+            values, legal if self.illegal == "mask" else np.ones_like(legal), seats
+        )
         kept, refused = wanted * legal, (wanted * ~legal).sum(axis=1, keepdims=True)
         if self.illegal == "random":
             return np.hstack([kept + refused * normalised(legal), 0 * refused])
@@ -32,7 +34,11 @@ class Rule:
             return normalised(self.greedy(values, candidates, seats))
         scores, top = self._scores(values, candidates, seats)
         with np.errstate(invalid="ignore", over="ignore"):  # where the highest is infinite
-            return normalised(np.where(top, 1, np.nan_to_num(np.exp((scores - scores.max(axis=0)) / self.softmax))).T)
+            return normalised(
+                np.where(
+                    top, 1, np.nan_to_num(np.exp((scores - scores.max(axis=0)) / self.softmax))
+                ).T
+            )
 
     def greedy(self, values: Floats, candidates: Mask, seats: Ints) -> Mask:
         """The candidates [batch, actions] that it chooses among evenly."""
@@ -46,7 +52,10 @@ class Rule:
 
     def _scores(self, values: Floats, candidates: Mask, seats: Ints) -> tuple[Floats, Mask]:
         """Each candidate's score, and which are highest. Both are [actions, batch], which numpy reduces fastest."""
-        scores, candidates = values.T.astype(np.float64, order="C"), np.ascontiguousarray(candidates.T)
+        scores, candidates = (
+            values.T.astype(np.float64, order="C"),
+            np.ascontiguousarray(candidates.T),
+        )
         if (absent := np.isnan(scores)).any():
             if self.missing == "skip":
                 known = candidates & ~absent

@@ -26,7 +26,10 @@ class Minimax(Policy):
 
     def values(self, states: States) -> Floats:
         firsts, index = representatives(self._env.key(states))
-        values: Floats = _minimax(*self._rules, positions_of(self._env, states[firsts]), self._depth)[index] / _WIN
+        values: Floats = (
+            _minimax(*self._rules, positions_of(self._env, states[firsts]), self._depth)[index]
+            / _WIN
+        )
         return values
 
     def support(self, states: States, luck: Luck | None = None) -> Mask:
@@ -48,14 +51,25 @@ class MonteCarlo(Policy):
         self._env, self._rules, self._simulations = env, rules_of(env), simulations
 
     def probabilities(self, states: States, luck: Luck | None = None) -> Floats:
-        positions, seeds = positions_of(self._env, states), (luck or Luck.plain(len(states))).step_seeds()
+        positions, seeds = (
+            positions_of(self._env, states),
+            (luck or Luck.plain(len(states))).step_seeds(),
+        )
         moves = _search_all(*self._rules, positions, seeds, self._simulations, self._env.step_limit)
         return np.asarray(np.eye(self._env.actions + 1)[moves])
 
 
 @njit(nogil=True)  # numba cannot cache a recursive function
 def _negamax(
-    actions: int, masks: Array, table: Array, one: Any, two: Any, action: int, depth: int, low: int, high: int
+    actions: int,
+    masks: Array,
+    table: Array,
+    one: Any,
+    two: Any,
+    action: int,
+    depth: int,
+    low: int,
+    high: int,
 ) -> int:
     """The value of `action`, if it lies between `low` and `high`. Each move until the end takes one off a win."""
     one, two, result = moved(masks, table, one, two, action)
@@ -65,7 +79,13 @@ def _negamax(
     for turn in range(actions):
         reply = actions // 2 + (turn + 1) // 2 * (1 - turn % 2 * 2)  # from the centre outwards
         if worst > low and permits(masks, table, one, two, reply):
-            worst, replies = min(worst, -_negamax(actions, masks, table, one, two, reply, depth - 1, -worst, -low)), 1
+            worst, replies = (
+                min(
+                    worst,
+                    -_negamax(actions, masks, table, one, two, reply, depth - 1, -worst, -low),
+                ),
+                1,
+            )
     return worst if replies else 0
 
 
@@ -91,7 +111,14 @@ def _below(stream: Array, bound: int) -> int:
 
 @njit(nogil=True, cache=True)
 def _playout(
-    actions: int, masks: Array, table: Array, one: Any, two: Any, stream: Array, options: Array, limit: int
+    actions: int,
+    masks: Array,
+    table: Array,
+    one: Any,
+    two: Any,
+    stream: Array,
+    options: Array,
+    limit: int,
 ) -> int:
     sign = -1
     for _ in range(limit):
@@ -110,7 +137,13 @@ def _playout(
 
 @njit(nogil=True, cache=True)
 def _search_all(
-    actions: int, masks: Array, table: Array, positions: Array, seeds: Array, simulations: int, limit: int
+    actions: int,
+    masks: Array,
+    table: Array,
+    positions: Array,
+    seeds: Array,
+    simulations: int,
+    limit: int,
 ) -> Ints:
     """A node's children are stored together, from `first` up to `last`, in random order."""
     size = simulations * actions + 1
@@ -130,11 +163,18 @@ def _search_all(
                         if permits(masks, table, one, two, action):
                             other = first[node] + _below(stream, used - first[node] + 1)
                             move[used], proven[used] = move[other], proven[other]
-                            move[other], proven[other] = action, moved(masks, table, one, two, action)[2]
+                            move[other], proven[other] = (
+                                action,
+                                moved(masks, table, one, two, action)[2],
+                            )
                             first[used], visits[used], total[used] = 0, 0, 0
                             used += 1
                     last[node] = used
-                child, best, scale = -1, -np.inf, _EXPLORATION * math.sqrt(math.log(visits[node] + 1))
+                child, best, scale = (
+                    -1,
+                    -np.inf,
+                    _EXPLORATION * math.sqrt(math.log(visits[node] + 1)),
+                )
                 for other in range(first[node], last[node]):
                     if proven[other] != GOING_ON:
                         score = 1e9 * proven[other]

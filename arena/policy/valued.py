@@ -27,13 +27,19 @@ class Valued(Policy):
         # Other settings may reach positions that a network was never evaluated in.
         evaluated = artifact.compiled if artifact.env == env.spec else {}
         table = artifact.arrays if artifact.kind == "table" else evaluated
-        self._values = _looked_up(env, table["states"], table["values"]) if table else _computed(env, artifact, device)
+        self._values = (
+            _looked_up(env, table["states"], table["values"])
+            if table
+            else _computed(env, artifact, device)
+        )
 
     def values(self, states: States) -> Floats:
         return self._values(states)
 
     def probabilities(self, states: States, luck: Luck | None = None) -> Floats:
-        return self.rule.probabilities(self.values(states), self.env.legal(states), self.env.seat(states))
+        return self.rule.probabilities(
+            self.values(states), self.env.legal(states), self.env.seat(states)
+        )
 
     def support(self, states: States, luck: Luck | None = None) -> Mask | None:
         if self.rule.softmax is not None or self.rule.illegal != "mask":
@@ -41,14 +47,22 @@ class Valued(Policy):
         return self.rule.greedy(self.values(states), self.env.legal(states), self.env.seat(states))
 
 
-def table_artifact(env: Environment, states: States, values: Floats, rule: Rule, seats: Sequence[int]) -> Artifact:
+def table_artifact(
+    env: Environment, states: States, values: Floats, rule: Rule, seats: Sequence[int]
+) -> Artifact:
     """`values` [states, actions] has NaN for absent entries. The order of the rows makes no difference."""
     kept = np.flatnonzero(~np.isnan(values).all(axis=1) & np.isin(env.seat(states), seats))
     if not len(kept):
-        raise PolicyFileError(f"it has no value for any position of {env.spec}. Check its layout and --env.")
+        raise PolicyFileError(
+            f"it has no value for any position of {env.spec}. Check its layout and --env."
+        )
     kept = kept[env.key(states[kept]).argsort()]
-    canonical = np.where(np.isnan(values[kept]), np.nan, values[kept].astype(np.float64) + 0.0)  # one NaN, one zero
-    return Artifact("table", env.spec, _settings(rule, seats), {"states": states[kept], "values": canonical})
+    canonical = np.where(
+        np.isnan(values[kept]), np.nan, values[kept].astype(np.float64) + 0.0
+    )  # one NaN, one zero
+    return Artifact(
+        "table", env.spec, _settings(rule, seats), {"states": states[kept], "values": canonical}
+    )
 
 
 def network_artifact(
@@ -65,13 +79,17 @@ def network_artifact(
     if (tables := compiled(env)) is None:
         return artifact
     states = tables.states[env.key(tables.states).argsort()]
-    return replace(artifact, compiled={"states": states, "values": _computed(env, artifact)(states)})
+    return replace(
+        artifact, compiled={"states": states, "values": _computed(env, artifact)(states)}
+    )
 
 
 def revised(env: Environment, artifact: Artifact, rule: Rule, seats: Sequence[int]) -> Artifact:
     """The same values under another rule, or in fewer seats."""
     if artifact.kind == "table":
-        return table_artifact(env, artifact.arrays["states"], artifact.arrays["values"], rule, seats)
+        return table_artifact(
+            env, artifact.arrays["states"], artifact.arrays["values"], rule, seats
+        )
     return replace(artifact, settings={**artifact.settings, **_settings(rule, seats)})
 
 
@@ -100,9 +118,13 @@ def _computed(env: Environment, artifact: Artifact, device: str | None = None) -
     def run(cells: Ints, movers: Ints) -> Floats:
         size = max(1, len(cells)) if device else _ENCODED_AT_ONCE
         parts = (slice(start, start + size) for start in range(0, max(1, len(cells)), size))
-        outputs = np.concatenate([network(encoding.encode(cells[rows], movers[rows])) for rows in parts])
+        outputs = np.concatenate(
+            [network(encoding.encode(cells[rows], movers[rows])) for rows in parts]
+        )
         if np.isnan(outputs).any():
-            raise PolicyFileError("the network gives NaN in some positions. Use a checkpoint from before it diverged.")
+            raise PolicyFileError(
+                "the network gives NaN in some positions. Use a checkpoint from before it diverged."
+            )
         return outputs
 
     def values(states: States) -> Floats:

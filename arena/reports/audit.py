@@ -26,7 +26,17 @@ _FIELDS = (
     *("worst_case_loss", "exploitability", "shortest_loss", "shortest_loss_chance"),
     *("blunders", "unseen_share", "identical_to"),
 )
-_BLUNDERS = ("policy", "version", "seat", "frequency", "position", "action", "better_actions", "value", "best_value")
+_BLUNDERS = (
+    "policy",
+    "version",
+    "seat",
+    "frequency",
+    "position",
+    "action",
+    "better_actions",
+    "value",
+    "best_value",
+)
 
 
 @dataclass(frozen=True)
@@ -43,12 +53,19 @@ class Audit:
             row = self._alone(others)
             return Table.of(list(row), [row], env=self.env.spec)
         rows = [self._seat(seat, others) for seat in self._seats]
-        return Table.of(_FIELDS, rows, env=self.env.spec, losing_games={row["seat"]: row["boards"] for row in rows})
+        return Table.of(
+            _FIELDS,
+            rows,
+            env=self.env.spec,
+            losing_games={row["seat"]: row["boards"] for row in rows},
+        )
 
     def blunders(self) -> Table:
         """Each move that gives away value, the most frequent first. A forfeit has no `action`."""
         rows = [row for seat in self._seats for row in self._blunders(seat)]
-        return Table.of(_BLUNDERS, sorted(rows, key=lambda row: -row["frequency"]), env=self.env.spec)
+        return Table.of(
+            _BLUNDERS, sorted(rows, key=lambda row: -row["frequency"]), env=self.env.spec
+        )
 
     def decisions(self, seat: int) -> Floats:
         return decisions(self.env, self._table, baseline_table("random", self.env), seat)
@@ -57,7 +74,11 @@ class Audit:
         """The share of its decisions for which its table has no entry."""
         if self.version.kind != "table" or (values := self.policy.values(self.env.states)) is None:
             return None
-        return float(np.average((np.isnan(values) | ~self.env.allowed).all(axis=1), weights=self.decisions(seat)))
+        return float(
+            np.average(
+                (np.isnan(values) | ~self.env.allowed).all(axis=1), weights=self.decisions(seat)
+            )
+        )
 
     @property
     def _seats(self) -> list[int]:
@@ -81,7 +102,9 @@ class Audit:
             **{
                 f"{result}_vs_{name}": share
                 for name in BASELINES
-                for result, share in zip(RESULTS, results(env, table, baseline_table(name, env), seat), strict=True)
+                for result, share in zip(
+                    RESULTS, results(env, table, baseline_table(name, env), seat), strict=True
+                )
             },
             "worst_case_loss": worst,
             "exploitability": weaknesses.exploitability(env, table, seat),
@@ -94,30 +117,50 @@ class Audit:
         }
 
     def _alone(self, others: Mapping[Version, Floats]) -> Record:
-        figures, optimum = evaluate(self.env, [self._table], np.zeros((1, 1), int)), optimal_return(self.env)
+        figures, optimum = (
+            evaluate(self.env, [self._table], np.zeros((1, 1), int)),
+            optimal_return(self.env),
+        )
         regret = max(0.0, round(optimum - float(figures.returns[0, 0]), 9))
         standing = f"falls {regret:.4g} short of" if regret else "earns"
         return {
             **self._identity(0),
             "verdict": f"{standing} the best possible return",
-            **{"exact_return": float(figures.returns[0, 0]), "optimal_return": optimum, "regret": regret},
+            **{
+                "exact_return": float(figures.returns[0, 0]),
+                "optimal_return": optimum,
+                "regret": regret,
+            },
             **{"exact_steps": float(figures.steps[0]), "exact_success": float(figures.success[0])},
             **{"unseen_share": self.unseen_share(0), "identical_to": self._twins(0, others)},
         }
 
     def _twins(self, seat: int, others: Mapping[Version, Floats]) -> str | None:
         reached = self.decisions(seat) > 0
-        same = (one for one, table in others.items() if np.allclose(table[reached], self._table[reached], 0, TOLERANCE))
-        return ", ".join(str(one) for one in same if one.plays(seat) and one.name != self.version.name) or None
+        same = (
+            one
+            for one, table in others.items()
+            if np.allclose(table[reached], self._table[reached], 0, TOLERANCE)
+        )
+        return (
+            ", ".join(str(one) for one in same if one.plays(seat) and one.name != self.version.name)
+            or None
+        )
 
     def films(self) -> dict[str, Record]:
         """The shortest game that it loses in each seat, for a page to draw."""
         films = {}
         for seat in self._seats if self.env.seats > 1 else ():
             if line := weaknesses.shortest_loss(self.env, self._table, seat):
-                moves = [(row, choice) for row, choice in zip(*line[:2], strict=True) if choice != self.env.no_move]
+                moves = [
+                    (row, choice)
+                    for row, choice in zip(*line[:2], strict=True)
+                    if choice != self.env.no_move
+                ]
                 positions = [self.env.states[line[0][:1]], *(self._after(*move) for move in moves)]
-                films[SEATS[seat]] = film(self.env.rules, [choice for _, choice in moves], positions)
+                films[SEATS[seat]] = film(
+                    self.env.rules, [choice for _, choice in moves], positions
+                )
         return films
 
     def _after(self, row: int, choice: int) -> States:

@@ -12,13 +12,26 @@ from arena.stats.scores import Score, elo
 from arena.store.policies import Version
 
 
-def compare(seatings: Seatings, one: Version, other: Version, pairs: Sequence[int] = (), **extra: object) -> Table:
+def compare(
+    seatings: Seatings, one: Version, other: Version, pairs: Sequence[int] = (), **extra: object
+) -> Table:
     """With `pairs`, counts of the five results of a pair of games, the score comes from those."""
     first, second = seatings[one.hash, other.hash], seatings[other.hash, one.hash]
-    score = Score(0.5) if one.hash == other.hash else Score.average([first.score, second.score.opposite()])
-    score, games = (Score.of(pairs), 2 * sum(pairs)) if pairs else (score, first.games + second.games)
+    score = (
+        Score(0.5)
+        if one.hash == other.hash
+        else Score.average([first.score, second.score.opposite()])
+    )
+    score, games = (
+        (Score.of(pairs), 2 * sum(pairs)) if pairs else (score, first.games + second.games)
+    )
     row = {
-        **{"policy": one.name, "version": one.version, "opponent": other.name, "opponent_version": other.version},
+        **{
+            "policy": one.name,
+            "version": one.version,
+            "opponent": other.name,
+            "opponent_version": other.version,
+        },
         **{"score": score.mean, "low": score.low, "high": score.high},
         **{"score_first": first.score.mean, "score_second": 1 - second.score.mean},
         **{"elo": elo(score.mean), "elo_low": elo(score.low), "elo_high": elo(score.high)},
@@ -47,11 +60,17 @@ def against_panel(seatings: Seatings, candidate: Version, panel: Sequence[Versio
     """Its score against each of the panel, averaged over the seats in which they can meet."""
     scores = []
     for other in panel:
-        seats = [seatings[candidate.hash, other.hash].score] if candidate.plays(0) and other.plays(1) else []
+        seats = (
+            [seatings[candidate.hash, other.hash].score]
+            if candidate.plays(0) and other.plays(1)
+            else []
+        )
         if other.plays(0) and candidate.plays(1):
             seats.append(seatings[other.hash, candidate.hash].score.opposite())
         if not seats:
-            raise ArenaError(f"{candidate} and {other} play only the same seat, so they cannot meet. Change the panel.")
+            raise ArenaError(
+                f"{candidate} and {other} play only the same seat, so they cannot meet. Change the panel."
+            )
         scores.append(Score.average(seats))
     return scores
 
@@ -63,12 +82,24 @@ def progress(seatings: Seatings, versions: Sequence[Version], panel: Sequence[Ve
         scores = against_panel(seatings, version, panel)
         whole, each = Score.average(scores), (score.mean for score in scores)
         episodes = version.details.get("training", {}).get("episodes", version.details.get("step"))
-        rows.append([version.name, version.version, episodes, whole.mean, whole.low, whole.high, *each])
-    fields = ("policy", "version", "episodes", "score", "low", "high", *(f"vs_{other}" for other in panel))
+        rows.append(
+            [version.name, version.version, episodes, whole.mean, whole.low, whole.high, *each]
+        )
+    fields = (
+        "policy",
+        "version",
+        "episodes",
+        "score",
+        "low",
+        "high",
+        *(f"vs_{other}" for other in panel),
+    )
     return Table(fields, rows, {"panel": [str(other) for other in panel]})
 
 
-def seed_groups(seatings: Seatings, members: Mapping[str, Sequence[Version]], panel: Sequence[Version]) -> Table:
+def seed_groups(
+    seatings: Seatings, members: Mapping[str, Sequence[Version]], panel: Sequence[Version]
+) -> Table:
     """A row for each group of training runs. A run counts with its score against the whole panel."""
     scores = {
         name: np.array([Score.average(against_panel(seatings, run, panel)).mean for run in runs])
@@ -78,7 +109,10 @@ def seed_groups(seatings: Seatings, members: Mapping[str, Sequence[Version]], pa
         [
             *(name, len(ours), groups.interquartile_mean(ours)),
             *(groups.bootstrap_interval(ours) if len(ours) >= 4 else (None, None)),
-            *(None if other == name else groups.chance_of_beating(ours, theirs) for other, theirs in scores.items()),
+            *(
+                None if other == name else groups.chance_of_beating(ours, theirs)
+                for other, theirs in scores.items()
+            ),
         ]
         for name, ours in scores.items()
     ]

@@ -21,7 +21,16 @@ from arena.store.database import Database
 from arena.store.history import Filter
 
 _SHARED = ("match_id", "env", *LINEUP)
-FIELDS = (*_SHARED, "number", "actions", "winner", "first_return", "second_return", "ending", "cause")
+FIELDS = (
+    *_SHARED,
+    "number",
+    "actions",
+    "winner",
+    "first_return",
+    "second_return",
+    "ending",
+    "cause",
+)
 _MOVES = ("step", "seat", "policy", "version", "action", "label", "position")
 _ENDINGS = np.array([ending.name.lower() for ending in Ending], object)
 
@@ -39,7 +48,14 @@ class GameFilter:
 
 def games(db: Database, wanted: GameFilter) -> Table:
     """Each game once, however many tournaments include it."""
-    return Table(FIELDS, (row for match, found, numbers in _find(db, wanted) for row in _rows(match, found, numbers)))
+    return Table(
+        FIELDS,
+        (
+            row
+            for match, found, numbers in _find(db, wanted)
+            for row in _rows(match, found, numbers)
+        ),
+    )
 
 
 def replay(db: Database, wanted: GameFilter) -> Table:
@@ -48,14 +64,27 @@ def replay(db: Database, wanted: GameFilter) -> Table:
     rows = []
     for step, action in enumerate(game["actions"]):
         seat, picture = SEATS[env.seat(states[step])[0]], "\n".join(env.picture(states[step + 1]))
-        rows.append([step + 1, seat, game[seat], game[f"{seat}_version"], action, env.labels[action], picture])
+        rows.append(
+            [
+                step + 1,
+                seat,
+                game[seat],
+                game[f"{seat}_version"],
+                action,
+                env.labels[action],
+                picture,
+            ]
+        )
     return Table(_MOVES, rows, {**game, "start": "\n".join(env.picture(states[0]))})
 
 
 def first_game(db: Database, wanted: GameFilter) -> tuple[Environment, Record, list[States]]:
     """Its row, and its position before the first move and after each."""
     for match, found, numbers in _find(db, wanted):
-        env, game = make(match["env"]), dict(zip(FIELDS, next(_rows(match, found, numbers)), strict=True))
+        env, game = (
+            make(match["env"]),
+            dict(zip(FIELDS, next(_rows(match, found, numbers)), strict=True)),
+        )
         luck = luck_of([Span(match["series"], (), game["number"], game["number"] + 1)])
         return env, game, positions(env, game["actions"], luck)
     raise NotFoundError("No stored game passes those filters. `arena history` lists the matches.")
@@ -65,15 +94,23 @@ def _find(db: Database, wanted: GameFilter) -> Iterator[tuple[Record, Games, Int
     skip = wanted.offset
     for match in history.find(db, wanted.matches, once=True):
         env = make(match["env"])
-        start, stop = (0, match["games"]) if wanted.number is None else (wanted.number, wanted.number + 1)
+        start, stop = (
+            (0, match["games"]) if wanted.number is None else (wanted.number, wanted.number + 1)
+        )
         stop = min(stop, match["games"])
-        if start < stop and not (wanted.result or wanted.opening):  # all pass, so the offset needs no reading
+        if start < stop and not (
+            wanted.result or wanted.opening
+        ):  # all pass, so the offset needs no reading
             start, skip = start + skip, max(0, start + skip - stop)
         try:
             for span, page in blocks.read(db, match["series"], start, stop, env.no_move):
                 kept = _passing(page, env, wanted, wanted.matches.seats(match))
                 for first in range(skip, len(kept), BLOCK):
-                    yield match, page[kept[first : first + BLOCK]], span.start + kept[first : first + BLOCK]
+                    yield (
+                        match,
+                        page[kept[first : first + BLOCK]],
+                        span.start + kept[first : first + BLOCK],
+                    )
                 skip = max(0, skip - len(kept))
         except blocks.DamagedBlockError:
             if next(history.find(db, Filter(match=match["match_id"])), None):
@@ -85,7 +122,9 @@ def _find(db: Database, wanted: GameFilter) -> Iterator[tuple[Record, Games, Int
 
 def _passing(page: Games, env: Environment, wanted: GameFilter, seats: Sequence[int]) -> Ints:
     passing = page.steps >= len(wanted.opening)
-    for moves, action in zip(page.moves, [env.action(label) for label in wanted.opening], strict=False):
+    for moves, action in zip(
+        page.moves, [env.action(label) for label in wanted.opening], strict=False
+    ):
         passing &= moves == action
     if wanted.result is not None:
         if env.seats > 1:
@@ -97,7 +136,10 @@ def _passing(page: Games, env: Environment, wanted: GameFilter, seats: Sequence[
 
 
 def _rows(match: Record, found: Games, numbers: Ints) -> Iterator[Sequence[Any]]:
-    first, second = found.returns[:, 0].tolist(), found.returns[:, 1].tolist() if match["second"] else repeat(None)
+    first, second = (
+        found.returns[:, 0].tolist(),
+        found.returns[:, 1].tolist() if match["second"] else repeat(None),
+    )
     winner = np.array(WINNERS, object)[winners(found.returns)] if match["second"] else repeat(None)
     shared = (repeat(match[name]) for name in _SHARED)
     causes = repeat(None) if found.causes is None else [cause or None for cause in found.causes]

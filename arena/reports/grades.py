@@ -36,18 +36,32 @@ def grades(
 ) -> Table:
     """A row for each member, who has a version or the reason for having none."""
     figures = list(next(iter(scores.values()), {"score": None}))
-    fields = ("policy", "version", "seats", *figures, "forfeits", "faults", "identical_to", "refused")
+    fields = (
+        "policy",
+        "version",
+        "seats",
+        *figures,
+        "forfeits",
+        "faults",
+        "identical_to",
+        "refused",
+    )
     rows: list[Record] = []
     for name, version in members.items():
         rows.append({**dict.fromkeys(fields), "policy": name})
         if isinstance(version, str):
             rows[-1]["refused"] = version
             continue
-        own = [row for row in faults.records() if (row["policy"], row["version"]) == (name, version.version)]
+        own = [
+            row
+            for row in faults.records()
+            if (row["policy"], row["version"]) == (name, version.version)
+        ]
         rows[-1] |= {
             **{"version": version.version, "seats": seats_of(version), **_rounded(scores[version])},
             "forfeits": sum(row["games"] for row in own),
-            "faults": "; ".join(f"{row['kind']} x{row['games']}: {row['cause']}" for row in own) or None,
+            "faults": "; ".join(f"{row['kind']} x{row['games']}: {row['cause']}" for row in own)
+            or None,
             "identical_to": ", ".join(twin.name for twin in twins.get(version, ())) or None,
         }
     return Table.of(fields, rows, **about)
@@ -72,28 +86,44 @@ def panel_scores(
         scores = []
         for other, seat in product(others, seats):
             if not version.plays(seat):
-                scores.append(Score(0.0 if env.won_or_lost else float(env.forfeit_rewards[seat, seat])))
+                scores.append(
+                    Score(0.0 if env.won_or_lost else float(env.forfeit_rewards[seat, seat]))
+                )
             elif seat == 0 and other.plays(1):
                 scores.append(known[version.hash, other.hash])
             elif seat == 1 and other.plays(0):
                 theirs = known[other.hash, version.hash]
-                scores.append(theirs.opposite() if env.won_or_lost else replace(theirs, mean=-theirs.mean))
+                scores.append(
+                    theirs.opposite() if env.won_or_lost else replace(theirs, mean=-theirs.mean)
+                )
         return scores
 
     rows: dict[Version, Record] = {}
     for version in entrants:
-        require(each := against(version, panel), "None of the panel plays the other seat. Change --against.")
+        require(
+            each := against(version, panel),
+            "None of the panel plays the other seat. Change --against.",
+        )
         whole, rivals = Score.average(each), [one for one in entrants if league and one != version]
         margin = Z * math.sqrt(whole.variance)
-        low, high = (whole.low, whole.high) if env.won_or_lost else (whole.mean - margin, whole.mean + margin)
+        low, high = (
+            (whole.low, whole.high)
+            if env.won_or_lost
+            else (whole.mean - margin, whole.mean + margin)
+        )
         rows[version] = {
             **{"score": whole.mean, "low": low, "high": high},
             **{f"vs_{other}": _mean(against(version, [other])) for other in panel},
             "class_score": _mean(against(version, rivals)),
         }
-    ranked = sorted((row["class_score"] for row in rows.values() if row["class_score"] is not None), reverse=True)
+    ranked = sorted(
+        (row["class_score"] for row in rows.values() if row["class_score"] is not None),
+        reverse=True,
+    )
     for row in rows.values():
-        row["class_rank"] = None if row["class_score"] is None else ranked.index(row["class_score"]) + 1
+        row["class_rank"] = (
+            None if row["class_score"] is None else ranked.index(row["class_score"]) + 1
+        )
     return rows
 
 
@@ -117,8 +147,13 @@ def solo_scores(entrants: Sequence[Version], matches: Iterable[Record]) -> dict[
     scores = {}
     for version, row in zip(entrants, matches, strict=True):
         exact = [row["exact_return"]] * 3
-        sampled = [row["mean_return"], *(row[end] or row["mean_return"] for end in ("return_low", "return_high"))]
-        scores[version] = dict(zip(("score", "low", "high"), sampled if None in exact else exact, strict=True))
+        sampled = [
+            row["mean_return"],
+            *(row[end] or row["mean_return"] for end in ("return_low", "return_high")),
+        ]
+        scores[version] = dict(
+            zip(("score", "low", "high"), sampled if None in exact else exact, strict=True)
+        )
     return scores
 
 
@@ -127,7 +162,11 @@ def identical(env: Environment, players: Mapping[Version, Policy]) -> dict[Versi
     field = Field(env, [*players.values(), baseline_policy("random", env)])
     alike: dict[bytes, list[Version]] = defaultdict(list)
     for place, version in enumerate(players):
-        lineups = [((place, -1), (-1, place))[seat][: env.seats] for seat in range(env.seats) if version.plays(seat)]
+        lineups = [
+            ((place, -1), (-1, place))[seat][: env.seats]
+            for seat in range(env.seats)
+            if version.plays(seat)
+        ]
         games = [field.play([Span("0" * 32, lineup, 0, _PROBE_GAMES)]) for lineup in lineups]
         alike[np.concatenate([played.fingerprints() for played in games]).tobytes()].append(version)
     twins: dict[Version, list[Version]] = defaultdict(list)
@@ -142,4 +181,6 @@ def _tables_agree(env: Environment, one: Policy, other: Policy, version: Version
     if not ((tables := compiled(env)) and one.positional and other.positional):
         return True
     ours, theirs = one.probabilities(tables.states), other.probabilities(tables.states)
-    return all(same_play(tables, ours, theirs, seat) for seat in range(env.seats) if version.plays(seat))
+    return all(
+        same_play(tables, ours, theirs, seat) for seat in range(env.seats) if version.plays(seat)
+    )

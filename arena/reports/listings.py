@@ -24,7 +24,18 @@ _POLICIES = (
     "retired",
 )
 _TOURNAMENTS = (
-    *("tournament_id", "name", "env", "seed", "matches", "games", "planned_games", "finished", "status", "error"),
+    *(
+        "tournament_id",
+        "name",
+        "env",
+        "seed",
+        "matches",
+        "games",
+        "planned_games",
+        "finished",
+        "status",
+        "error",
+    ),
     "started_at",
 )
 
@@ -65,9 +76,18 @@ def _tournament(summary: Record) -> Record:
 def environment_list() -> Table:
     simple = "random, naive, perfect (if it can be listed)"
     rows = [
-        [name, rules.seats, rules.usage, simple + ", mcts:simulations=N, minimax:depth=N" * (rules.seats - 1)]
+        [
+            name,
+            rules.seats,
+            rules.usage,
+            simple + ", mcts:simulations=N, minimax:depth=N" * (rules.seats - 1),
+        ]
         for name, rules in installed().items()
     ]
-    rows.append([f"{GYMNASIUM}:ID", 1, "the task's own, as in gymnasium:FrozenLake-v1,map_name=8x8", simple])
-    rows.append([f"{OPENSPIEL}:NAME", 2, "the game's own, as in openspiel:breakthrough,rows=6", "random"])
+    rows.append(
+        [f"{GYMNASIUM}:ID", 1, "the task's own, as in gymnasium:FrozenLake-v1,map_name=8x8", simple]
+    )
+    rows.append(
+        [f"{OPENSPIEL}:NAME", 2, "the game's own, as in openspiel:breakthrough,rows=6", "random"]
+    )
     return Table(("env", "seats", "settings", "baselines"), rows)

@@ -23,14 +23,30 @@ _SOLO = (
     *("optimal_return", "regret", "perfect_steps"),
 )
 LEADERBOARD = ("policy", "version", "games", "distinct_games", *_SOLO)
-HISTORY = ("match_id", "tournament", "tournament_id", "env", "seed", "played_at", *MATRIX, "policy", "version", *_SOLO)
+HISTORY = (
+    "match_id",
+    "tournament",
+    "tournament_id",
+    "env",
+    "seed",
+    "played_at",
+    *MATRIX,
+    "policy",
+    "version",
+    *_SOLO,
+)
 _SURELY_REPEATS = 10
 RESULTS = ("win", "loss", "draw", "first", "second")
 
 
 def matrix(db: Database, tournament: Tournament, exact: bool = False) -> Table:
     matches = [described(match) for match in history.find(db, Filter(tournament=tournament.id))]
-    about = {"tournament": tournament.id, "name": tournament.name, "env": tournament.env, "seed": tournament.seed}
+    about = {
+        "tournament": tournament.id,
+        "name": tournament.name,
+        "env": tournament.env,
+        "seed": tournament.seed,
+    }
     unfinished = sum(match["games"] < tournament.games for match in matches)
     known = all(match["exact_return"] is not None for match in matches if match["games"])
     require(known or not exact, f"Tournament {tournament} has no exact figures. Leave out --exact.")
@@ -50,7 +66,9 @@ def past(db: Database, wanted: Filter, result: str | None, newest_first: bool) -
 
     def rows() -> Iterator[Sequence[object]]:
         for match in history.find(db, wanted, newest_first=newest_first):
-            if match["games"] and (result is None or _winner(match) in winners_meant(result, wanted.seats(match))):
+            if match["games"] and (
+                result is None or _winner(match) in winners_meant(result, wanted.seats(match))
+            ):
                 described(match)
                 yield [match[name] for name in HISTORY]
 
@@ -94,23 +112,37 @@ def described(match: Record) -> Record:
     for name in ("policy", "version", *_DERIVED, *_SOLO):
         match.setdefault(name, None)
     if not match["second"]:
-        match.update(_solo(match) if match["games"] else {}, policy=match["first"], version=match["first_version"])
+        match.update(
+            _solo(match) if match["games"] else {},
+            policy=match["first"],
+            version=match["first_version"],
+        )
         match.update(dict.fromkeys(OUTCOMES))
     elif games := match["games"]:
-        match.update(first_mean_return=match["first_return"] / games, second_mean_return=match["second_return"] / games)
+        match.update(
+            first_mean_return=match["first_return"] / games,
+            second_mean_return=match["second_return"] / games,
+        )
         if not repeats(match):
             trials = independent_games(match)
             low, high = mean_interval(match["first_return"], match["first_return_squared"], games)
             match["return_error"] = (high - low) / 2 * math.sqrt(games / trials) or None
-            match["sampling_error"] = max(margin(match[name] * trials / games, trials) for name in OUTCOMES)
+            match["sampling_error"] = max(
+                margin(match[name] * trials / games, trials) for name in OUTCOMES
+            )
     match["played_at"] = iso(match["played_at"])
     return match
 
 
 def _solo(match: Record) -> Record:
     games, exact = match["games"], match["exact_return"]
-    figures = {"success_rate": match["successes"] / games, "truncation_rate": match["truncated"] / games}
-    figures["regret"] = None if exact is None else max(0.0, round(match["optimal_return"] - exact, 10))
+    figures = {
+        "success_rate": match["successes"] / games,
+        "truncation_rate": match["truncated"] / games,
+    }
+    figures["regret"] = (
+        None if exact is None else max(0.0, round(match["optimal_return"] - exact, 10))
+    )
     for name, column in (("return", "first_return"), ("steps", "steps")):
         mean, known = match[column] / games, match[f"exact_{name}"]
         figures[f"mean_{name}"] = mean

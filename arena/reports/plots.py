@@ -36,11 +36,15 @@ def drawn(kind: str, table: Table, form: str) -> bytes:
     lines = cycler(marker=list("os^Dv<>p")) * cycler(color=_OKABE_ITO)
     with (
         _DRAWING,
-        mpl.rc_context({"text.parse_math": False, "axes.prop_cycle": lines, "axes.axisbelow": True}),
+        mpl.rc_context(
+            {"text.parse_math": False, "axes.prop_cycle": lines, "axes.axisbelow": True}
+        ),
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph")  # a letter that the font lacks is drawn as a box
-        _PLOTS[kind](table).savefig(picture := io.BytesIO(), format=form, dpi=130, metadata={"Description": SIGNATURE})
+        _PLOTS[kind](table).savefig(
+            picture := io.BytesIO(), format=form, dpi=130, metadata={"Description": SIGNATURE}
+        )
     return picture.getvalue()
 
 
@@ -50,16 +54,26 @@ def _name(name: str, version: int) -> str:
 
 
 def _leaderboard(table: Table) -> Figure:
-    rows = sorted((row for row in table.records() if row["games"]), key=lambda row: row["mean_return"])
+    rows = sorted(
+        (row for row in table.records() if row["games"]), key=lambda row: row["mean_return"]
+    )
     figure = Figure((8, 1.8 + min(0.3 * len(rows), 60)), layout="constrained")
     axes = figure.subplots()
-    errors = [0 if row["return_high"] is None else row["return_high"] - row["mean_return"] for row in rows]
-    axes.errorbar([row["mean_return"] for row in rows], range(len(rows)), xerr=errors, linestyle="", capsize=3)
+    errors = [
+        0 if row["return_high"] is None else row["return_high"] - row["mean_return"] for row in rows
+    ]
+    axes.errorbar(
+        [row["mean_return"] for row in rows], range(len(rows)), xerr=errors, linestyle="", capsize=3
+    )
     if rows and rows[0]["optimal_return"] is not None:
         axes.axvline(rows[0]["optimal_return"], color="0.4", linestyle="--", label="best possible")
         figure.legend(loc="outside lower right")
     axes.set_yticks(range(len(rows)), [_name(row["policy"], row["version"]) for row in rows])
-    axes.set(xlabel="mean return, with its 95% interval", title=table.about["env"][:70], ylim=(-0.6, len(rows) - 0.4))
+    axes.set(
+        xlabel="mean return, with its 95% interval",
+        title=table.about["env"][:70],
+        ylim=(-0.6, len(rows) - 0.4),
+    )
     return figure
 
 
@@ -70,12 +84,21 @@ def _position(table: Table) -> Figure:
     side = min(0.95, 13 / max(rows, columns))
     figure = Figure((2.4 + side * max(columns, 4), 1 + side * max(rows, 3)), layout="constrained")
     figures = [value for *_, value in placed if value is not None] or [0.0]
-    axes, colours = figure.subplots(), ScalarMappable(Normalize(min(figures), max(figures)), "viridis")
+    axes, colours = (
+        figure.subplots(),
+        ScalarMappable(Normalize(min(figures), max(figures)), "viridis"),
+    )
     for y, x, caption, value in placed:
         fill = "0.9" if value is None else colours.to_rgba(np.array(value))
-        ink = "white" if value is not None and sum(colours.to_rgba(np.array(value))[:2]) < 0.8 else "black"
+        ink = (
+            "white"
+            if value is not None and sum(colours.to_rgba(np.array(value))[:2]) < 0.8
+            else "black"
+        )
         edge, thickness = ("#D55E00", 3) if caption.startswith("H") else ("white", 1)
-        shape = Circle((x, y), 0.48) if env.round_cells else Rectangle((x - 0.46, y - 0.46), 0.92, 0.92)
+        shape = (
+            Circle((x, y), 0.48) if env.round_cells else Rectangle((x - 0.46, y - 0.46), 0.92, 0.92)
+        )
         axes.add_patch(shape).set(facecolor=fill, edgecolor=edge, linewidth=thickness)
         text = caption if value is None or side < 0.6 else f"{caption}\n{value:.4g}"
         axes.text(x, y, text, color=ink, ha="center", va="center", fontsize=min(11, 26 * side))
@@ -92,33 +115,54 @@ def _matrix(table: Table) -> Figure:
         return _leaderboard(table)
     matches = list(table.records())
     rows, columns = (
-        list(dict.fromkeys((m[seat], m[f"{seat}_version"]) for m in matches)) for seat in ("first", "second")
+        list(dict.fromkeys((m[seat], m[f"{seat}_version"]) for m in matches))
+        for seat in ("first", "second")
     )
     most = max(len(rows), len(columns))
     cell = 1.0 if most <= 8 else 0.3 if most <= 50 else 15 / most
-    figure = Figure((3.6 + cell * max(len(columns), 3), 2.6 + cell * max(len(rows), 2)), layout="constrained")
+    figure = Figure(
+        (3.6 + cell * max(len(columns), 3), 2.6 + cell * max(len(rows), 2)), layout="constrained"
+    )
     axes, scores = figure.subplots(), np.full((len(rows), len(columns)), np.nan)
-    across, down = ({entrant: place for place, entrant in enumerate(side)} for side in (columns, rows))
+    across, down = (
+        {entrant: place for place, entrant in enumerate(side)} for side in (columns, rows)
+    )
     for match in filter(lambda match: match["games"], matches):
-        x, y = across[match["second"], match["second_version"]], down[match["first"], match["first_version"]]
+        x, y = (
+            across[match["second"], match["second_version"]],
+            down[match["first"], match["first_version"]],
+        )
         win, draw, loss = (100 * share for share in outcome_shares(match, table.about["exact"]))
         scores[y, x] = score = win + draw / 2
         text = f"{win:.1f} won\n{draw:.1f} drawn\n{loss:.1f} lost" + "\n(one game)" * repeats(match)
         if most <= 50:
-            style = {"color": "white" if abs(score - 50) > 30 else "black", "fontsize": 8 if most <= 8 else 6}
+            style = {
+                "color": "white" if abs(score - 50) > 30 else "black",
+                "fontsize": 8 if most <= 8 else 6,
+            }
             axes.text(x, y, text if most <= 8 else f"{score:.0f}", style, ha="center", va="center")
-    image = axes.imshow(scores, cmap=mpl.colormaps["RdBu"].with_extremes(bad="0.6"), vmin=0, vmax=100)
-    axes.hlines(np.arange(1, len(rows)) - 0.5, -0.5, len(columns) - 0.5, color="white", linewidth=2 * cell)
-    axes.vlines(np.arange(1, len(columns)) - 0.5, -0.5, len(rows) - 0.5, color="white", linewidth=2 * cell)
+    image = axes.imshow(
+        scores, cmap=mpl.colormaps["RdBu"].with_extremes(bad="0.6"), vmin=0, vmax=100
+    )
+    axes.hlines(
+        np.arange(1, len(rows)) - 0.5, -0.5, len(columns) - 0.5, color="white", linewidth=2 * cell
+    )
+    axes.vlines(
+        np.arange(1, len(columns)) - 0.5, -0.5, len(rows) - 0.5, color="white", linewidth=2 * cell
+    )
     size = min(9, 55 * cell)
     heads = [_name(*one) for one in columns]
-    axes.set_xticks(range(len(columns)), heads, fontsize=size, rotation=45, ha="right", rotation_mode="anchor")
+    axes.set_xticks(
+        range(len(columns)), heads, fontsize=size, rotation=45, ha="right", rotation_mode="anchor"
+    )
     axes.set_yticks(range(len(rows)), [_name(*one) for one in rows], fontsize=size)
     first, second = make(table.about["env"]).seat_labels
     axes.set(xlabel=f"moves second ({second})", ylabel=f"moves first ({first})")
     basis = "exactly" if table.about["exact"] else f"in {table.about['games']:,} games"
     axes.set_title(f"{table.about['env']}: how the row does {basis}, %", fontsize=11)
-    figure.colorbar(image, label="the row's score, % (a draw is half)", shrink=min(1, 8 / (cell * most)) * 0.8)
+    figure.colorbar(
+        image, label="the row's score, % (a draw is half)", shrink=min(1, 8 / (cell * most)) * 0.8
+    )
     return figure
 
 
@@ -132,15 +176,32 @@ def _ratings(table: Table) -> Figure:
             ends = [row["elo"] if end is None else end for end in (row["low"], row["high"])]
             axes.plot(ends, [place] * 2, color=colour, marker="|")
             axes.plot(row["elo"], place, color=colour, marker=_MARKERS[row["status"]])
-            axes.annotate(elo(row), (ends[1], place), (7, 0), textcoords="offset points", va="center", fontsize=8)
+            axes.annotate(
+                elo(row),
+                (ends[1], place),
+                (7, 0),
+                textcoords="offset points",
+                va="center",
+                fontsize=8,
+            )
         axes.axvline(0, color="0.5", linewidth=0.8)
-        zero = "each group has its own zero" if several else f"{rows[0]['anchor']} = 0" if rows else "nobody is rated"
+        zero = (
+            "each group has its own zero"
+            if several
+            else f"{rows[0]['anchor']} = 0"
+            if rows
+            else "nobody is rated"
+        )
         axes.set_xlabel(f"Elo ({zero}); bars are 95% intervals, and exact ratings have none")
     else:
-        bars = axes.barh(range(len(rows)), [100 * row["share"] for row in rows], color=_OKABE_ITO[0])
+        bars = axes.barh(
+            range(len(rows)), [100 * row["share"] for row in rows], color=_OKABE_ITO[0]
+        )
         axes.bar_label(bars, fmt="%.1f", padding=3, fontsize=8)
         axes.set_xlabel(f"share under {table.about['method']}, %")
-    names = [_name(row["policy"], row["version"]) + f" (group {row['group']})" * several for row in rows]
+    names = [
+        _name(row["policy"], row["version"]) + f" (group {row['group']})" * several for row in rows
+    ]
     axes.set_yticks(range(len(rows)), names, fontsize=9)
     axes.set(ylim=(len(rows) - 0.4, -0.6), title=f"Ratings: {table.about['env']}")
     axes.margins(x=0.14)
@@ -159,13 +220,19 @@ def _progress(table: Table) -> Figure:
         column = {name: [100 * row[name] for row in run] for name in table.fields[3:]}
         for other in panel if len(runs) == 1 and len(panel) <= 12 else ():
             axes.plot(along, column[f"vs_{other}"], linewidth=1, markersize=4, label=f"v {other}")
-        style = {"color": "black", "label": "whole panel"} if len(runs) == 1 else {"label": run[0]["policy"][:_LONGEST]}
+        style = (
+            {"color": "black", "label": "whole panel"}
+            if len(runs) == 1
+            else {"label": run[0]["policy"][:_LONGEST]}
+        )
         [line] = axes.plot(along, column["score"], linewidth=2.5, marker=".", **style)
         axes.fill_between(along, column["low"], column["high"], color=line.get_color(), alpha=0.15)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.set_xlabel("episodes or steps trained" if by_episodes else "version")
     axes.set(ylabel="score, % (a draw is half)", ylim=(-2, 102))
-    axes.set_title(f"Progress of {rows[0]['policy']}" if len(runs) == 1 else "Progress against the panel")
+    axes.set_title(
+        f"Progress of {rows[0]['policy']}" if len(runs) == 1 else "Progress against the panel"
+    )
     axes.grid(color="0.92")
     figure.legend(loc="outside right upper")
     return figure
@@ -183,7 +250,9 @@ def _training(table: Table) -> Figure:
     for code, (result, dashes) in enumerate(zip(results, ("--", "-", ":"), strict=False)):
         along, shares = _means(curves.results % 3 == code, size)
         share.plot(along, 100 * shares, dashes, marker="", label=result)
-    share.plot(*_means(100 * curves.epsilons, size), color="0.5", marker="", linewidth=0.8, label="epsilon")
+    share.plot(
+        *_means(100 * curves.epsilons, size), color="0.5", marker="", linewidth=0.8, label="epsilon"
+    )
     share.set(xlabel="episode", ylabel="% of episodes", ylim=(-2, 102))
     share.legend(loc="upper left", bbox_to_anchor=(1, 1))
     for axes in loss:

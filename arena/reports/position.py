@@ -26,14 +26,21 @@ def inspect(env: Environment, version: Version, policy: Policy, states: States |
     states = env.position("") if states is None else states
     [moves], forfeit = _moves(env, policy, states), float(policy.probabilities(states)[0, -1])
     rows = [identity | move for move in moves]
-    seat, drawn = SEATS[env.seat(states)[0]], {"diagram": env.diagram(states), "picture": env.picture(states)}
+    seat, drawn = (
+        SEATS[env.seat(states)[0]],
+        {"diagram": env.diagram(states), "picture": env.picture(states)},
+    )
     return Table.of((*identity, *_MOVE), rows, **about, seat=seat, forfeit=forfeit, **drawn)
 
 
 def chances_of(policy: Policy, states: States) -> Floats:
     """Its probabilities, or the shares of some sampled moves."""
     tries = 1 if policy.positional else _SAMPLED_CHOICES
-    chances: Floats = policy.probabilities(states.repeat(tries, axis=0)).reshape(len(states), tries, -1).mean(axis=1)
+    chances: Floats = (
+        policy.probabilities(states.repeat(tries, axis=0))
+        .reshape(len(states), tries, -1)
+        .mean(axis=1)
+    )
     return chances
 
 
@@ -42,14 +49,28 @@ def _moves(env: Environment, policy: Policy, states: States) -> list[list[Record
     values = policy.values(states)
     tables, labels = compiled(env), env.labels
     moves: list[list[Record]] = [[] for _ in states]
-    rows, listed = tables.rows(states) if tables else (np.zeros(len(states), int), np.zeros(len(states), bool))
+    rows, listed = (
+        tables.rows(states) if tables else (np.zeros(len(states), int), np.zeros(len(states), bool))
+    )
     for place, action in np.argwhere(env.legal(states)).tolist():
-        value = float(values[place, action]) if values is not None and math.isfinite(values[place, action]) else None
+        value = (
+            float(values[place, action])
+            if values is not None and math.isfinite(values[place, action])
+            else None
+        )
         move = dict.fromkeys(_MOVE)
-        move.update(action=action, label=labels[action], value=value, probability=float(probabilities[place, action]))
+        move.update(
+            action=action,
+            label=labels[action],
+            value=value,
+            probability=float(probabilities[place, action]),
+        )
         if tables and listed[place]:
             cell = rows[place], action
-            move.update(perfect_value=float(perfect_values(tables)[cell]), perfect=bool(perfect_moves(tables)[cell]))
+            move.update(
+                perfect_value=float(perfect_values(tables)[cell]),
+                perfect=bool(perfect_moves(tables)[cell]),
+            )
         moves[place].append(move)
     return moves
 
@@ -80,7 +101,12 @@ def tiles(table: Table, env: Environment) -> list[tuple[int, int, str, float | N
     return [
         (y, x, cell, None)
         if isinstance(cell, str)
-        else (y, x, moves[cell]["label"] + "*" * (moves[cell]["probability"] > 0), moves[cell][figure])
+        else (
+            y,
+            x,
+            moves[cell]["label"] + "*" * (moves[cell]["probability"] > 0),
+            moves[cell][figure],
+        )
         for y, line in enumerate(table.about["diagram"])
         for x, cell in enumerate(line)
         if cell != " "

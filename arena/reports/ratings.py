@@ -25,7 +25,11 @@ def ratings(matches: Iterable[Record], method: str, alpha: float, **about: objec
     require(method in METHODS, f"The method is one of {', '.join(METHODS)}, not {method!r}.")
     require(0 < alpha <= 1e12, f"Alpha must be above 0 and at most 1e12, not {alpha}.")
     matches = list(matches)
-    entrants = {(match[seat], match[f"{seat}_version"]): match[f"{seat}_hash"] for match in matches for seat in SEATS}
+    entrants = {
+        (match[seat], match[f"{seat}_version"]): match[f"{seat}_hash"]
+        for match in matches
+        for seat in SEATS
+    }
     seatings = pooled(matches)
     rated = dict.fromkeys(one for lineup in seatings if lineup[0] != lineup[1] for one in lineup)
     places = {one: place for place, one in enumerate(rated)}
@@ -34,7 +38,13 @@ def ratings(matches: Iterable[Record], method: str, alpha: float, **about: objec
     about.update(method=method, first_move=None, cycle=[])
     if places:
         played = [
-            (places[first], places[second], seating.score.mean, seating.score.variance, seating.games)
+            (
+                places[first],
+                places[second],
+                seating.score.mean,
+                seating.score.variance,
+                seating.games,
+            )
             for (first, second), seating in seatings.items()
             if first in places
         ]
@@ -47,19 +57,29 @@ def ratings(matches: Iterable[Record], method: str, alpha: float, **about: objec
         players = _rated(fit, evidence, anchor)
         for player, extra in zip(players, _population(method, leads, alpha, labels), strict=True):
             player.update(extra)
-        about.update(first_move=fit.first_move, cycle=[labels[one] for one in _cycle(leads - doubts, fit.elo)])
+        about.update(
+            first_move=fit.first_move,
+            cycle=[labels[one] for one in _cycle(leads - doubts, fit.elo)],
+        )
     rows = [
         {**(players[places[one]] if one in places else unrated), "policy": name, "version": version}
         for (name, version), one in entrants.items()
     ]
     order = ("share", "nash_average", "elo")
-    rows.sort(key=lambda row: (row["group"] or np.inf, *(-round(row.get(name) or 0, 7) for name in order)))
+    rows.sort(
+        key=lambda row: (row["group"] or np.inf, *(-round(row.get(name) or 0, 7) for name in order))
+    )
     return Table.of((*_FIELDS, *METHODS[method]), rows, **about)
 
 
-def _rated(fit: bradley_terry.Fit, evidence: bradley_terry.Seatings, anchor: int | None) -> list[Record]:
+def _rated(
+    fit: bradley_terry.Fit, evidence: bradley_terry.Seatings, anchor: int | None
+) -> list[Record]:
     size, rivals = len(fit.elo), evidence.first != evidence.second
-    games = sum(np.bincount(seat[rivals], evidence.games[rivals], size) for seat in (evidence.first, evidence.second))
+    games = sum(
+        np.bincount(seat[rivals], evidence.games[rivals], size)
+        for seat in (evidence.first, evidence.second)
+    )
     anchored = None if anchor is None else fit.groups[anchor]
     groups = sorted(set(fit.groups.tolist()), key=lambda group: group != anchored)
     return [
@@ -73,7 +93,10 @@ def _rated(fit: bradley_terry.Fit, evidence: bradley_terry.Seatings, anchor: int
             "games": int(count),
         }
         for elo, error, unbounded, group, count in zip(
-            *(np.asarray(column).tolist() for column in (fit.elo, fit.errors, fit.unbounded, fit.groups, games)),
+            *(
+                np.asarray(column).tolist()
+                for column in (fit.elo, fit.errors, fit.unbounded, fit.groups, games)
+            ),
             strict=True,
         )
     ]
@@ -99,8 +122,15 @@ def _population(method: str, leads: Floats, alpha: float, labels: Sequence[str])
             "Name a round robin of policies that play both seats."
         )
     payoffs = (2 * leads).round(12)
-    columns = [populations.alpha_rank(payoffs, alpha)] if method == "alpha-rank" else populations.nash(payoffs)
-    return [dict(zip(METHODS[method], row, strict=True)) for row in (np.column_stack(columns).round(9) + 0.0).tolist()]
+    columns = (
+        [populations.alpha_rank(payoffs, alpha)]
+        if method == "alpha-rank"
+        else populations.nash(payoffs)
+    )
+    return [
+        dict(zip(METHODS[method], row, strict=True))
+        for row in (np.column_stack(columns).round(9) + 0.0).tolist()
+    ]
 
 
 def _cycle(sure_leads: Floats, elo: Floats) -> list[int]:

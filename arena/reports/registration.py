@@ -23,7 +23,9 @@ def first_look(artifact: Artifact, env: Environment) -> list[Record]:
     known = (~np.isnan(values) & tables.allowed).sum(axis=1) > 0
     # An absent entry for an occupied cell is no choice of the policy's, unless its rule makes it one.
     candidates = tables.allowed | ~np.isnan(values) | (policy.rule.illegal != "mask")
-    illegal = (policy.rule.preferences(values, candidates, tables.movers) * ~tables.allowed).sum(axis=1)
+    illegal = (policy.rule.preferences(values, candidates, tables.movers) * ~tables.allowed).sum(
+        axis=1
+    )
     rows = []
     for seat in artifact.settings["seats"]:
         weights = decisions(tables, table, opponent, seat)
@@ -33,5 +35,7 @@ def first_look(artifact: Artifact, env: Environment) -> list[Record]:
             np.average(illegal, weights=weights),
         )
         scores = against_random(tables, table, seat)
-        rows.append({"seat": SEATS[seat], **scores, **dict(zip(_SHARES, map(float, shares), strict=True))})
+        rows.append(
+            {"seat": SEATS[seat], **scores, **dict(zip(_SHARES, map(float, shares), strict=True))}
+        )
     return rows

@@ -24,7 +24,11 @@ def scene(env: Environment, states: States) -> Record:
     """A `grid` in which a number stands for an action, or else `text`."""
     if env.atlas():
         return {"grid": [line.split() for line in env.picture(states)]}
-    return {"grid": grid} if len(grid := env.diagram(states)) > 1 else {"text": "\n".join(env.picture(states))}
+    return (
+        {"grid": grid}
+        if len(grid := env.diagram(states)) > 1
+        else {"text": "\n".join(env.picture(states))}
+    )
 
 
 def film(env: Environment, actions: Sequence[int], positions: Sequence[States]) -> Record:
@@ -34,11 +38,18 @@ def film(env: Environment, actions: Sequence[int], positions: Sequence[States]) 
     for step, action in enumerate(actions):
         if step < room or step + 1 == len(actions):
             who = f"{env.seat_labels[env.seat(positions[step])[0]]} plays " if env.seats > 1 else ""
-            frames.append({"caption": f"{step + 1}. {who}{env.labels[action]}", **scene(env, positions[step + 1])})
+            frames.append(
+                {
+                    "caption": f"{step + 1}. {who}{env.labels[action]}",
+                    **scene(env, positions[step + 1]),
+                }
+            )
     return {**_style(env), "frames": frames}
 
 
-def chart(players: Mapping[Environment, Mapping[str, Policy]], key: str | None, whole: bool = False) -> Record:
+def chart(
+    players: Mapping[Environment, Mapping[str, Policy]], key: str | None, whole: bool = False
+) -> Record:
     """What policies make of the position `key` (by default the start), or of all, in environments that share them.
 
     `places` has each position's scene and where each move leads. `views` has, by environment and policy, an index into
@@ -49,9 +60,15 @@ def chart(players: Mapping[Environment, Mapping[str, Policy]], key: str | None, 
     legal, views = env.legal(states), dict[str, dict[str, int]]()
     for rules, named in players.items():
         views[rules.spec] = {}
-        solved = {"perfect": baseline_policy("perfect", rules)} if (tables := compiled(rules)) else {}
+        solved = (
+            {"perfect": baseline_policy("perfect", rules)} if (tables := compiled(rules)) else {}
+        )
         for name, policy in {**named, **solved}.items():
-            values = perfect_values(tables)[tables.rows(states)[0]] if tables and name in solved else None
+            values = (
+                perfect_values(tables)[tables.rows(states)[0]]
+                if tables and name in solved
+                else None
+            )
             values = policy.values(states) if values is None else values
             columns = _listed(values, legal), _listed(chances_of(policy, states)[:, :-1], legal)
             if (sheet := dict(zip(keys, zip(*columns, strict=True), strict=True))) not in sheets:
@@ -59,8 +76,19 @@ def chart(players: Mapping[Environment, Mapping[str, Policy]], key: str | None, 
             views[rules.spec][name] = sheets.index(sheet)
     seats, places = env.seat(states).tolist(), {}
     for row, (name, moves) in enumerate(zip(keys, _following(env, keys, states), strict=True)):
-        places[name] = {"seat": seats[row], "moves": moves, **({} if atlas else scene(env, states[[row]]))}
-    return {**_style(env), "start": keys[0], "atlas": atlas, "places": places, "views": views, "sheets": sheets}
+        places[name] = {
+            "seat": seats[row],
+            "moves": moves,
+            **({} if atlas else scene(env, states[[row]])),
+        }
+    return {
+        **_style(env),
+        "start": keys[0],
+        "atlas": atlas,
+        "places": places,
+        "views": views,
+        "sheets": sheets,
+    }
 
 
 def _style(env: Environment) -> Record:
@@ -84,18 +112,29 @@ def _positions(env: Environment, key: str | None, whole: bool) -> tuple[list[str
     return [keys[row]], states[[row]]
 
 
-def _following(env: Environment, keys: Sequence[str], states: States) -> list[list[tuple[int, str | None]]]:
+def _following(
+    env: Environment, keys: Sequence[str], states: States
+) -> list[list[tuple[int, str | None]]]:
     """Each legal action, with the likeliest new position that it leads to, unless that ends the game."""
     rows, actions = np.nonzero(env.legal(states))
     names: list[str | None] = [
-        f"{keys[row]} {env.labels[move]}".strip() for row, move in zip(rows.tolist(), actions.tolist(), strict=True)
+        f"{keys[row]} {env.labels[move]}".strip()
+        for row, move in zip(rows.tolist(), actions.tolist(), strict=True)
     ]
     if isinstance(env, Listable):
         after, each = env.outcomes(states[rows], actions), np.arange(len(rows))
-        moved = np.stack([env.key(column) for column in after.states.swapaxes(0, 1)], 1) != env.key(states)[rows, None]
+        moved = (
+            np.stack([env.key(column) for column in after.states.swapaxes(0, 1)], 1)
+            != env.key(states)[rows, None]
+        )
         likeliest = each, (after.chances * (moved + 1e-6)).argmax(axis=1)
-        names = list(map(str, env.key(after.states[likeliest]).tolist())) if compiled(env) else names
-        names = [None if over else name for name, over in zip(names, after.finished[likeliest], strict=True)]
+        names = (
+            list(map(str, env.key(after.states[likeliest]).tolist())) if compiled(env) else names
+        )
+        names = [
+            None if over else name
+            for name, over in zip(names, after.finished[likeliest], strict=True)
+        ]
     elif env.keyed:  # so a step leaves its position as it was
         over = env.step(states[rows], actions, Luck.plain(len(rows)).at(0)).endings
         names = [None if ended else name for name, ended in zip(names, over, strict=True)]
@@ -108,6 +147,8 @@ def _following(env: Environment, keys: Sequence[str], states: States) -> list[li
 def _listed(figures: Floats | None, legal: Any) -> list[list[float | None]]:
     """Those of the legal moves, to four digits."""
     flat = np.full(legal.sum(), np.nan) if figures is None else figures[legal]
-    shown = {figure: float(f"{figure:.4g}") for figure in np.unique(flat[np.isfinite(flat)]).tolist()}
+    shown = {
+        figure: float(f"{figure:.4g}") for figure in np.unique(flat[np.isfinite(flat)]).tolist()
+    }
     items, ends = list(map(shown.get, flat.tolist())), legal.sum(axis=1).cumsum().tolist()
     return [items[start:end] for start, end in zip([0, *ends], ends, strict=False)]

@@ -28,7 +28,11 @@ def pooled(matches: Iterable[Record], exact: bool = True) -> Seatings:
         if match["games"]:
             series = longest[match["first_hash"], match["second_hash"]]
             # A pair that never varies plays the same games under any seed, once it has been through the openings.
-            key = f"{match.get('opening_count')}" if independent_games(match) < match["games"] else match["series"]
+            key = (
+                f"{match.get('opening_count')}"
+                if independent_games(match) < match["games"]
+                else match["series"]
+            )
             if match["games"] > series.setdefault(key, match)["games"]:
                 series[key] = match
     return {lineup: _seating(list(series.values()), exact) for lineup, series in longest.items()}
@@ -41,7 +45,8 @@ def _seating(matches: list[Record], exact: bool) -> Seating:
             return Seating(Score(match["exact_first_wins"] + match["exact_draws"] / 2), games)
     weights = [independent_games(match) / match["games"] for match in matches]
     counts = [
-        float(np.dot(weights, [match[name] for match in matches])) for name in ("second_wins", "draws", "first_wins")
+        float(np.dot(weights, [match[name] for match in matches]))
+        for name in ("second_wins", "draws", "first_wins")
     ]
     score = Score.of(counts)
     return Seating(Score(score.mean) if all(map(repeats, matches)) else score, games)

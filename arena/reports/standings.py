@@ -23,19 +23,27 @@ def standings(matrix: Iterable[Record], exact: bool = False) -> Table:
     """
     matches = [match for match in matrix if match["games"]]
     rivals = [match for match in matches if _entrant(match, "first") != _entrant(match, "second")]
-    shares: dict[tuple[str, int], tuple[list[list[float]], list[list[float]]]] = defaultdict(lambda: ([], []))
+    shares: dict[tuple[str, int], tuple[list[list[float]], list[list[float]]]] = defaultdict(
+        lambda: ([], [])
+    )
     for match in rivals or matches:
         outcomes = outcome_shares(match, exact)
         shares[_entrant(match, "first")][0].append(outcomes)
         shares[_entrant(match, "second")][1].append(outcomes[::-1])
     rows: list[list[Any]] = []
     for (policy, version), seats in shares.items():
-        means: list[Any] = [np.mean(seat, axis=0).tolist() if seat else [None] * 3 for seat in seats]
+        means: list[Any] = [
+            np.mean(seat, axis=0).tolist() if seat else [None] * 3 for seat in seats
+        ]
         score = fmean(win + draw / 2 for win, draw, _ in means if win is not None)
         rows.append([policy, version, *means[0], *means[1], score])
     rows.sort(key=lambda row: -row[-1])
     scores, ranked = [row[-1] for row in rows], all(map(all, shares.values()))
-    return Table(FIELDS, [[scores.index(row[-1]) + 1 if ranked else None, *row] for row in rows], {"ranked": ranked})
+    return Table(
+        FIELDS,
+        [[scores.index(row[-1]) + 1 if ranked else None, *row] for row in rows],
+        {"ranked": ranked},
+    )
 
 
 def _entrant(match: Record, seat: str) -> tuple[str, int]:

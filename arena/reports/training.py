@@ -21,7 +21,13 @@ from arena.training.learner import Curves
 
 def episodes(version: Version, curves: Curves) -> Table:
     names, epsilons = _results(version), curves.epsilons.astype(float).round(6).tolist()
-    rows = zip(count(1), curves.rewards.tolist(), np.array(names, object)[curves.results], epsilons, strict=False)
+    rows = zip(
+        count(1),
+        curves.rewards.tolist(),
+        np.array(names, object)[curves.results],
+        epsilons,
+        strict=False,
+    )
     about = {"policy": str(version), "settings": version.details.get("training"), "results": names}
     return Table(("episode", "reward", "result", "epsilon"), rows, about)
 
@@ -36,30 +42,43 @@ def _results(version: Version) -> list[str]:
 
 
 def losses(version: Version, curves: Curves) -> Table:
-    return Table(("update", "loss"), list(enumerate(curves.losses.tolist(), 1)), {"policy": str(version)})
+    return Table(
+        ("update", "loss"), list(enumerate(curves.losses.tolist(), 1)), {"policy": str(version)}
+    )
 
 
 def outcome(env: Environment, version: Version, policy: Policy, curves: Curves) -> Record:
     """The figures of one trained run. All but those of training are exact."""
-    row: Record = {"env": env.spec, "episodes": len(curves.rewards), "training_reward": float(curves.rewards.mean())}
+    row: Record = {
+        "env": env.spec,
+        "episodes": len(curves.rewards),
+        "training_reward": float(curves.rewards.mean()),
+    }
     row["training_wins"] = float((curves.results == 1).mean())
     if (tables := compiled(env)) is None:
         return row
     table = policy.probabilities(tables.states)
     if env.seats == 1:
         figures = evaluate(tables, [table], np.zeros((1, 1), int))
-        exact = {"exact_return": float(figures.returns[0, 0]), "exact_steps": float(figures.steps[0])}
+        exact = {
+            "exact_return": float(figures.returns[0, 0]),
+            "exact_steps": float(figures.steps[0]),
+        }
         return row | exact | {"optimal_return": optimal_return(tables)}
     seats = list(filter(version.plays, range(env.seats)))
     for seat in seats:
         win, _, loss = results(tables, table, baseline_table("random", tables), seat)
         row |= {f"{SEATS[seat]}_win_vs_random": win, f"{SEATS[seat]}_loss_vs_random": loss}
-    return row | {"cannot_lose": float(all(worst_case_loss(tables, table, seat) == 0 for seat in seats))}
+    return row | {
+        "cannot_lose": float(all(worst_case_loss(tables, table, seat) == 0 for seat in seats))
+    }
 
 
 def sweep(groups: Mapping[str, Sequence[Record]]) -> Table:
     """A row for each configuration, with the mean of each figure over its seeds."""
-    figures = dict.fromkeys(name for runs in groups.values() for name in runs[0] if name not in ("env", "episodes"))
+    figures = dict.fromkeys(
+        name for runs in groups.values() for name in runs[0] if name not in ("env", "episodes")
+    )
     rows = [
         [
             group,

@@ -10,7 +10,10 @@ from arena.policy.baselines import label
 
 def entrant(record: Record, field: str = "policy") -> str:
     """A policy's name with its version, which a baseline does not need."""
-    name, version = record[field], record["version" if field in ("policy", "name") else f"{field}_version"]
+    name, version = (
+        record[field],
+        record["version" if field in ("policy", "name") else f"{field}_version"],
+    )
     return "" if name is None else label(name, version)
 
 
@@ -21,11 +24,23 @@ def percent(share: float | None, decimals: int = 1) -> str:
     if share in (0, 1):
         return f"{100 * share:.0f}"
     rounded, least = round(100 * share, decimals), 10.0**-decimals
-    return f"<{least:g}" if rounded == 0 else f">{100 - least:g}" if rounded == 100 else f"{rounded:.{decimals}f}"
+    return (
+        f"<{least:g}"
+        if rounded == 0
+        else f">{100 - least:g}"
+        if rounded == 100
+        else f"{rounded:.{decimals}f}"
+    )
 
 
 def number(value: float | None) -> str:
-    return "-" if value is None else f"{value + 0.0:,.0f}" if abs(value) >= 10_000 else f"{value + 0.0:.5g}"
+    return (
+        "-"
+        if value is None
+        else f"{value + 0.0:,.0f}"
+        if abs(value) >= 10_000
+        else f"{value + 0.0:.5g}"
+    )
 
 
 def shares(values: Iterable[float | None], decimals: int = 1) -> str:
@@ -34,7 +49,11 @@ def shares(values: Iterable[float | None], decimals: int = 1) -> str:
 
 
 def interval(low: float | None, high: float | None, shown: Callable[[float], str] = percent) -> str:
-    return "exact" if low == high else " to ".join("any" if end is None else shown(end) for end in (low, high))
+    return (
+        "exact"
+        if low == high
+        else " to ".join("any" if end is None else shown(end) for end in (low, high))
+    )
 
 
 def elo(row: Record) -> str:
@@ -58,4 +77,6 @@ def result(game: Record) -> str:
 
 def moves(game: Record, most: int = 12) -> str:
     labels = [label[:1] if label.isalpha() else label for label in make(game["env"]).labels]
-    return " ".join(labels[action] for action in game["actions"][:most]) + " ..." * (len(game["actions"]) > most)
+    return " ".join(labels[action] for action in game["actions"][:most]) + " ..." * (
+        len(game["actions"]) > most
+    )

@@ -43,9 +43,16 @@ class Fit:
 def fit(seatings: Seatings, players: int, anchor: int | None) -> Fit:
     """`anchor` is rated 0. In a group without it, the bounded ratings have a mean of 0."""
     rows = np.arange(len(seatings.first))
-    places = np.tile(rows, 3), np.concatenate([seatings.first, seatings.second, np.full(len(rows), players)])
-    design = csr_array((np.repeat([1.0, -1.0, 1.0], len(rows)), places), shape=(len(rows), players + 1))
-    met = csr_array((np.ones(len(rows)), (seatings.first, seatings.second)), shape=(players, players))
+    places = (
+        np.tile(rows, 3),
+        np.concatenate([seatings.first, seatings.second, np.full(len(rows), players)]),
+    )
+    design = csr_array(
+        (np.repeat([1.0, -1.0, 1.0], len(rows)), places), shape=(len(rows), players + 1)
+    )
+    met = csr_array(
+        (np.ones(len(rows)), (seatings.first, seatings.second)), shape=(players, players)
+    )
     groups = connected_components(met, directed=False)[1]
     # Shifting a group's ratings together changes no score, so the first of each is held at zero during the fit.
     free = np.setdiff1d(np.arange(players + 1), np.unique(groups, return_index=True)[1])
@@ -56,7 +63,11 @@ def fit(seatings: Seatings, players: int, anchor: int | None) -> Fit:
     # A rating is unbounded if it keeps moving as the clean sweeps are taken more and more literally.
     swept = np.minimum(seatings.scores, 1 - seatings.scores) < 1e-12
     fits: list[Floats] = [np.zeros(len(free))]
-    for doubt in (0.5 / (np.where(seatings.variances > 0, seatings.games, _SURE_GAMES) + 1), 1e-7, 1e-9):
+    for doubt in (
+        0.5 / (np.where(seatings.variances > 0, seatings.games, _SURE_GAMES) + 1),
+        1e-7,
+        1e-9,
+    ):
         scores = np.where(swept, seatings.scores.clip(doubt, 1 - doubt), seatings.scores)
         fits.append(_maximise(design, scores, fits[-1]))
     centring = _centring(groups, anchor, (everyone @ (fits[3] - fits[2]))[:-1]) @ everyone
@@ -78,7 +89,9 @@ def _centring(groups: Ints, anchor: int | None, drift: Floats) -> Floats:
     """The matrix that takes the zero of each group from its ratings, and leaves the first-move term alone."""
     together = groups[:, None] == groups
     company = (together & (np.abs(drift[:, None] - drift) < 0.01)).sum(axis=1)
-    core = np.where(together, company, 0).argmax(axis=1)  # one of the largest set whose gaps are all finite
+    core = np.where(together, company, 0).argmax(
+        axis=1
+    )  # one of the largest set whose gaps are all finite
     zero = normalised(together & (np.abs(drift[core, None] - drift) < 0.01))
     if anchor is not None:
         zero[groups == groups[anchor]] = np.arange(len(groups)) == anchor
@@ -93,13 +106,17 @@ def _expected(design: csr_array, logits: Floats) -> Floats:
 
 def _curvature(design: csr_array, logits: Floats) -> tuple[Floats, bool]:
     slopes = _expected(design, logits) * _expected(design, -logits)
-    return cho_factor((design.T @ diags_array(slopes) @ design).toarray() + _RIDGE * np.eye(len(logits)))
+    return cho_factor(
+        (design.T @ diags_array(slopes) @ design).toarray() + _RIDGE * np.eye(len(logits))
+    )
 
 
 def _maximise(design: csr_array, scores: Floats, logits: Floats) -> Floats:
     """Newton's method, with steps short enough that no seating moves by more than one logit."""
     for _ in range(500):
-        step = cho_solve(_curvature(design, logits), design.T @ (scores - _expected(design, logits)))
+        step = cho_solve(
+            _curvature(design, logits), design.T @ (scores - _expected(design, logits))
+        )
         size = np.abs(design @ step).max()
         logits = logits + step / max(1.0, size)
         if size < 1e-6:

@@ -19,10 +19,14 @@ def alpha_rank(payoffs: Floats, alpha: float, population: int = 50, local: bool 
         # The advantage of a mutant (column) over the resident (row).
         mutant = (mutants - 1) * own + (population - mutants) * payoffs.T
         resident = (population - mutants - 1) * own[:, None] + mutants * payoffs
-        exponent -= alpha * (payoffs.T - payoffs if local else (mutant - resident) / (population - 1))
+        exponent -= alpha * (
+            payoffs.T - payoffs if local else (mutant - resident) / (population - 1)
+        )
         total = np.logaddexp(total, exponent)
     takeovers = np.exp(-total)
-    return normalised(np.abs(null_space((takeovers - np.diag(takeovers.sum(axis=1))).T, rcond=1e-12)).sum(axis=1))
+    return normalised(
+        np.abs(null_space((takeovers - np.diag(takeovers.sum(axis=1))).T, rcond=1e-12)).sum(axis=1)
+    )
 
 
 def nash(payoffs: Floats) -> tuple[Floats, Floats]:
@@ -32,7 +36,10 @@ def nash(payoffs: Floats) -> tuple[Floats, Floats]:
     # Equilibria form a cone, so one linear program finds every player that some equilibrium uses.
     constraints = np.block([[scaled, np.zeros((size, size))], [-np.eye(size), np.eye(size)]])
     cone = linprog(
-        np.repeat([0, -1], size), constraints, np.zeros(2 * size), bounds=[(0, None)] * size + [(0, 1)] * size
+        np.repeat([0, -1], size),
+        constraints,
+        np.zeros(2 * size),
+        bounds=[(0, None)] * size + [(0, 1)] * size,
     )
     used = np.asarray(cone.x)[size:] > 0.5
 
@@ -42,7 +49,12 @@ def nash(payoffs: Floats) -> tuple[Floats, Floats]:
 
     bounds = [(None, None) if tight else (0, None) for tight in used]
     prices = minimize(
-        dual, np.zeros(size), jac=True, method="SLSQP", bounds=bounds, options={"ftol": 1e-18, "maxiter": 2000}
+        dual,
+        np.zeros(size),
+        jac=True,
+        method="SLSQP",
+        bounds=bounds,
+        options={"ftol": 1e-18, "maxiter": 2000},
     ).x
     mix = np.zeros(size)
     mix[used] = softmax(-prices @ scaled[:, used])

@@ -38,7 +38,10 @@ class Score:
     @classmethod
     def average(cls, scores: Sequence["Score"]) -> "Score":
         """Of independent scores, with equal weights."""
-        return cls(fmean(score.mean for score in scores), sum(score.variance for score in scores) / len(scores) ** 2)
+        return cls(
+            fmean(score.mean for score in scores),
+            sum(score.variance for score in scores) / len(scores) ** 2,
+        )
 
     def opposite(self) -> "Score":
         return Score(1 - self.mean, self.variance)

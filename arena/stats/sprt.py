@@ -25,13 +25,16 @@ class Sprt:
 
     def __post_init__(self) -> None:
         require(
-            -200 <= self.elo0 < self.elo1 <= 200, "--sprt takes two Elo differences from -200 to 200, the lower first."
+            -200 <= self.elo0 < self.elo1 <= 200,
+            "--sprt takes two Elo differences from -200 to 200, the lower first.",
         )
         require(
             0 < self.alpha < 0.5 and 0 < self.beta < 0.5,
             "The error rates alpha and beta must be above 0 and below 0.5.",
         )
-        require(self.model in MODELS, f"The Elo model is {' or '.join(MODELS)}, not {self.model!r}.")
+        require(
+            self.model in MODELS, f"The Elo model is {' or '.join(MODELS)}, not {self.model!r}."
+        )
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -40,7 +43,9 @@ class Sprt:
     def llr(self, counts: Sequence[float]) -> float:
         """From counts of three results of games, or five of pairs, worst first. An empty one counts as 0.001."""
         observed = np.maximum(counts, 0.001)
-        null, alternative = (self._likeliest(normalised(observed), elo) for elo in (self.elo0, self.elo1))
+        null, alternative = (
+            self._likeliest(normalised(observed), elo) for elo in (self.elo0, self.elo1)
+        )
         return float(observed @ np.log(alternative / null))
 
     def _likeliest(self, shares: Floats, elo: float) -> Floats:
@@ -53,7 +58,9 @@ class Sprt:
         for _ in range(10):
             mean = fitted @ points
             spread = math.sqrt(fitted @ (points - mean) ** 2)
-            fitted = _tilted(shares, points - 0.5 - ratio * spread * (1 + ((points - mean) / spread) ** 2) / 2)
+            fitted = _tilted(
+                shares, points - 0.5 - ratio * spread * (1 + ((points - mean) / spread) ** 2) / 2
+            )
         return fitted
 
 

@@ -54,12 +54,17 @@ class Database:
         if isinstance(place, Path):
             self.path: Path | None = place
             self.name, url = str(place), URL.create("sqlite", database=str(place.absolute()))
-            self._engine = create_engine(url, connect_args={"timeout": _WAIT_SECONDS}, max_overflow=-1)
+            self._engine = create_engine(
+                url, connect_args={"timeout": _WAIT_SECONDS}, max_overflow=-1
+            )
             event.listen(self._engine, "connect", _configure)
             return
         self.path, self.name = None, shown(os.fspath(location))
         try:
-            settings = {"connect_timeout": place.query.get("connect_timeout", 10), "client_encoding": "utf8"}
+            settings = {
+                "connect_timeout": place.query.get("connect_timeout", 10),
+                "client_encoding": "utf8",
+            }
             self._engine = create_engine(
                 place,
                 connect_args=settings,
@@ -83,14 +88,19 @@ class Database:
         with self.read() as connection:
             found = connection.exec_driver_sql("PRAGMA integrity_check").scalars().all()
             orphans = connection.exec_driver_sql("PRAGMA foreign_key_check").all()
-        lost = [f"row {row} of {table} refers to a missing row of {parent}" for table, row, parent, _ in orphans]
+        lost = [
+            f"row {row} of {table} refers to a missing row of {parent}"
+            for table, row, parent, _ in orphans
+        ]
         return [fault for fault in found if fault != "ok"] + lost
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """A consistent snapshot. It holds up writers, so never print or wait inside one."""
         if not (self._ready or self._create or self.exists()):
-            raise DatabaseError(f"There is no database at {self.name}. Name yours with --db, or try `arena demo`.")
+            raise DatabaseError(
+                f"There is no database at {self.name}. Name yours with --db, or try `arena demo`."
+            )
         with self._reader, self._transaction(write=False) as connection:
             yield connection
 
@@ -138,13 +148,22 @@ def _server_fault(error: DBAPIError) -> str | None:
     state = getattr(error.orig, "sqlstate", None) or ("22" if isinstance(error, DataError) else "")
     if known := _SERVER_FAULTS.get(state) or _SERVER_FAULTS.get(state[:2]):
         return known
-    cause = str(error.orig).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip()
+    cause = (
+        str(error.orig).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip()
+    )
     reached = state and not isinstance(error, OperationalError)
-    return None if reached else f"cannot be reached ({cause}). Check the URL, and that the server runs."
+    return (
+        None
+        if reached
+        else f"cannot be reached ({cause}). Check the URL, and that the server runs."
+    )
 
 
 def among(
-    connection: Connection, query: Select[*tuple[Any, ...]], column: ColumnElement[Any], values: Sequence[object]
+    connection: Connection,
+    query: Select[*tuple[Any, ...]],
+    column: ColumnElement[Any],
+    values: Sequence[object],
 ) -> Iterator[Any]:
     """The rows of `query` whose `column` is among any number of `values`."""
     for start in range(0, len(values), _PARAMETERS):
@@ -152,7 +171,13 @@ def among(
 
 
 def _configure(connection: Any, _record: object) -> None:
-    connection.isolation_level = None  # the driver would begin transactions late, and not at all for DDL
+    connection.isolation_level = (
+        None  # the driver would begin transactions late, and not at all for DDL
+    )
     connection.execute("PRAGMA foreign_keys = ON")
-    connection.execute("PRAGMA page_size = 32768")  # for a new file: five blocks of tic-tac-toe fill a page
-    connection.execute("PRAGMA cache_size = -32768")  # in KiB: enough for a commit's pages and their indexes
+    connection.execute(
+        "PRAGMA page_size = 32768"
+    )  # for a new file: five blocks of tic-tac-toe fill a page
+    connection.execute(
+        "PRAGMA cache_size = -32768"
+    )  # in KiB: enough for a commit's pages and their indexes

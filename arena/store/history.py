@@ -5,7 +5,20 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, FromClause, Select, Text, and_, cast, exists, false, func, or_, select, true
+from sqlalchemy import (
+    ColumnElement,
+    FromClause,
+    Select,
+    Text,
+    and_,
+    cast,
+    exists,
+    false,
+    func,
+    or_,
+    select,
+    true,
+)
 
 from arena.core.table import Record
 from arena.store.database import Database
@@ -47,7 +60,13 @@ class Filter:
             return true() if ids is None else (table.c.first_id, table.c.second_id)[seat].in_(ids)
 
         return and_(
-            or_(false(), *(one_of(seat, self.policy) & one_of(1 - seat, self.opponent) for seat in self._seats)),
+            or_(
+                false(),
+                *(
+                    one_of(seat, self.policy) & one_of(1 - seat, self.opponent)
+                    for seat in self._seats
+                ),
+            ),
             true() if self.tournament is None else table.c.tournament_id == self.tournament,
             table.c.forfeits > 0 if self.forfeited else true(),
             true() if self.match is None else table.c.id == self.match,
@@ -56,17 +75,23 @@ class Filter:
         )
 
 
-def find(db: Database, wanted: Filter, once: bool = False, newest_first: bool = False) -> Iterator[Record]:
+def find(
+    db: Database, wanted: Filter, once: bool = False, newest_first: bool = False
+) -> Iterator[Record]:
     """Matches with their names and settings, in pages between which no transaction stays open.
 
     With `once`, a match is left out if another of the same lineup that passes holds all its games.
     """
-    query = _matches().where(wanted.sql(matches), true() if wanted.env is None else tournaments.c.env == wanted.env)
+    query = _matches().where(
+        wanted.sql(matches), true() if wanted.env is None else tournaments.c.env == wanted.env
+    )
     if once and wanted.tournament is None:
         other = matches.alias()
         same = (other.c.series == matches.c.series) & (other.c.first_id + 0 == matches.c.first_id)
         same &= (other.c.second_id + 0).is_not_distinct_from(matches.c.second_id)
-        longer = (other.c.games > matches.c.games) | (other.c.games == matches.c.games) & (other.c.id < matches.c.id)
+        longer = (other.c.games > matches.c.games) | (other.c.games == matches.c.games) & (
+            other.c.id < matches.c.id
+        )
         query = query.where(~exists().where(same, longer, wanted.sql(other)))
     query = query.order_by(matches.c.id.desc() if newest_first else matches.c.id).limit(_PAGE)
     remaining = query

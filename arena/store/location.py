@@ -30,14 +30,22 @@ def locate(location: str) -> Path | URL:
                 raise DatabaseError(_MALFORMED)
             return url.set(drivername="postgresql+psycopg")
         if url.get_backend_name() != "sqlite":
-            raise DatabaseError(f"arena stores in SQLite or PostgreSQL, not {url.get_backend_name()}. Change --db.")
+            raise DatabaseError(
+                f"arena stores in SQLite or PostgreSQL, not {url.get_backend_name()}. Change --db."
+            )
         location = url.database or ""
     if location in ("", ":memory:"):
-        raise DatabaseError("The database must be a file, so that nothing is lost. Give a path to --db.")
+        raise DatabaseError(
+            "The database must be a file, so that nothing is lost. Give a path to --db."
+        )
     return Path(location).expanduser()
 
 
 def shown(location: str) -> str:
     if isinstance(locate(location), Path):
         return location
-    return make_url(location).difference_update_query(["password", "sslpassword"]).render_as_string(hide_password=True)
+    return (
+        make_url(location)
+        .difference_update_query(["password", "sslpassword"])
+        .render_as_string(hide_password=True)
+    )

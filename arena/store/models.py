@@ -132,10 +132,16 @@ matches = Table(
         Column(name, Double, nullable=False, server_default="0")
         for name in ("first_return", "first_return_squared", "second_return")
     ),
-    *(Column(name, Double) for name in ("exact_first_wins", "exact_draws", "exact_second_wins", "exact_return")),
+    *(
+        Column(name, Double)
+        for name in ("exact_first_wins", "exact_draws", "exact_second_wins", "exact_return")
+    ),
     Column("played_at", Moment),
     Column("successes", BigInteger, nullable=False, server_default="0"),
-    *(Column(name, Double) for name in ("exact_steps", "exact_success", "optimal_return", "perfect_steps")),
+    *(
+        Column(name, Double)
+        for name in ("exact_steps", "exact_success", "optimal_return", "perfect_steps")
+    ),
     sqlite_autoincrement=True,
 )
 

@@ -51,8 +51,15 @@ class Version:
 
 def versions(connection: Connection, *conditions: ColumnElement[bool]) -> list[Version]:
     """By name, then oldest first."""
-    query = select(policies, artifacts.c.kind, artifacts.c.env, artifacts.c.settings).join(artifacts).where(*conditions)
-    return sorted((Version(**row) for row in connection.execute(query).mappings()), key=attrgetter("name", "version"))
+    query = (
+        select(policies, artifacts.c.kind, artifacts.c.env, artifacts.c.settings)
+        .join(artifacts)
+        .where(*conditions)
+    )
+    return sorted(
+        (Version(**row) for row in connection.execute(query).mappings()),
+        key=attrgetter("name", "version"),
+    )
 
 
 def add(
@@ -69,21 +76,36 @@ def add(
         trust(artifact.hash)
     same = (policies.c.name == name) & (policies.c.hash == artifact.hash)
     if known := versions(connection, same):
-        notes = {"description": description or known[0].description, "tags": sorted({*known[0].tags, *tags})}
+        notes = {
+            "description": description or known[0].description,
+            "tags": sorted({*known[0].tags, *tags}),
+        }
         connection.execute(update(policies).where(same).values(notes))
     else:
         if not connection.scalar(select(artifacts.c.hash).where(artifacts.c.hash == artifact.hash)):
             content = {"kind": artifact.kind, "env": artifact.env, "settings": artifact.settings}
-            connection.execute(insert(artifacts).values(hash=artifact.hash, data=artifact.pack(), **content))
-        newest = connection.scalar(select(func.max(policies.c.version)).where(policies.c.name == name)) or 0
-        row = {"name": name, "version": newest + 1, "hash": artifact.hash, "registered_at": datetime.now(UTC)}
+            connection.execute(
+                insert(artifacts).values(hash=artifact.hash, data=artifact.pack(), **content)
+            )
+        newest = (
+            connection.scalar(select(func.max(policies.c.version)).where(policies.c.name == name))
+            or 0
+        )
+        row = {
+            "name": name,
+            "version": newest + 1,
+            "hash": artifact.hash,
+            "registered_at": datetime.now(UTC),
+        }
         notes = {"description": description, "tags": sorted(set(tags))}
         connection.execute(insert(policies).values(origin=origin, details=details, **row, **notes))
     return versions(connection, same)[0], not known
 
 
 def curves_of(connection: Connection, version: Version) -> bytes | None:
-    data: bytes | None = connection.scalar(select(curves.c.data).where(curves.c.policy_id == version.id))
+    data: bytes | None = connection.scalar(
+        select(curves.c.data).where(curves.c.policy_id == version.id)
+    )
     return data
 
 
@@ -94,21 +116,42 @@ def add_curves(connection: Connection, version: Version, data: bytes) -> None:
 
 
 def retire(connection: Connection, chosen: Sequence[Version], retired: bool) -> None:
-    connection.execute(update(policies).where(policies.c.id.in_([one.id for one in chosen])).values(retired=retired))
+    connection.execute(
+        update(policies)
+        .where(policies.c.id.in_([one.id for one in chosen]))
+        .values(retired=retired)
+    )
 
 
 def contents(connection: Connection, wanted: Sequence[Version]) -> list[Artifact]:
     """The artifact of each version, checked against its hash."""
     hashes = list({version.hash for version in wanted})
-    data = dict(among(connection, select(artifacts.c.hash, artifacts.c.data), artifacts.c.hash, hashes))
-    return list(in_order(lambda one: _checked(one, data.get(one.hash, b"")) if one.id else baseline(one.name), wanted))
+    data = dict(
+        among(connection, select(artifacts.c.hash, artifacts.c.data), artifacts.c.hash, hashes)
+    )
+    return list(
+        in_order(
+            lambda one: _checked(one, data.get(one.hash, b"")) if one.id else baseline(one.name),
+            wanted,
+        )
+    )
 
 
 def _checked(version: Version, data: bytes) -> Artifact:
-    damaged = DatabaseError(f"The stored copy of {version} does not match its hash. Restore a backup of the database.")
+    damaged = DatabaseError(
+        f"The stored copy of {version} does not match its hash. Restore a backup of the database."
+    )
     try:
         artifact = Artifact.unpack(version.kind, version.env, version.settings, data)
-    except (zipfile.BadZipFile, zlib.error, ValueError, TypeError, EOFError, OSError, RuntimeError) as error:
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        ValueError,
+        TypeError,
+        EOFError,
+        OSError,
+        RuntimeError,
+    ) as error:
         raise damaged from error
     if artifact.hash != version.hash:
         raise damaged

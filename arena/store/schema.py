@@ -71,10 +71,16 @@ def revision(connection: Connection, name: str) -> str | None:
     if not tables and not owner:
         return None
     if owner != str(APPLICATION_ID) or "alembic_version" not in tables:
-        raise DatabaseError(f"{name} is another program's database, so it was left alone. Name another with --db.")
-    found: str | None = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+        raise DatabaseError(
+            f"{name} is another program's database, so it was left alone. Name another with --db."
+        )
+    found: str | None = connection.exec_driver_sql(
+        "SELECT version_num FROM alembic_version"
+    ).scalar()
     if found is not None and found not in REVISIONS:
-        raise DatabaseError(f"{name} was written by a newer arena (schema {found}). Upgrade arena to open it.")
+        raise DatabaseError(
+            f"{name} was written by a newer arena (schema {found}). Upgrade arena to open it."
+        )
     return found
 
 
@@ -83,7 +89,11 @@ def migrate(connection: Connection, target: str = "head") -> None:
     from alembic.config import Config
 
     package = Path(__file__).parent.parent
-    scripts = package / "_migrations" if (package / "_migrations").exists() else package.parent / "migrations"
+    scripts = (
+        package / "_migrations"
+        if (package / "_migrations").exists()
+        else package.parent / "migrations"
+    )
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(scripts).replace("%", "%%"))
     command.upgrade(config, target)

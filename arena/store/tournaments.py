@@ -5,7 +5,18 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import BigInteger, Connection, cast, delete, exists, func, insert, select, true, update
+from sqlalchemy import (
+    BigInteger,
+    Connection,
+    cast,
+    delete,
+    exists,
+    func,
+    insert,
+    select,
+    true,
+    update,
+)
 
 from arena.core.errors import NotFoundError, unknown
 from arena.store.blocks import Block
@@ -50,7 +61,9 @@ def find(connection: Connection, wanted: str | int | None) -> Tournament:
     query, text = select(tournaments).order_by(tournaments.c.id.desc()).limit(1), str(wanted)
     if wanted is not None:
         numbered = text.isdecimal() and len(text) < 10
-        query = query.where(tournaments.c.id == int(text) if numbered else tournaments.c.name == text)
+        query = query.where(
+            tournaments.c.id == int(text) if numbered else tournaments.c.name == text
+        )
     if row := connection.execute(query).first():
         return Tournament(*row)
     if wanted is None:
@@ -59,7 +72,9 @@ def find(connection: Connection, wanted: str | int | None) -> Tournament:
     raise unknown("tournament", text, names, "`arena tournaments` lists them.")
 
 
-def create(connection: Connection, schedule: Sequence[Mapping[str, Any]], **settings: Any) -> Tournament:
+def create(
+    connection: Connection, schedule: Sequence[Mapping[str, Any]], **settings: Any
+) -> Tournament:
     """Store a tournament and its matches. Those that an earlier tournament has played get their figures at once."""
     now = datetime.now(UTC)
     new = insert(tournaments).values(started_at=now, **settings).returning(tournaments)
@@ -69,20 +84,30 @@ def create(connection: Connection, schedule: Sequence[Mapping[str, Any]], **sett
     twins = (earlier.c.series == matches.c.series) & (earlier.c.games == tournament.games)
     figures = {name: earlier.c[name] for name in FIGURES}
     connection.execute(
-        update(matches).where(matches.c.tournament_id == tournament.id, twins).values(played_at=now, **figures)
+        update(matches)
+        .where(matches.c.tournament_id == tournament.id, twins)
+        .values(played_at=now, **figures)
     )
     return tournament
 
 
 def lengthen(connection: Connection, tournament: Tournament, games: int) -> Tournament:
-    connection.execute(update(tournaments).where(tournaments.c.id == tournament.id).values(games=games))
+    connection.execute(
+        update(tournaments).where(tournaments.c.id == tournament.id).values(games=games)
+    )
     return replace(tournament, games=games)
 
 
 def remove(connection: Connection, tournament: Tournament) -> None:
     ours = matches.c.tournament_id == tournament.id
-    still_needed = exists().where(~ours, matches.c.series == blocks.c.series, matches.c.games > blocks.c.start)
-    connection.execute(delete(blocks).where(blocks.c.series.in_(select(matches.c.series).where(ours)), ~still_needed))
+    still_needed = exists().where(
+        ~ours, matches.c.series == blocks.c.series, matches.c.games > blocks.c.start
+    )
+    connection.execute(
+        delete(blocks).where(
+            blocks.c.series.in_(select(matches.c.series).where(ours)), ~still_needed
+        )
+    )
     connection.execute(delete(matches).where(ours))
     connection.execute(delete(tournaments).where(tournaments.c.id == tournament.id))
 
@@ -98,44 +123,69 @@ def forget(connection: Connection, series: Sequence[str]) -> set[int]:
     return sharing
 
 
-def schedule_of(connection: Connection, tournament: Tournament, unfinished: bool = False) -> list[dict[str, Any]]:
+def schedule_of(
+    connection: Connection, tournament: Tournament, unfinished: bool = False
+) -> list[dict[str, Any]]:
     """The `series`, `first_id` and `second_id` of its matches, in order."""
     query = select(matches.c.series, matches.c.first_id, matches.c.second_id).order_by(matches.c.id)
     query = query.where(matches.c.tournament_id == tournament.id)
     if unfinished:
         query = query.where(matches.c.games < tournament.games)
-    return [{"series": key, "first_id": one, "second_id": two} for key, one, two in connection.execute(query)]
+    return [
+        {"series": key, "first_id": one, "second_id": two}
+        for key, one, two in connection.execute(query)
+    ]
 
 
-def set_state(connection: Connection, tournament: int, state: str | None, error: str | None = None) -> None:
-    connection.execute(update(tournaments).where(tournaments.c.id == tournament).values(state=state, error=error))
+def set_state(
+    connection: Connection, tournament: int, state: str | None, error: str | None = None
+) -> None:
+    connection.execute(
+        update(tournaments).where(tournaments.c.id == tournament).values(state=state, error=error)
+    )
 
 
 def queued(connection: Connection) -> list[int]:
-    waiting = select(tournaments.c.id).where(tournaments.c.state == "queued").order_by(tournaments.c.id)
+    waiting = (
+        select(tournaments.c.id).where(tournaments.c.state == "queued").order_by(tournaments.c.id)
+    )
     return list(connection.scalars(waiting))
 
 
-def summaries(connection: Connection, only: int | None = None, latest: int | None = None) -> list[dict[str, Any]]:
+def summaries(
+    connection: Connection, only: int | None = None, latest: int | None = None
+) -> list[dict[str, Any]]:
     """Tournaments, oldest first, with how many `matches` each has and how many games they have `played`."""
     ours = matches.c.tournament_id == tournaments.c.id
     query = select(
         *(column for column in tournaments.c if column.name not in ("openings", "software")),
         select(func.count()).where(ours).scalar_subquery().label("matches"),
-        select(cast(func.sum(matches.c.games), BigInteger)).where(ours).scalar_subquery().label("played"),
+        select(cast(func.sum(matches.c.games), BigInteger))
+        .where(ours)
+        .scalar_subquery()
+        .label("played"),
     ).where(true() if only is None else tournaments.c.id == only)
-    newest_first = connection.execute(query.order_by(tournaments.c.id.desc()).limit(latest)).mappings().all()
+    newest_first = (
+        connection.execute(query.order_by(tournaments.c.id.desc()).limit(latest)).mappings().all()
+    )
     return [dict(row) for row in reversed(newest_first)]
 
 
 def environments(connection: Connection) -> dict[str, int]:
     """The last tournament in each environment, in order."""
     last = func.max(tournaments.c.id)
-    return dict(connection.execute(select(tournaments.c.env, last).group_by(tournaments.c.env).order_by(last)).all())
+    return dict(
+        connection.execute(
+            select(tournaments.c.env, last).group_by(tournaments.c.env).order_by(last)
+        ).all()
+    )
 
 
 def save(
-    connection: Connection, tournament: Tournament, new: Sequence[Block], figures: Mapping[str, Mapping[str, Any]]
+    connection: Connection,
+    tournament: Tournament,
+    new: Sequence[Block],
+    figures: Mapping[str, Mapping[str, Any]],
 ) -> None:
     """Store blocks together with the `figures` of each series' matches. A match never goes back to fewer games."""
     # Plain SQL: with 10,000 matches, building each row's parameters in SQLAlchemy takes longer than storing them.
@@ -144,5 +194,8 @@ def save(
         connection.exec_driver_sql(_INSERT_BLOCK.replace("?", mark), list(new))
     if figures:
         now = f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S.%f}"
-        rows = [(*map(own.get, FIGURES), now, series, own["games"], tournament.id) for series, own in figures.items()]
+        rows = [
+            (*map(own.get, FIGURES), now, series, own["games"], tournament.id)
+            for series, own in figures.items()
+        ]
         connection.exec_driver_sql(_UPDATE_MATCH.replace("?", mark), rows)

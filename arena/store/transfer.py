@@ -28,19 +28,33 @@ def copy(source: Database, target: Database) -> int:
     """From one snapshot, in one transaction. Gives the number of rows."""
     total = 0
     with source.read() as reading, target.write() as writing:
-        if any(writing.scalar(select(func.count()).select_from(table)) for table in metadata.sorted_tables):
-            raise DatabaseError(f"{target.name} already holds data, so it was left alone. Name an empty database.")
+        if any(
+            writing.scalar(select(func.count()).select_from(table))
+            for table in metadata.sorted_tables
+        ):
+            raise DatabaseError(
+                f"{target.name} already holds data, so it was left alone. Name an empty database."
+            )
         for table in metadata.sorted_tables:
             key, rest = tuple_(*table.primary_key), select(table)
             while page := _page(reading, rest.order_by(*table.primary_key), table):
                 writing.execute(insert(table), page)
                 total += len(page)
-                rest = select(table).where(key > tuple(page[-1][column.name] for column in table.primary_key))
+                rest = select(table).where(
+                    key > tuple(page[-1][column.name] for column in table.primary_key)
+                )
             if "id" in table.c and target.path is None:
                 last = select(func.max(table.c.id)).scalar_subquery()
-                writing.execute(select(func.setval(func.pg_get_serial_sequence(table.name, "id"), last)))
+                writing.execute(
+                    select(func.setval(func.pg_get_serial_sequence(table.name, "id"), last))
+                )
     return total
 
 
-def _page(connection: Connection, query: Select[*tuple[Any, ...]], table: Table) -> list[dict[str, Any]]:
-    return [dict(row) for row in connection.execute(query.limit(1 if table is artifacts else _PAGE)).mappings()]
+def _page(
+    connection: Connection, query: Select[*tuple[Any, ...]], table: Table
+) -> list[dict[str, Any]]:
+    return [
+        dict(row)
+        for row in connection.execute(query.limit(1 if table is artifacts else _PAGE)).mappings()
+    ]

@@ -8,7 +8,10 @@ from arena.store.models import APPLICATION_ID
 
 def _number(text: str) -> str:
     """SQL for the value of up to four hex digits. Zero is not in the list, so `instr` gives 0 for it."""
-    digits = (f"instr('123456789ABCDEF', substr('000' || {text}, -{place + 1}, 1)) * {16**place}" for place in range(4))
+    digits = (
+        f"instr('123456789ABCDEF', substr('000' || {text}, -{place + 1}, 1)) * {16**place}"
+        for place in range(4)
+    )
     return f"({' + '.join(digits)})"
 
 

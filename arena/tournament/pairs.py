@@ -31,7 +31,9 @@ class Decision:
 def never_varies(field: Field, openings: int = 1) -> bool:
     """Whether the field's two policies play the same again, in an unstored trial of 32 games from each seat."""
     for lineup in ((0, 1), (1, 0)):
-        one, other = (field.play([Span("0" * 32, lineup, start, start + 32)]) for start in (0, 32 * openings))
+        one, other = (
+            field.play([Span("0" * 32, lineup, start, start + 32)]) for start in (0, 32 * openings)
+        )
         if one.actions() != other.actions():
             return False
     return True
@@ -50,7 +52,9 @@ def pair_points(db: Database, tournament: Tournament) -> Ints:
     return points
 
 
-def sequential(db: Database, tournament: Tournament, test: Sprt, cap: int, crew: Crew, progress: Progress) -> Decision:
+def sequential(
+    db: Database, tournament: Tournament, test: Sprt, cap: int, crew: Crew, progress: Progress
+) -> Decision:
     """Lengthen the tournament by half, round after round, until the test decides or `cap` pairs are in."""
     checked = 0
     while True:
@@ -63,4 +67,6 @@ def sequential(db: Database, tournament: Tournament, test: Sprt, cap: int, crew:
             if not low < llr < high or checked == cap:
                 return Decision(counts, llr, "H0" if llr <= low else "H1" if llr >= high else None)
         with db.write() as connection:
-            tournament = tournaments.lengthen(connection, tournament, min(cap, tournament.games * 3 // 2))
+            tournament = tournaments.lengthen(
+                connection, tournament, min(cap, tournament.games * 3 // 2)
+            )

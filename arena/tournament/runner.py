@@ -35,12 +35,16 @@ def finish(db: Database, tournament: Tournament, crew: Crew, progress: Progress)
     try:
         pending = lacking = _unfinished(db, tournament)
         while pending:  # more than once if a worker died, or another process stored some of the same games first
-            lineups = {match["series"]: (match["first_id"], match["second_id"]) for match in pending}
+            lineups = {
+                match["series"]: (match["first_id"], match["second_id"]) for match in pending
+            }
             try:
                 _Pass(db, tournament, lineups, played, crew).run(progress)
             except WorkerLostError as error:
                 if (lost := lost + 1) == _LOST_WORKERS:
-                    raise ArenaError(f"{error} `arena resume {tournament.id}` plays the rest.") from error
+                    raise ArenaError(
+                        f"{error} `arena resume {tournament.id}` plays the rest."
+                    ) from error
             pending = _unfinished(db, tournament)
     except KeyboardInterrupt:
         raise Interrupted(tournament.id) from None
@@ -63,32 +67,51 @@ class _Pass:
         played: Counter[str],
         crew: Crew,
     ) -> None:
-        self.db, self.tournament, self.played, self.crew, env = db, tournament, played, crew, make(tournament.env)
+        self.db, self.tournament, self.played, self.crew, env = (
+            db,
+            tournament,
+            played,
+            crew,
+            make(tournament.env),
+        )
         require(
             env.version == tournament.rules_version,
             f"The rules of {env.name} have changed since tournament {tournament} began. Start a new one.",
         )
         needed = {policy for lineup in lineups.values() for policy in lineup}
         with db.read() as connection:
-            entrants = [version for version in policies.versions(connection) if version.id in needed]
+            entrants = [
+                version for version in policies.versions(connection) if version.id in needed
+            ]
             artifacts = policies.contents(connection, entrants)
             self.stored = dict.fromkeys(lineups, 0) | blocks.extents(connection, list(lineups))
         places = {version.id: place for place, version in enumerate(entrants)}
-        self.lineups = {key: tuple(places[one] for one in lineup[: env.seats]) for key, lineup in lineups.items()}
+        self.lineups = {
+            key: tuple(places[one] for one in lineup[: env.seats])
+            for key, lineup in lineups.items()
+        }
         self.plan = Plan(env.spec, custom(env), artifacts, tournament.openings, crew.device)
-        self.exact = dict(zip(self.lineups, self.plan.field.exact(list(self.lineups.values())), strict=True))
+        self.exact = dict(
+            zip(self.lineups, self.plan.field.exact(list(self.lineups.values())), strict=True)
+        )
         self.counted: dict[str, Tally] = {}
         self.unsaved: dict[str, list[Block]] = {}
 
     def run(self, progress: Progress) -> None:
         games, field = self.tournament.games, self.plan.field
-        spans = [Span(key, self.lineups[key], start, games) for key, start in self.stored.items() if start < games]
+        spans = [
+            Span(key, self.lineups[key], start, games)
+            for key, start in self.stored.items()
+            if start < games
+        ]
         for key, stored in self.stored.items():
             for _, old in blocks.read(self.db, key, 0, min(stored, games), field.env.no_move):
                 self._add(key, tallies(field.env, old, [len(old)])[0], [])
         done, total, saved_at = 0, sum(span.games for span in spans), time.monotonic()
         strikes: Counter[int] = Counter()
-        wanted = ([span for span in batch if span.series in self.stored] for batch in field.batches(spans))
+        wanted = (
+            [span for span in batch if span.series in self.stored] for batch in field.batches(spans)
+        )
         tasks = (Task(batch, dict(strikes)) for batch in wanted if batch)
         with closing(self.crew.play(self.plan, tasks, total)) as batches:
             for batch in batches if spans else ():

@@ -41,7 +41,9 @@ def verify(db: Database, progress: Progress) -> Table:
         except DatabaseError:
             faults.append((f"policy {version}", "its stored copy does not match its hash"))
     with db.read() as connection:
-        faults.extend((f"series {key}", "its games belong to no match") for key in blocks.orphans(connection))
+        faults.extend(
+            (f"series {key}", "its games belong to no match") for key in blocks.orphans(connection)
+        )
     matches = []
     for match in history.find(db, history.Filter()):
         if all(isinstance(match[name], float | int | None) for name in FIGURES):
@@ -52,8 +54,14 @@ def verify(db: Database, progress: Progress) -> Table:
     series: dict[str, list[Record]] = defaultdict(list)
     for match in sorted(matches, key=itemgetter("env", "games")):
         series[match["series"]].append(match)
-    done, total, counted = 0, sum(own[-1]["games"] for own in series.values()), defaultdict[str, Tally](Tally)
-    faults.extend(fault for match in matches if not match["games"] for fault in _count_faults(match, Tally()))
+    done, total, counted = (
+        0,
+        sum(own[-1]["games"] for own in series.values()),
+        defaultdict[str, Tally](Tally),
+    )
+    faults.extend(
+        fault for match in matches if not match["games"] for fault in _count_faults(match, Tally())
+    )
     for env, pages in _batches(db, series.values(), faults):
         spans, games = [span for span, _ in pages], Games.joined([games for _, games in pages])
         sizes = [span.games for span in spans]
@@ -61,38 +69,59 @@ def verify(db: Database, progress: Progress) -> Table:
         for span, wrong, tally in zip(spans, broken, tallies(env, games, sizes), strict=False):
             including = [match for match in series[span.series] if match["games"] >= span.stop]
             if wrong.any():
-                faults.append((_named(including[0]), f"game {span.start + wrong.argmax()} does not follow the rules"))
+                faults.append(
+                    (
+                        _named(including[0]),
+                        f"game {span.start + wrong.argmax()} does not follow the rules",
+                    )
+                )
             counted[span.series] += tally
             for match in (match for match in including if match["games"] == span.stop):
                 faults.extend(_count_faults(match, counted[span.series]))
             if span.stop == including[-1]["games"]:
                 del counted[span.series]
         progress("Replaying", done := done + len(games), total)
-    return Table(("where", "fault"), faults, {"policies": len(versions), "matches": len(matches), "games": total})
+    return Table(
+        ("where", "fault"),
+        faults,
+        {"policies": len(versions), "matches": len(matches), "games": total},
+    )
 
 
 def _named(match: Record) -> str:
-    lineup = " v ".join(label(match[seat], match[f"{seat}_version"]) for seat in SEATS if match[seat])
+    lineup = " v ".join(
+        label(match[seat], match[f"{seat}_version"]) for seat in SEATS if match[seat]
+    )
     return f"match {match['match_id']} ({lineup})"
 
 
-def _figure_faults(matches: list[Record], artifacts: Mapping[str, Artifact]) -> Iterator[tuple[str, str]]:
+def _figure_faults(
+    matches: list[Record], artifacts: Mapping[str, Artifact]
+) -> Iterator[tuple[str, str]]:
     """Work out each match's key and exact figures again."""
     scored: dict[str, list[tuple[Record, list[str]]]] = defaultdict(list)
     for match in matches:
         hashes = [match[f"{seat}_hash"] for seat in SEATS if match[seat]]
-        if match["series"] != series_key(make(match["env"]), hashes, match["seed"], match["openings_key"]):
+        if match["series"] != series_key(
+            make(match["env"]), hashes, match["seed"], match["openings_key"]
+        ):
             yield _named(match), "its games are not those of its policies, seed and rules"
         elif any(match[name] is not None for name in _EXACT) and artifacts.keys() >= set(hashes):
             scored[match["env"]].append((match, hashes))
     for spec, own in scored.items():
-        places = {one: place for place, one in enumerate(dict.fromkeys(one for _, hashes in own for one in hashes))}
+        places = {
+            one: place
+            for place, one in enumerate(dict.fromkeys(one for _, hashes in own for one in hashes))
+        }
         field = Field(make(spec), [load(artifacts[one], make(spec)) for one in places])
         exact = field.exact([[places[one] for one in hashes] for _, hashes in own])
         for (match, _), figures in zip(own, exact, strict=True):
             for name, figure in figures.items():
                 if not math.isclose(match[name] or 0, figure or 0, rel_tol=1e-9, abs_tol=1e-9):
-                    yield _named(match), f"{name} is stored as {match[name]}, but the rules give {figure}"
+                    yield (
+                        _named(match),
+                        f"{name} is stored as {match[name]}, but the rules give {figure}",
+                    )
 
 
 def _batches(
@@ -105,7 +134,9 @@ def _batches(
             start = 0
             for match in matches:
                 try:
-                    for span, games in blocks.read(db, match["series"], start, match["games"], env.no_move):
+                    for span, games in blocks.read(
+                        db, match["series"], start, match["games"], env.no_move
+                    ):
                         pages.append((span, games))
                         if (size := size + span.games) * 2 >= env.batch_games:
                             yield env, pages

@@ -23,12 +23,19 @@ _TOGETHER, _REPLAY, _BATCH, _MOVES_PER_UPDATE, _UPDATES_PER_SYNC = 16, 100_000, 
 class DQN(Learner):
     def __init__(self, env: Environment, job: Job) -> None:
         super().__init__(env, job)
-        self._rng, self._device = np.random.default_rng(self.settings.seed), device_of(self.settings)
+        self._rng, self._device = (
+            np.random.default_rng(self.settings.seed),
+            device_of(self.settings),
+        )
         self._encoding = usual_encoding(env)
         with seeded(self.settings.seed):
-            self._network = dense(self._inputs(env.position("")).shape[1], env.actions, self.settings)
+            self._network = dense(
+                self._inputs(env.position("")).shape[1], env.actions, self.settings
+            )
         self._target = copy.deepcopy(self._network).eval()
-        self._optimiser = torch.optim.Adam(self._network.parameters(), self.settings.learning_rate or 0, fused=True)
+        self._optimiser = torch.optim.Adam(
+            self._network.parameters(), self.settings.learning_rate or 0, fused=True
+        )
         self._replay: list[Array] = []
         self._moves = 0
 
@@ -47,7 +54,11 @@ class DQN(Learner):
         env, first = self.env, self.episodes
         luck = Luck.plain(count, self.settings.seed, first)
         own = self._rng.choice(self.seats, count) if self.opponent else np.zeros(count, int)
-        states, games, epsilons = env.start(luck), np.arange(count), self.settings.epsilons(first, first + count)
+        states, games, epsilons = (
+            env.start(luck),
+            np.arange(count),
+            self.settings.epsilons(first, first + count),
+        )
         returns, finished = np.zeros((count, env.seats)), np.zeros(count, bool)
         for step in range(env.step_limit):
             luck, seats = luck.at(step), env.seat(states)
@@ -65,13 +76,19 @@ class DQN(Learner):
             states, games, luck = after[going], games[going], luck.take(going)
         mine = returns[np.arange(count), own]
         self.rewards += mine.tolist()
-        won = np.sign(2 * mine - returns.sum(axis=1)) if env.seats == 2 else env.succeeded(finished, mine)
+        won = (
+            np.sign(2 * mine - returns.sum(axis=1))
+            if env.seats == 2
+            else env.succeeded(finished, mine)
+        )
         self.results += won.astype(int).tolist()
 
     def _choose(self, states: States, epsilons: Array, theirs: Array, luck: Luck) -> Ints:
         legal = self.env.legal(states)
         with torch.no_grad():
-            values = self._network.eval()(torch.from_numpy(self._inputs(states)).to(self._device)).numpy(force=True)
+            values = self._network.eval()(
+                torch.from_numpy(self._inputs(states)).to(self._device)
+            ).numpy(force=True)
         exploring = self._rng.random(len(states)) < epsilons
         scores = np.where(exploring[:, None], self._rng.random(legal.shape), np.nan_to_num(values))
         choices: Ints = np.where(legal, scores, -np.inf).argmax(axis=1)
@@ -80,13 +97,30 @@ class DQN(Learner):
             choices[rows] = pick(thresholds(chances), luck.take(rows).for_choice())
         return choices
 
-    def _remember(self, states: States, choices: Ints, rewards: Array, after: States, ended: Array) -> None:
-        after = np.where(ended.reshape(-1, *[1] * (after.ndim - 1)), states, after)  # unused, but must be a position
-        carry = np.where(self.env.seat(after) == self.env.seat(states), 1, -1) * self.settings.discount * ~ended
+    def _remember(
+        self, states: States, choices: Ints, rewards: Array, after: States, ended: Array
+    ) -> None:
+        after = np.where(
+            ended.reshape(-1, *[1] * (after.ndim - 1)), states, after
+        )  # unused, but must be a position
+        carry = (
+            np.where(self.env.seat(after) == self.env.seat(states), 1, -1)
+            * self.settings.discount
+            * ~ended
+        )
         inputs, later = self._inputs(states), self._inputs(after)
-        columns = inputs, choices, rewards.astype("f4"), later, self.env.legal(after), carry.astype("f4")
+        columns = (
+            inputs,
+            choices,
+            rewards.astype("f4"),
+            later,
+            self.env.legal(after),
+            carry.astype("f4"),
+        )
         made = np.flatnonzero(choices != self.env.no_move)
-        self._replay = self._replay or [np.zeros((_REPLAY, *column.shape[1:]), column.dtype) for column in columns]
+        self._replay = self._replay or [
+            np.zeros((_REPLAY, *column.shape[1:]), column.dtype) for column in columns
+        ]
         for store, column in zip(self._replay, columns, strict=True):
             store[(self._moves + np.arange(len(made))) % _REPLAY] = column[made]
         self._moves += len(made)
@@ -96,7 +130,9 @@ class DQN(Learner):
         columns = (torch.from_numpy(column[batch]).to(self._device) for column in self._replay)
         inputs, actions, rewards, after, legal, carry = columns
         with torch.no_grad():
-            best = self._network.eval()(after).masked_fill(~legal, -torch.inf).argmax(1, keepdim=True)
+            best = (
+                self._network.eval()(after).masked_fill(~legal, -torch.inf).argmax(1, keepdim=True)
+            )
             targets = rewards + carry * self._target(after).gather(1, best)[:, 0]
         values = self._network.train()(inputs).gather(1, actions[:, None])[:, 0]
         loss = torch.nn.functional.smooth_l1_loss(values, targets)

@@ -16,7 +16,10 @@ def entries(env: Compiled, after_move: bool, symmetry: bool) -> Ints:
     numbers = np.full(env.allowed.shape, -1)
     numbers[rows, actions] = np.arange(len(rows))
     if isinstance(board := env.rules, BoardGame) and (after_move or symmetry):
-        before, after = board.observe(env.states[rows]), board.observe(board.place(env.states[rows], actions))
+        before, after = (
+            board.observe(env.states[rows]),
+            board.observe(board.place(env.states[rows], actions)),
+        )
         least = np.full(len(rows), np.iinfo(np.int64).max)
         for order in board.symmetries()[: None if symmetry else 1]:
             if after_move:

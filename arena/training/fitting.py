@@ -22,13 +22,17 @@ class Fitted(Tabular):
         rows, actions = np.nonzero(~np.isnan(values) & np.isin(tables.movers, self.seats)[:, None])
         after = env.place(tables.states[rows], actions)
         firsts = np.unique(env.key(after), return_index=True)[1]
-        inputs = torch.from_numpy(OWN_OTHER.encode(env.observe(after[firsts]), tables.movers[rows[firsts]])).to(device)
+        inputs = torch.from_numpy(
+            OWN_OTHER.encode(env.observe(after[firsts]), tables.movers[rows[firsts]])
+        ).to(device)
         targets = torch.from_numpy(values[rows, actions][firsts, None]).float().to(device)
         self.losses = []
         with seeded(self.settings.seed):
             network = dense(inputs.shape[1], 1, self.settings)
             optimiser = torch.optim.Adam(network.parameters(), fused=True)
-            schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _PEAK_RATE, total_steps=_STEPS)
+            schedule = torch.optim.lr_scheduler.OneCycleLR(
+                optimiser, _PEAK_RATE, total_steps=_STEPS
+            )
             for step in range(_STEPS):
                 batch = torch.randint(len(inputs), (_BATCH,))
                 loss = (network(inputs[batch]) - targets[batch]).square().mean()

@@ -48,7 +48,9 @@ class Settings:
 
     def epsilons(self, start: int, stop: int) -> Floats:
         floor = self.epsilon_floor
-        epsilons: Floats = floor + (self.epsilon - floor) * np.exp(-self.epsilon_decay * np.arange(start, stop))
+        epsilons: Floats = floor + (self.epsilon - floor) * np.exp(
+            -self.epsilon_decay * np.arange(start, stop)
+        )
         return epsilons
 
     def stated(self) -> dict[str, Any]:
@@ -65,12 +67,20 @@ def resolve(kind: str, env: Environment, given: Mapping[str, Any]) -> Settings:
     given = {name: _checked(name, value) for name, value in given.items()}
     defaults = _defaults(kind, env, given)
     for name in sorted(given.keys() - defaults.keys()):
-        method = "planning" if defaults.get("planning") else "dqn" if defaults["method"] == "dqn" else "Q-learning"
+        method = (
+            "planning"
+            if defaults.get("planning")
+            else "dqn"
+            if defaults["method"] == "dqn"
+            else "Q-learning"
+        )
         raise ArenaError(
             f"--{name.replace('_', '-')} has no effect on a {kind} trained by {method} in {env.spec}. Leave it out."
         )
     settings = {**defaults, **given}
-    return Settings(**settings | {"epsilon_floor": min(settings["epsilon"], settings["epsilon_floor"])})
+    return Settings(
+        **settings | {"epsilon_floor": min(settings["epsilon"], settings["epsilon_floor"])}
+    )
 
 
 def _defaults(kind: str, env: Environment, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -82,17 +92,29 @@ def _defaults(kind: str, env: Environment, given: Mapping[str, Any]) -> dict[str
         f"{env.spec} has too many positions to list, or does not say what they are. Train a network.",
     )
     require(
-        method != "fit" or fits, f"Fitting is for board games small enough to list. Use --method dqn for {env.spec}."
+        method != "fit" or fits,
+        f"Fitting is for board games small enough to list. Use --method dqn for {env.spec}.",
     )
     require(
-        env.seats == 2 or given.get("opponent", "self") == "self", f"{env.spec} has one seat. Leave out --opponent."
+        env.seats == 2 or given.get("opponent", "self") == "self",
+        f"{env.spec} has one seat. Leave out --opponent.",
     )
     usual_episodes = {"table": env.episodes, "fit": 500, "dqn": 10_000 if env.seats == 2 else 600}
     episodes = given.get("episodes", usual_episodes[method])
     # A stated epsilon is constant unless its decay is stated too.
     decay = 0.0 if "epsilon" in given or method == "fit" else 8 / episodes
-    defaults: dict[str, Any] = {"method": method, "episodes": episodes, "seed": 0, "opponent": "self"}
-    defaults |= {"discount": env.discount, "epsilon": 1.0, "epsilon_decay": decay, "epsilon_floor": 0.05}
+    defaults: dict[str, Any] = {
+        "method": method,
+        "episodes": episodes,
+        "seed": 0,
+        "opponent": "self",
+    }
+    defaults |= {
+        "discount": env.discount,
+        "epsilon": 1.0,
+        "epsilon_decay": decay,
+        "epsilon_floor": 0.05,
+    }
     if method != "table":
         defaults |= {"layers": (128, 128), "dropout": 0.0, "device": "cpu"}
     if method == "dqn":
@@ -107,20 +129,35 @@ def _defaults(kind: str, env: Environment, given: Mapping[str, Any]) -> dict[str
         defaults |= {"symmetry": plans, "after_move": plans or method == "fit"}
     if plans:
         return defaults | {"planning": 1000 if env.seats == 1 else 10_000, "explore": "least-tried"}
-    defaults |= {"planning": 0, "explore": "random", "learning_rate": 0.1, "backward": False, "start_from": None}
-    exploring = {} if given.keys() & {"epsilon", "epsilon_decay"} else {"epsilon": 0.1, "epsilon_decay": 0.0}
+    defaults |= {
+        "planning": 0,
+        "explore": "random",
+        "learning_rate": 0.1,
+        "backward": False,
+        "start_from": None,
+    }
+    exploring = (
+        {}
+        if given.keys() & {"epsilon", "epsilon_decay"}
+        else {"epsilon": 0.1, "epsilon_decay": 0.0}
+    )
     return defaults | {"discount": 0.9 if env.seats == 2 else env.discount} | exploring
 
 
 _RANGES = {
-    **dict.fromkeys(("discount", "epsilon", "epsilon_floor", "epsilon_decay", "caution"), (0.0, 1.0)),
+    **dict.fromkeys(
+        ("discount", "epsilon", "epsilon_floor", "epsilon_decay", "caution"), (0.0, 1.0)
+    ),
     **dict.fromkeys(("win", "tie", "loss"), (-1e6, 1e6)),
     "learning_rate": (1e-9, 1.0),
     "dropout": (0.0, 0.99),
     "episodes": (1, MAX_EPISODES),
     "planning": (0, MAX_EPISODES),
 }
-_CHOICES: dict[str, tuple[Any, ...]] = {"method": ("fit", "dqn", "table"), "explore": ("random", "least-tried")}
+_CHOICES: dict[str, tuple[Any, ...]] = {
+    "method": ("fit", "dqn", "table"),
+    "explore": ("random", "least-tried"),
+}
 _CHOICES |= dict.fromkeys(("symmetry", "after_move", "backward"), (True, False))
 
 
@@ -132,15 +169,23 @@ def _checked(name: str, value: Any) -> Any:
         require(fits, f"{option} takes a number from {low:,.10g} to {high:,.10g}, not {value!r}.")
         return whole(value, option) if isinstance(low, int) else float(value)
     if name in _CHOICES:
-        require(value in _CHOICES[name], f"{option} takes {' or '.join(map(str, _CHOICES[name][:2]))}, not {value!r}.")
+        require(
+            value in _CHOICES[name],
+            f"{option} takes {' or '.join(map(str, _CHOICES[name][:2]))}, not {value!r}.",
+        )
         return _CHOICES[name][_CHOICES[name].index(value)]
     if name == "seed":
         check_seed(seed := whole(value, "The seed"))
         return seed
     if name == "layers":
-        sizes = [str(size).strip() for size in (value if isinstance(value, list | tuple) else str(value).split(","))]
+        sizes = [
+            str(size).strip()
+            for size in (value if isinstance(value, list | tuple) else str(value).split(","))
+        ]
         fits = all(size.isdecimal() and len(size) < 5 and 1 <= int(size) <= 4096 for size in sizes)
         fits = fits and 1 <= len(sizes) <= 10
-        require(fits, f"--layers takes up to 10 sizes from 1 to 4,096, such as 128,128, not {value!r}.")
+        require(
+            fits, f"--layers takes up to 10 sizes from 1 to 4,096, such as 128,128, not {value!r}."
+        )
         return tuple(map(int, sizes))
     return str(value)

@@ -18,7 +18,9 @@ class Simulator:
     """`turns` has for each position its seat, a getter of its entries, its options, and how many of those are legal
     moves. A forfeit follows them. `ends` has each seat's reward and result for each way that a game can end."""
 
-    def __init__(self, env: Compiled, entries: Ints, rewards: Floats, opponent: Floats | None) -> None:
+    def __init__(
+        self, env: Compiled, entries: Ints, rewards: Floats, opponent: Floats | None
+    ) -> None:
         choices, self.width = env.targets.shape[1:]
         rows, actions = np.nonzero(env.allowed)
         flat = entries[rows, actions].tolist()
@@ -35,17 +37,25 @@ class Simulator:
         if opponent is not None:
             bounds = _bounds(opponent)[rows, actions].tolist()
             self.replies = [bounds[start:end] for start, end in spans]
-        self.outcomes = _bounds(env.chances.reshape(-1, self.width)).tolist() if self.width > 1 else []
+        self.outcomes = (
+            _bounds(env.chances.reshape(-1, self.width)).tolist() if self.width > 1 else []
+        )
         self.targets = env.targets.ravel().tolist() if self.outcomes else []
         starts, chances = env.starts()
         self.starts, self.start_bounds = starts.tolist(), _bounds(chances[None])[0, :-1].tolist()
         self._rewards = np.pad(rewards.reshape(-1, env.seats), [(0, 0), (0, 2 - env.seats)])
         self.midway = self._rewards.tolist() if env.midway is not None else []
         finals = np.zeros((len(env.payoffs), 2))
-        finals[env.targets[: env.positions].ravel()] = self._rewards[: env.targets[: env.positions].size]
+        finals[env.targets[: env.positions].ravel()] = self._rewards[
+            : env.targets[: env.positions].size
+        ]
         results = env.results if env.seats == 2 else env.successes[:, None]
         self.ends: list[tuple[Sequence[float], Sequence[int]]] = list(
-            zip(finals[env.positions :].tolist(), results[env.positions :].astype(int).tolist(), strict=True)
+            zip(
+                finals[env.positions :].tolist(),
+                results[env.positions :].astype(int).tolist(),
+                strict=True,
+            )
         )
 
     def gains(self, edge: int) -> Sequence[float]:

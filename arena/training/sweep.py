@@ -29,16 +29,39 @@ def read(path: Path) -> tuple[list[Run], list[str] | None]:
     except (ValueError, RecursionError) as error:
         raise ArenaError(f"{path} is not a sweep: {error}. docs/training.md shows one.") from error
     configurations, rivals = shared.pop("train", None), shared.pop("round-robin", None)
-    listed = isinstance(configurations, list) and all(isinstance(one, dict) for one in configurations)
-    require(listed and configurations, f"{path} has no [[train]] sections. Give each configuration one, with its name.")
-    require(isinstance(rivals, list | None), 'round-robin takes a list of policies, such as ["random"].')
+    listed = isinstance(configurations, list) and all(
+        isinstance(one, dict) for one in configurations
+    )
+    require(
+        listed and configurations,
+        f"{path} has no [[train]] sections. Give each configuration one, with its name.",
+    )
+    require(
+        isinstance(rivals, list | None), 'round-robin takes a list of policies, such as ["random"].'
+    )
     runs = []
     for settings in ({**shared, **configuration} for configuration in configurations):
-        group, kind, env = settings.pop("name", None), settings.pop("kind", "q-table"), settings.pop("env", None)
+        group, kind, env = (
+            settings.pop("name", None),
+            settings.pop("kind", "q-table"),
+            settings.pop("env", None),
+        )
         seeds = settings.pop("seeds", [settings.pop("seed", 0)])
         require(isinstance(group, str), f"A [[train]] section of {path} has no name. Give it one.")
-        require(isinstance(seeds, list) and seeds, f"The seeds of {group} must be a list, such as [0, 1, 2].")
-        runs += [Run(group, f"{group}-{seed}", kind, env and str(env), {**settings, "seed": seed}) for seed in seeds]
-    require(len(runs) <= MAX_RUNS, f"A sweep takes up to {MAX_RUNS:,} runs, not {len(runs):,}. Split it.")
-    require(len({run.name for run in runs}) == len(runs), f"{path} has a name or a seed twice. Make each different.")
+        require(
+            isinstance(seeds, list) and seeds,
+            f"The seeds of {group} must be a list, such as [0, 1, 2].",
+        )
+        runs += [
+            Run(group, f"{group}-{seed}", kind, env and str(env), {**settings, "seed": seed})
+            for seed in seeds
+        ]
+    require(
+        len(runs) <= MAX_RUNS,
+        f"A sweep takes up to {MAX_RUNS:,} runs, not {len(runs):,}. Split it.",
+    )
+    require(
+        len({run.name for run in runs}) == len(runs),
+        f"{path} has a name or a seed twice. Make each different.",
+    )
     return runs, rivals

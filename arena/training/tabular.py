@@ -34,16 +34,22 @@ class Tabular(Learner):
         replies = self.opponent.probabilities(tables.states) if self.opponent else None
         self._game = Simulator(tables, self._entries, rewards, replies)
         size = int(self._entries.max()) + 1
-        self._q = [np.inf if settings.planning else 0.0] * size  # with planning, an untried move comes first
+        self._q = [
+            np.inf if settings.planning else 0.0
+        ] * size  # with planning, an untried move comes first
         self._untried = [0] * size  # minus the tries, so that the least tried is the highest
         self._trail: list[int] = []
         self._counts = np.zeros(tables.targets.size, np.int64)
         self._planner: Planner | None = None
         if settings.planning:
-            self._planner = Planner(tables, self._entries, rewards, settings.discount, settings.caution or 0)
+            self._planner = Planner(
+                tables, self._entries, rewards, settings.discount, settings.caution or 0
+            )
         self._next_plan = 1
         self._best = tables.allowed.T
-        self._greedy: list[list[Option]] = [[] for _ in range(tables.positions)]  # the best moves under the plan
+        self._greedy: list[list[Option]] = [
+            [] for _ in range(tables.positions)
+        ]  # the best moves under the plan
         if job.start:
             self._q = self._starting_values(Valued(env, job.start), size).tolist()
 
@@ -94,14 +100,39 @@ class Tabular(Learner):
         All of training's time is spent in this loop, so it calls as little as it can. Sorting a few floats is faster
         than `max`, and shows a tie as well.
         """
-        settings, game, draw, q, untried = self.settings, self._game, self._draw, self._q, self._untried
-        turns, replies, outcomes, targets, midway = game.turns, game.replies, game.outcomes, game.targets, game.midway
+        settings, game, draw, q, untried = (
+            self.settings,
+            self._game,
+            self._draw,
+            self._q,
+            self._untried,
+        )
+        turns, replies, outcomes, targets, midway = (
+            game.turns,
+            game.replies,
+            game.outcomes,
+            game.targets,
+            game.midway,
+        )
         live, steps, record = self.tables.positions, range(self.env.step_limit), self._trail.append
-        rate, discount = 0.0 if settings.backward else settings.learning_rate or 0.0, settings.discount
-        by_count, alone, own, greedy = settings.explore == "least-tried", self.opponent is None, 0, self._greedy
+        rate, discount = (
+            0.0 if settings.backward else settings.learning_rate or 0.0,
+            settings.discount,
+        )
+        by_count, alone, own, greedy = (
+            settings.explore == "least-tried",
+            self.opponent is None,
+            0,
+            self._greedy,
+        )
         starts, start_bounds, ends = game.starts, game.start_bounds, game.ends
         seats, backward = self.seats, settings.backward
-        add_reward, add_result, sides, owed = self.rewards.append, self.results.append, len(seats), [0.0, 0.0]
+        add_reward, add_result, sides, owed = (
+            self.rewards.append,
+            self.results.append,
+            len(seats),
+            [0.0, 0.0],
+        )
         for epsilon in settings.epsilons(self.episodes, stop).tolist():
             row = starts[bisect(start_bounds, draw()) if start_bounds else 0]
             if not alone:

@@ -24,15 +24,28 @@ def device_of(settings: Settings) -> torch.device:
 def dense(inputs: int, outputs: int, settings: Settings) -> nn.Sequential:
     network, sizes = nn.Sequential(), [inputs, *(settings.layers or ())]
     for shape in pairwise(sizes):
-        network.extend([nn.Linear(*shape), nn.ReLU(), *([nn.Dropout(settings.dropout)] if settings.dropout else [])])
+        network.extend(
+            [
+                nn.Linear(*shape),
+                nn.ReLU(),
+                *([nn.Dropout(settings.dropout)] if settings.dropout else []),
+            ]
+        )
     return network.append(nn.Linear(sizes[-1], outputs)).to(device_of(settings))
 
 
-def to_artifact(network: nn.Sequential, env: Environment, encoding: Encoding, seats: Sequence[int]) -> Artifact:
+def to_artifact(
+    network: nn.Sequential, env: Environment, encoding: Encoding, seats: Sequence[int]
+) -> Artifact:
     if not all(weight.isfinite().all() for weight in network.parameters()):
-        raise ArenaError("Training diverged: the network's weights are no longer finite. Lower --learning-rate.")
+        raise ArenaError(
+            "Training diverged: the network's weights are no longer finite. Lower --learning-rate."
+        )
     linear = [layer for layer in network if isinstance(layer, nn.Linear)]
-    weights = [(layer.weight.numpy(force=True).copy(), layer.bias.numpy(force=True).copy()) for layer in linear]
+    weights = [
+        (layer.weight.numpy(force=True).copy(), layer.bias.numpy(force=True).copy())
+        for layer in linear
+    ]
     layers, arrays = dense_stack(weights, ["relu"] * (len(linear) - 1) + ["linear"])
     return network_artifact(env, layers, arrays, encoding, Rule(ties="first"), seats)
 

@@ -48,21 +48,40 @@ def serve(
 ) -> None:
     """Until Ctrl-C. `announce` hears the address and the tokens once it is listening."""
     hosts = [host_name(name if "//" in name else f"//{name}") for name in allowed]
-    errors.require(all(name and "*" not in name for name in hosts), "--allow-host takes one whole name, with no *.")
+    errors.require(
+        all(name and "*" not in name for name in hosts),
+        "--allow-host takes one whole name, with no *.",
+    )
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except (OSError, TypeError) as error:
         cause = str(getattr(error, "strerror", error)).partition(" (")[0].lower()
-        raise errors.ArenaError(f"Cannot listen on {host}:{port}: {cause}. Choose another --port or --host.") from error
+        raise errors.ArenaError(
+            f"Cannot listen on {host}:{port}: {cause}. Choose another --port or --host."
+        ) from error
     with listener, closing(Service(location)) as service:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # asyncio sets it only on sockets that it made
-        tokens = Tokens.kept_in(settings_folder() / f"tokens-{digest(service.name)[:16]}", new_tokens)
+        listener.setsockopt(
+            socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
+        )  # asyncio sets it only on sockets that it made
+        tokens = Tokens.kept_in(
+            settings_folder() / f"tokens-{digest(service.name)[:16]}", new_tokens
+        )
         address = ipaddress.ip_address((bound := listener.getsockname())[0])
         hosts += [] if address.is_loopback or host == str(address) else [host.lower()]
         app = Guard(application(service, location), tokens, hosts, not address.is_loopback)
-        shown = next(iter(hosts), "127.0.0.1") if address.is_unspecified else f"[{host}]" if ":" in host else host
+        shown = (
+            next(iter(hosts), "127.0.0.1")
+            if address.is_unspecified
+            else f"[{host}]"
+            if ":" in host
+            else host
+        )
         announce(f"http://{shown}:{bound[1]}", tokens)
-        config = uvicorn.Config(app, log_level="warning", ws="none", server_header=False, timeout_graceful_shutdown=5)
+        config = uvicorn.Config(
+            app, log_level="warning", ws="none", server_header=False, timeout_graceful_shutdown=5
+        )
         uvicorn.Server(config).run([listener])
 
 
@@ -82,10 +101,16 @@ def application(service: Service, location: str) -> FastAPI:
         redoc_url=None,
         max_body_size=MAX_BODY,
         lifespan=lifespan,
-        exception_handlers={errors.ArenaError: _refused, RequestValidationError: _malformed, 413: _too_large},
+        exception_handlers={
+            errors.ArenaError: _refused,
+            RequestValidationError: _malformed,
+            413: _too_large,
+        },
     )
     app.state.service, app.state.jobs = service, Jobs(service, location)
-    app.include_router(api, dependencies=[Depends(HTTPBearer(auto_error=False))])  # for the spec; the guard checks it
+    app.include_router(
+        api, dependencies=[Depends(HTTPBearer(auto_error=False))]
+    )  # for the spec; the guard checks it
     app.include_router(pages)
     app.mount("/static", StaticFiles(directory=STATIC))
     app.get("/", include_in_schema=False)(lambda: FileResponse(STATIC / "index.html"))
@@ -99,7 +124,10 @@ async def _refused(_: Request, error: Any) -> JSONResponse:
 
 
 async def _malformed(_: Request, error: Any) -> JSONResponse:
-    faults = (f"{'.'.join(map(str, fault['loc'][1:])) or 'body'}: {fault['msg']}." for fault in error.errors()[:3])
+    faults = (
+        f"{'.'.join(map(str, fault['loc'][1:])) or 'body'}: {fault['msg']}."
+        for fault in error.errors()[:3]
+    )
     return JSONResponse({"detail": " ".join(faults).encode(errors="replace").decode()}, 422)
 
 

@@ -23,7 +23,10 @@ _GAMES = 25
 
 def _choices(arena: Arena) -> dict[str, Any]:
     own = [entrant(row, "name") for row in arena.policies().records()]
-    return {"names": [*own, *BASELINES], "envs": list(dict.fromkeys([*arena.environments(), *installed()]))}
+    return {
+        "names": [*own, *BASELINES],
+        "envs": list(dict.fromkeys([*arena.environments(), *installed()])),
+    }
 
 
 @pages.get("/")
@@ -31,14 +34,24 @@ def home(arena: Arena, jobs: Queue, env: Env) -> str:
     if not (latest := arena.latest()):
         return page("home", recent=[])
     rules = make(env if env in latest else next(iter(latest)))
-    table = arena.ratings(env=rules.spec) if rules.seats > 1 and rules.won_or_lost else arena.matrix(latest[rules.spec])
+    table = (
+        arena.ratings(env=rules.spec)
+        if rules.seats > 1 and rules.won_or_lost
+        else arena.matrix(latest[rules.spec])
+    )
     recent = list(map(jobs.described, arena.tournaments(limit=5).records()))
     return page("home", recent=recent, envs=list(latest)[:12], env=rules.spec, table=table)
 
 
 @pages.get("/tournaments")
-def tournaments(arena: Arena, jobs: Queue, limit: Annotated[int, Query(ge=1, le=100 * MAX_PAGE)] = 100) -> str:
-    return page("tournaments", rows=list(map(jobs.described, arena.tournaments(limit=limit).records())), limit=limit)
+def tournaments(
+    arena: Arena, jobs: Queue, limit: Annotated[int, Query(ge=1, le=100 * MAX_PAGE)] = 100
+) -> str:
+    return page(
+        "tournaments",
+        rows=list(map(jobs.described, arena.tournaments(limit=limit).records())),
+        limit=limit,
+    )
 
 
 @pages.get("/tournament")
@@ -49,9 +62,16 @@ def tournament(arena: Arena, jobs: Queue, tournament: str) -> str:
 
 
 @pages.get("/games")
-def games(arena: Arena, match: int, result: Literal["first", "draw", "second"] | None = None, offset: int = 0) -> str:
+def games(
+    arena: Arena,
+    match: int,
+    result: Literal["first", "draw", "second"] | None = None,
+    offset: int = 0,
+) -> str:
     rows = list(arena.games(match=match, result=result, offset=offset, limit=_GAMES + 1).records())
-    return page("games", match=arena.match(match), rows=rows, result=result, offset=offset, size=_GAMES)
+    return page(
+        "games", match=arena.match(match), rows=rows, result=result, offset=offset, size=_GAMES
+    )
 
 
 @pages.get("/game")
@@ -69,7 +89,9 @@ def policy(arena: Arena, env: Env, policy: str) -> str:
     version = arena.version(policy)
     versions = [] if version.kind == "baseline" else list(arena.policies(version.name).records())
     rules = names.environment(env, [version])
-    return page("policy", version=version, versions=versions, env=rules, listed=bool(compiled(rules)))
+    return page(
+        "policy", version=version, versions=versions, env=rules, listed=bool(compiled(rules))
+    )
 
 
 @pages.get("/audit")
@@ -107,7 +129,12 @@ def play(
     seed: int | None = None,
     moves: str = "",
 ) -> str:
-    query = {"first": first, "second": second, "env": env, "seed": secrets.randbits(30) if seed is None else seed}
+    query = {
+        "first": first,
+        "second": second,
+        "env": env,
+        "seed": secrets.randbits(30) if seed is None else seed,
+    }
     players = [player for player in (first, second) if player]
     own = [arena.version(player) for player in players if player != "human"]
     if names.environment(env, own).seats == 1:  # whichever of the two was meant

@@ -41,7 +41,9 @@ class Tokens(NamedTuple):
                 scratch.touch(0o600)
                 scratch.write_text(f"{secrets.token_urlsafe(32)}\n{secrets.token_urlsafe(32)}\n")
         tokens = file.read_text().split()
-        require(len(tokens) == 2, f"{file} should hold two tokens. Make new ones with --new-tokens.")
+        require(
+            len(tokens) == 2, f"{file} should hold two tokens. Make new ones with --new-tokens."
+        )
         return cls(*tokens)
 
 
@@ -65,34 +67,61 @@ class Guard:
 
         async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS | ({"Arena-Access": access} if access else {}))
+                MutableHeaders(scope=message).update(
+                    _HEADERS | ({"Arena-Access": access} if access else {})
+                )
             await send(message)
 
         if refusal := self._refusal(scope, headers, access):
             challenge = {"WWW-Authenticate": "Bearer"} if refusal[0] == 401 else None
-            return await JSONResponse({"detail": refusal[1]}, refusal[0], challenge)(scope, receive, with_headers)
+            return await JSONResponse({"detail": refusal[1]}, refusal[0], challenge)(
+                scope, receive, with_headers
+            )
         return await self.app(scope, receive, with_headers)
 
     def _access(self, authorization: str) -> str | None:
         scheme, _, token = authorization.partition(" ")
         for access, known in zip(("full", "read-only"), self.tokens, strict=True):
-            if scheme.lower() == "bearer" and secrets.compare_digest(token.encode(), known.encode()):
+            if scheme.lower() == "bearer" and secrets.compare_digest(
+                token.encode(), known.encode()
+            ):
                 return access
         return None
 
-    def _refusal(self, scope: Scope, headers: Headers, access: str | None) -> tuple[int, str] | None:
-        host, origin, reading = headers.get("host", ""), headers.get("origin"), scope.get("method") in ("GET", "HEAD")
-        if (name := host_name(f"//{host}")) not in ("localhost", *self.hosts) and not self._is_ours(name):
-            return 400, "The service does not answer to that host name. Start it with --allow-host NAME."
-        if origin is not None and origin.partition("://")[2] != host and host_name(origin) not in self.hosts:
+    def _refusal(
+        self, scope: Scope, headers: Headers, access: str | None
+    ) -> tuple[int, str] | None:
+        host, origin, reading = (
+            headers.get("host", ""),
+            headers.get("origin"),
+            scope.get("method") in ("GET", "HEAD"),
+        )
+        if (name := host_name(f"//{host}")) not in ("localhost", *self.hosts) and not self._is_ours(
+            name
+        ):
+            return (
+                400,
+                "The service does not answer to that host name. Start it with --allow-host NAME.",
+            )
+        if (
+            origin is not None
+            and origin.partition("://")[2] != host
+            and host_name(origin) not in self.hosts
+        ):
             return 403, "The request comes from another site's page, which is not allowed."
         if reading and (scope["path"] in ("/", SPEC) or scope["path"].startswith("/static/")):
             return None
         if access is None:
-            return 401, "That needs a token. Send `Authorization: Bearer TOKEN`, with one that `arena serve` printed."
+            return (
+                401,
+                "That needs a token. Send `Authorization: Bearer TOKEN`, with one that `arena serve` printed.",
+            )
         if not reading and access != "full":
             return 403, "This token is read-only. Ask for the full one."
-        size, most = headers.get("content-length", ""), MAX_UPLOAD if scope["path"] == "/api/policies" else MAX_BODY
+        size, most = (
+            headers.get("content-length", ""),
+            MAX_UPLOAD if scope["path"] == "/api/policies" else MAX_BODY,
+        )
         return (413, TOO_LARGE) if size.isdecimal() and int(size) > most else None
 
     def _is_ours(self, name: str) -> bool:

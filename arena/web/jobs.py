@@ -55,7 +55,10 @@ class Jobs:
             try:
                 if not self._play_next():
                     self._wake.wait()
-            except (ArenaError, OSError):  # the database is locked or the machine is full, perhaps not for long
+            except (
+                ArenaError,
+                OSError,
+            ):  # the database is locked or the machine is full, perhaps not for long
                 self._wake.wait(5)
 
     def _play_next(self) -> bool:
@@ -64,7 +67,10 @@ class Jobs:
                 return False
             process = self._running[queue[0]] = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, str(queue[0])],
-                env={**os.environ, "ARENA_DB": self._location},  # a password on the command line could be read
+                env={
+                    **os.environ,
+                    "ARENA_DB": self._location,
+                },  # a password on the command line could be read
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,

@@ -83,7 +83,9 @@ class NewTournament(Strict):
     games: int = 10_000
     seed: int = 0
     name: str | None = None
-    openings: int | None = Field(None, ge=0, le=1000, description="Start from random positions this many moves deep.")
+    openings: int | None = Field(
+        None, ge=0, le=1000, description="Start from random positions this many moves deep."
+    )
 
 
 class _File(Strict):
@@ -97,7 +99,8 @@ class _File(Strict):
 
 
 _OPTIONS: dict[str, Any] = {
-    name.replace("-", "_"): (str | None, Field(None, description=text)) for name, (_, text) in FILE_OPTIONS.items()
+    name.replace("-", "_"): (str | None, Field(None, description=text))
+    for name, (_, text) in FILE_OPTIONS.items()
 }
 NewPolicy: Any = create_model("NewPolicy", __base__=_File, **_OPTIONS)
 
@@ -123,23 +126,38 @@ def policies(arena: Arena, name: str | None = None, retired: bool = False) -> An
 
 
 @api.post("/policies", status_code=201, max_body_size=MAX_UPLOAD)
-def register(arena: Arena, form: Annotated[NewPolicy, Form(media_type="multipart/form-data")]) -> Record:
+def register(
+    arena: Arena, form: Annotated[NewPolicy, Form(media_type="multipart/form-data")]
+) -> Record:
     """Register a file. If it can be read in several ways, the answer is 409 with the `candidates` to choose from."""
     if not _uploads.acquire(blocking=False):
-        raise LimitError(f"{MAX_UPLOADS} files are being read, which is the limit. Try again in a moment.")
+        raise LimitError(
+            f"{MAX_UPLOADS} files are being read, which is the limit. Try again in a moment."
+        )
     try:
-        files = [Upload(one.filename or "upload", one.file.read()) for one in (form.file, form.second) if one]
+        files = [
+            Upload(one.filename or "upload", one.file.read())
+            for one in (form.file, form.second)
+            if one
+        ]
         options = {name: value for name, value in form if name not in ("file", "second", "env")}
-        version = arena.register(options.pop("name"), *files, env=arena.environment(form.env), **options)
+        version = arena.register(
+            options.pop("name"), *files, env=arena.environment(form.env), **options
+        )
     finally:
         _uploads.release()
-    return {"name": version.name, "version": version.version or None, "hash": version.hash, "env": version.env} | {
-        name: version.details[name] for name in ("source", "layout", "first_look")
-    }
+    return {
+        "name": version.name,
+        "version": version.version or None,
+        "hash": version.hash,
+        "env": version.env,
+    } | {name: version.details[name] for name in ("source", "layout", "first_look")}
 
 
 @_table("/tournaments")
-def tournaments(arena: Arena, jobs: Queue, limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 1000) -> Any:
+def tournaments(
+    arena: Arena, jobs: Queue, limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 1000
+) -> Any:
     """The latest tournaments, oldest first."""
     return list(map(jobs.described, arena.tournaments(limit=limit).records()))
 
@@ -188,7 +206,10 @@ def faults(arena: Arena, tournament: str | None = None) -> Any:
 
 @_table("/ratings")
 def ratings(
-    arena: Arena, env: Env, tournament: str | None = None, method: Literal["elo", "alpha-rank", "nash"] = "elo"
+    arena: Arena,
+    env: Env,
+    tournament: str | None = None,
+    method: Literal["elo", "alpha-rank", "nash"] = "elo",
 ) -> Any:
     """Of one tournament, or of all history."""
     return _records(arena.ratings(tournament, env=env, method=method))
@@ -219,6 +240,8 @@ def replay(arena: Arena, filters: Annotated[Games, Query()]) -> Any:
 
 
 @api.get("/move")
-def move(arena: Arena, env: Env, policy: str, position: str = "", seed: int | None = None) -> Record:
+def move(
+    arena: Arena, env: Env, policy: str, position: str = "", seed: int | None = None
+) -> Record:
     """The policy's move after the moves `position` (such as 5,1) or on a board (X.O/.X./...), with its values."""
     return arena.move(policy, position, env, seed)

@@ -26,7 +26,9 @@ def on_cluster(plan: Plan, tasks: Iterable[Task], address: str) -> Iterator[Play
     try:
         client: Any = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError, TypeError, RuntimeError) as error:
-        raise ArenaError(f"No Dask scheduler answers at {address}. Give the address that it printed.") from error
+        raise ArenaError(
+            f"No Dask scheduler answers at {address}. Give the address that it printed."
+        ) from error
     with client, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         try:
@@ -34,19 +36,28 @@ def on_cluster(plan: Plan, tasks: Iterable[Task], address: str) -> Iterator[Play
             held = client.submit(_hold, plan, key=f"plan-{uuid.uuid4().hex}")
             slots = max(2, sum(client.nthreads().values()))
             yield from windowed(
-                lambda task: client.submit(_play, held, task, pure=False), tasks, 2 * slots, partial(_result, client)
+                lambda task: client.submit(_play, held, task, pure=False),
+                tasks,
+                2 * slots,
+                partial(_result, client),
             )
         except ImportError as error:
-            raise ArenaError(f"The cluster lacks {error.name}. Install it for the scheduler and workers.") from error
+            raise ArenaError(
+                f"The cluster lacks {error.name}. Install it for the scheduler and workers."
+            ) from error
         except (distributed.KilledWorker, CancelledError, OSError) as error:
-            raise WorkerLostError("The cluster lost its scheduler, or one batch killed several workers.") from error
+            raise WorkerLostError(
+                "The cluster lost its scheduler, or one batch killed several workers."
+            ) from error
 
 
 def _require_workers(client: Any) -> None:
     try:
         client.wait_for_workers(1, _WAIT_SECONDS)
     except TimeoutError as error:
-        raise ArenaError("The cluster has no workers. Start some with `dask worker`, then `arena resume`.") from error
+        raise ArenaError(
+            "The cluster has no workers. Start some with `dask worker`, then `arena resume`."
+        ) from error
 
 
 def _result(client: Any, future: Any) -> Any:

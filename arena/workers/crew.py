@@ -30,11 +30,16 @@ class Crew:
 
     def __post_init__(self) -> None:
         check_workers(self.workers)
-        require(not (self.workers and self.scheduler), "A cluster has its own workers. Leave out --workers.")
+        require(
+            not (self.workers and self.scheduler),
+            "A cluster has its own workers. Leave out --workers.",
+        )
 
     def play(self, plan: Plan, tasks: Iterable[Task], games: int) -> Generator[Played, None, None]:
         """In order. Threads start at once, and serve wherever numpy, numba or an agent's process does the work."""
-        workers = self.workers or (1 if plan.field.env.vectorised else min(cores(), games // _WORTH_A_PROCESS))
+        workers = self.workers or (
+            1 if plan.field.env.vectorised else min(cores(), games // _WORTH_A_PROCESS)
+        )
         if self.scheduler:
             from arena.workers.cluster import on_cluster
 
@@ -48,4 +53,7 @@ class Crew:
 
 
 def check_workers(workers: int | None) -> None:
-    require(workers is None or 1 <= workers <= MAX_WORKERS, f"Use from 1 to {MAX_WORKERS} workers, not {workers}.")
+    require(
+        workers is None or 1 <= workers <= MAX_WORKERS,
+        f"Use from 1 to {MAX_WORKERS} workers, not {workers}.",
+    )

@@ -20,17 +20,26 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 _work: Callable[[Any], Any]
 
 
-def in_processes(work: Callable[[Job], Result], jobs: Iterable[Job], workers: int) -> Iterator[Result]:
+def in_processes(
+    work: Callable[[Job], Result], jobs: Iterable[Job], workers: int
+) -> Iterator[Result]:
     """`map`. Each process is sent `work` once, with all that it holds."""
-    scratch = TemporaryDirectory(prefix="arena-", ignore_cleanup_errors=True)  # a killed worker tidies nothing
+    scratch = TemporaryDirectory(
+        prefix="arena-", ignore_cleanup_errors=True
+    )  # a killed worker tidies nothing
     environment = {**_ONE_THREAD, "TMPDIR": scratch.name}
     pool = ProcessPoolExecutor(
-        workers, initializer=_start, initargs=(cloudpickle.dumps(work), os.getpid()), env=environment
+        workers,
+        initializer=_start,
+        initargs=(cloudpickle.dumps(work), os.getpid()),
+        env=environment,
     )
     try:
         yield from windowed(partial(pool.submit, _do), jobs, workers)
     except BrokenProcessPool as error:
-        raise WorkerLostError("A worker process died, perhaps for want of memory. Try fewer --workers.") from error
+        raise WorkerLostError(
+            "A worker process died, perhaps for want of memory. Try fewer --workers."
+        ) from error
     finally:
         pool.shutdown(kill_workers=True)
         scratch.cleanup()

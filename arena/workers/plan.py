@@ -56,11 +56,16 @@ class Plan:
         """Loaded once in each process."""
         with _LOADING:
             if self._field is None:
-                require(self.version == VERSION, f"A worker has arena {VERSION}. Install {self.version} on it.")
+                require(
+                    self.version == VERSION,
+                    f"A worker has arena {VERSION}. Install {self.version} on it.",
+                )
                 if self.rules:
                     register_environment(self.rules)
                 env = make(self.env)
-                self._field = Field(env, [load(one, env, self.device) for one in self.artifacts], self.openings)
+                self._field = Field(
+                    env, [load(one, env, self.device) for one in self.artifacts], self.openings
+                )
             return self._field
 
     def play(self, task: Task) -> Played:
@@ -69,5 +74,9 @@ class Plan:
             field.policies[policy].strikes = max(strikes, field.policies[policy].strikes)
         games = field.play(spans)
         counted = tallies(field.env, games, [span.games for span in spans])
-        struck = {one: field.policies[one].strikes for one in spans[0].lineup if field.policies[one].strikes}
+        struck = {
+            one: field.policies[one].strikes
+            for one in spans[0].lineup
+            if field.policies[one].strikes
+        }
         return Played(list(zip(spans, counted, blocks.pack(games, spans), strict=True)), struck)

@@ -24,7 +24,9 @@ def naive(s, u):
 def tab(s, u):
     o = s.observation.reshape(B, 9, 2).astype("i4")
     return jnp.where(
-        s.legal_action_mask, jnp.asarray(T)[((o[..., 0] + 2 * o[..., 1]) * 3 ** jnp.arange(9)).sum(1)], -1
+        s.legal_action_mask,
+        jnp.asarray(T)[((o[..., 0] + 2 * o[..., 1]) * 3 ** jnp.arange(9)).sum(1)],
+        -1,
     ).argmax(1)
 
 
@@ -52,5 +54,7 @@ def match(seed, who):
     return t, m
 
 
-out = jax.device_get([match(4 * i + j, np.int32([i, j] * 5)[:9]) for i in range(4) for j in range(4)])
+out = jax.device_get(
+    [match(4 * i + j, np.int32([i, j] * 5)[:9]) for i in range(4) for j in range(4)]
+)
 print([round(float((t > 0).mean()), 3) for t, _ in out])

@@ -42,7 +42,9 @@ def run(seed):
         s = st(s, (mlp if sys.argv[1] == "mlp" else rnd)(s, u[0]))
         s = st(s, rnd(s, u[1]))
         d = s.terminated
-        return jax.tree.map(lambda a, b: jnp.where(d.reshape((B,) + (1,) * (a.ndim - 1)), a, b), s0, s), d.sum()
+        return jax.tree.map(
+            lambda a, b: jnp.where(d.reshape((B,) + (1,) * (a.ndim - 1)), a, b), s0, s
+        ), d.sum()
 
     return jax.lax.scan(f, s0, jax.random.uniform(k, (500, 2, B)))[1].sum()
 

@@ -48,7 +48,9 @@ def upgrade() -> None:
     op.create_table(
         "matches",
         sa.Column("id", sa.Integer, primary_key=True),
-        sa.Column("tournament_id", sa.Integer, sa.ForeignKey("tournaments.id"), nullable=False, index=True),
+        sa.Column(
+            "tournament_id", sa.Integer, sa.ForeignKey("tournaments.id"), nullable=False, index=True
+        ),
         sa.Column("series", sa.Text, nullable=False, index=True),
         sa.Column("first_id", sa.Integer, sa.ForeignKey("policies.id"), nullable=False, index=True),
         sa.Column("second_id", sa.Integer, sa.ForeignKey("policies.id"), index=True),

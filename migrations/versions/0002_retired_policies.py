@@ -8,4 +8,6 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
-    op.add_column("policies", sa.Column("retired", sa.Boolean, nullable=False, server_default=sa.false()))
+    op.add_column(
+        "policies", sa.Column("retired", sa.Boolean, nullable=False, server_default=sa.false())
+    )

@@ -8,6 +8,8 @@ down_revision = "0003"
 
 
 def upgrade() -> None:
-    op.add_column("matches", sa.Column("successes", sa.BigInteger, nullable=False, server_default="0"))
+    op.add_column(
+        "matches", sa.Column("successes", sa.BigInteger, nullable=False, server_default="0")
+    )
     for name in ("exact_steps", "exact_success", "optimal_return", "perfect_steps"):
         op.add_column("matches", sa.Column(name, sa.Double))

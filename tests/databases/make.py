@@ -18,7 +18,15 @@ AGENT = "def act(observation, legal):\n    return 4 if len(legal) < 4 else legal
 
 
 def fill(db, folder):
-    db.train("q-table", "table", episodes=20, checkpoint_every=10, tags=["a", "b"], description="Zoë's", symmetry=False)
+    db.train(
+        "q-table",
+        "table",
+        episodes=20,
+        checkpoint_every=10,
+        tags=["a", "b"],
+        description="Zoë's",
+        symmetry=False,
+    )
     db.train("q-table", "walker", env="grid-world")
     db.train("network", "network", env="connect-four", episodes=5, layers="4")
     (folder / "class").mkdir()
@@ -40,12 +48,22 @@ def main():
         fill(db, Path(name))
         expected = {table: list(getattr(db, table)().records()) for table in ("history", "games")}
         expected["policies"] = list(db.policies("*@*").records())
-        expected["replays"] = [[move[-1] for move in db.replay(match=m["match_id"]).rows] for m in expected["history"]]
-        with closing(sqlite3.connect(path, isolation_level=None)) as connection:  # as if stopped before its last match
-            connection.execute("DELETE FROM blocks WHERE series = (SELECT series FROM matches ORDER BY id DESC)")
-            columns = connection.execute("SELECT name, dflt_value FROM pragma_table_info('matches') WHERE cid > 4")
+        expected["replays"] = [
+            [move[-1] for move in db.replay(match=m["match_id"]).rows] for m in expected["history"]
+        ]
+        with closing(
+            sqlite3.connect(path, isolation_level=None)
+        ) as connection:  # as if stopped before its last match
+            connection.execute(
+                "DELETE FROM blocks WHERE series = (SELECT series FROM matches ORDER BY id DESC)"
+            )
+            columns = connection.execute(
+                "SELECT name, dflt_value FROM pragma_table_info('matches') WHERE cid > 4"
+            )
             blank = ", ".join(f"{name} = {default or 'NULL'}" for name, default in columns)
-            connection.execute(f"UPDATE matches SET {blank} WHERE id = (SELECT max(id) FROM matches)")
+            connection.execute(
+                f"UPDATE matches SET {blank} WHERE id = (SELECT max(id) FROM matches)"
+            )
             connection.execute("VACUUM")
         sample.write_bytes(gzip.compress(path.read_bytes()))
     (HERE / f"{REVISIONS[-1]}.json.gz").write_bytes(gzip.compress(json.dumps(expected).encode()))

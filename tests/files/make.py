@@ -26,7 +26,9 @@ def record(name, values):
 
 def save_keras(model, inputs, *names):
     rng = np.random.default_rng(0)
-    model.set_weights([rng.uniform(0.1 if "variance" in w.path else -0.7, 0.7, w.shape) for w in model.weights])
+    model.set_weights(
+        [rng.uniform(0.1 if "variance" in w.path else -0.7, 0.7, w.shape) for w in model.weights]
+    )
     for name in names:
         model.save_weights(HERE / name) if "weights" in name else model.save(HERE / name)
         record(name, model.predict(inputs, verbose=0))
@@ -40,7 +42,11 @@ dense = [
     layers.Dense(9, "softmax"),
 ]
 save_keras(keras.Sequential([keras.Input((9,)), *dense]), CELLS, "dense.keras", "dense.h5")
-save_keras(keras.Sequential([keras.Input((9,)), layers.Dense(8, "relu"), layers.Dense(9)]), CELLS, "bare.weights.h5")
+save_keras(
+    keras.Sequential([keras.Input((9,)), layers.Dense(8, "relu"), layers.Dense(9)]),
+    CELLS,
+    "bare.weights.h5",
+)
 board = signal = keras.Input((3, 3, 2))
 for layer in (
     layers.Conv2D(3, 2, padding="same"),
@@ -65,11 +71,16 @@ dqn = sb3.DQN("MlpPolicy", Board(), policy_kwargs={"net_arch": [8]}, buffer_size
 lake = sb3.PPO("MlpPolicy", "FrozenLake-v1", policy_kwargs={"net_arch": [8]}, seed=0)
 pole = sb3.PPO("MlpPolicy", "CartPole-v1", policy_kwargs={"net_arch": [8]}, seed=0)
 with torch.no_grad():
-    record("ppo.zip", ppo.policy.action_net(ppo.policy.mlp_extractor.forward_actor(torch.tensor(CELLS))))
+    record(
+        "ppo.zip",
+        ppo.policy.action_net(ppo.policy.mlp_extractor.forward_actor(torch.tensor(CELLS))),
+    )
     record("dqn.zip", dqn.q_net(torch.tensor(CELLS)))
 outputs["lake.zip"] = lake.predict(np.arange(16), deterministic=True)[0].tolist()
 poles = np.random.default_rng(0).normal(size=(20, 4)).round(3)
 outputs["pole.zip"] = [poles.tolist(), pole.predict(poles, deterministic=True)[0].tolist()]
 for name, model in {"ppo.zip": ppo, "dqn.zip": dqn, "lake.zip": lake, "pole.zip": pole}.items():
-    model.save(HERE / name, exclude=["lr_schedule", "clip_range", "exploration_schedule"])  # these record source paths
+    model.save(
+        HERE / name, exclude=["lr_schedule", "clip_range", "exploration_schedule"]
+    )  # these record source paths
 (HERE / "outputs.json").write_text(json.dumps(outputs) + "\n")

@@ -20,18 +20,27 @@ def exact(table: Table, list_blunders: Callable[[], Table]) -> None:
     marks = [env.seat_labels[SEATS.index(seat["seat"])] for seat in seats]
     say(f"{entrant(seats[0])} {', and '.join(seat['verdict'] for seat in seats)}.\n", "bold")
     rows = [
-        [f"% won/drawn/lost v {name}", *(shares((seat[f"{r}_vs_{name}"] for r in RESULTS), 2) for seat in seats)]
+        [
+            f"% won/drawn/lost v {name}",
+            *(shares((seat[f"{r}_vs_{name}"] for r in RESULTS), 2) for seat in seats),
+        ]
         for name in BASELINES
     ]
-    rows.append(["% lost v the best opponent", *(percent(seat["worst_case_loss"], 2) for seat in seats)])
+    rows.append(
+        ["% lost v the best opponent", *(percent(seat["worst_case_loss"], 2) for seat in seats)]
+    )
     rows.append(["exploitability", *(f"{seat['exploitability']:.4g}" for seat in seats)])
     rows.append(["blunders that it can reach", *(f"{seat['blunders']:,}" for seat in seats)])
     if seats[0]["unseen_share"] is not None:
-        rows.append(["% of moves in unseen states", *(percent(seat["unseen_share"], 2) for seat in seats)])
+        rows.append(
+            ["% of moves in unseen states", *(percent(seat["unseen_share"], 2) for seat in seats)]
+        )
     grid(["exact figures", *(f"as {mark}" for mark in marks)], rows, "lr")
     say()
     for twins in dict.fromkeys(seat["identical_to"] for seat in seats if seat["identical_to"]):
-        where = " and ".join(mark for seat, mark in zip(seats, marks, strict=True) if seat["identical_to"] == twins)
+        where = " and ".join(
+            mark for seat, mark in zip(seats, marks, strict=True) if seat["identical_to"] == twins
+        )
         say(f"As {where} it behaves identically to {twins}.\n")
     for seat, mark in zip(seats, marks, strict=True):
         if (chance := seat["shortest_loss_chance"]) is not None:
@@ -60,7 +69,10 @@ def solo(table: Table) -> None:
 
 def ladder(table: Table) -> None:
     seats, won_or_lost = list(table.records()), make(table.about["env"]).won_or_lost
-    say(f"{entrant(seats[0])}: {seats[0]['verdict']}. These are from {seats[0]['games']:,} games each.\n", "bold")
+    say(
+        f"{entrant(seats[0])}: {seats[0]['verdict']}. These are from {seats[0]['games']:,} games each.\n",
+        "bold",
+    )
 
     def cell(seat: Record, other: str) -> str:
         if won_or_lost:
@@ -68,21 +80,36 @@ def ladder(table: Table) -> None:
         return f"return {seat[f'return_vs_{other}']:.3f}"
 
     others = [name.removeprefix("win_vs_") for name in table.fields if name.startswith("win_vs_")]
-    headers = ["% won/drawn/lost v" if won_or_lost else "against", *(f"moving {seat['seat']}" for seat in seats)]
+    headers = [
+        "% won/drawn/lost v" if won_or_lost else "against",
+        *(f"moving {seat['seat']}" for seat in seats),
+    ]
     grid(headers, [[other, *(cell(seat, other) for seat in seats)] for other in others], "lr")
 
 
 def solved(table: Table) -> None:
     rows = [
-        [row["seat"], f"{row['positions']:,}", percent(row["kept_value"]), percent(row["random_kept_value"])]
+        [
+            row["seat"],
+            f"{row['positions']:,}",
+            percent(row["kept_value"]),
+            percent(row["random_kept_value"]),
+        ]
         for row in table.records()
     ]
-    grid(["seat", "positions", "% of its moves\nkeep the value", "% of random\nmoves do"], rows, "lr")
+    grid(
+        ["seat", "positions", "% of its moves\nkeep the value", "% of random\nmoves do"], rows, "lr"
+    )
 
 
 def blunders(table: Table) -> None:
     env, rows = make(table.about["env"]), list(table.records())
-    say(f"{len(rows):,} blunders, the commonest in games against random first.\n" if rows else "No blunders.", "bold")
+    say(
+        f"{len(rows):,} blunders, the commonest in games against random first.\n"
+        if rows
+        else "No blunders.",
+        "bold",
+    )
     if rows:
         side_by_side([_blunder(row, env) for row in rows])
 

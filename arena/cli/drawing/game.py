@@ -10,7 +10,10 @@ from arena.play.single import SingleGame
 
 def play_out(api: Rows, game: SingleGame, players: tuple[str, ...], hints: bool) -> None:
     env, watched = game.env, all(game.policies)
-    names = [f"{name} ({env.seat_labels[seat]})" if env.seats > 1 else name for seat, name in enumerate(players)]
+    names = [
+        f"{name} ({env.seat_labels[seat]})" if env.seats > 1 else name
+        for seat, name in enumerate(players)
+    ]
     click.echo(f"\n{' v '.join(names)}")
     while game.ending == Ending.RUNNING:
         seat = game.seat
@@ -27,7 +30,9 @@ def play_out(api: Rows, game: SingleGame, players: tuple[str, ...], hints: bool)
     lead = game.returns[0] - game.returns[-1]
     if env.seats == 1:
         ending = game.ending.name.capitalize()
-        click.echo(f"\n{ending} after {len(game.actions)} steps, with a return of {game.returns[0]:g}.")
+        click.echo(
+            f"\n{ending} after {len(game.actions)} steps, with a return of {game.returns[0]:g}."
+        )
     else:
         click.echo("\nA draw." if lead == 0 else f"\n{names[int(lead < 0)]} wins.")
 
@@ -36,7 +41,10 @@ def _ask(api: Rows, game: SingleGame, adviser: str, hints: bool) -> None:
     from arena.cli.drawing import position, terminal  # a game that is only watched needs no rich
 
     env = game.env
-    key = [[env.labels[cell] if isinstance(cell, int) else " " for cell in row] for row in env.diagram(game.states)]
+    key = [
+        [env.labels[cell] if isinstance(cell, int) else " " for cell in row]
+        for row in env.diagram(game.states)
+    ]
     size = max(len(cell) for row in key for cell in row)
     labels = "\n".join(" ".join(cell.rjust(size) for cell in row) for row in key)
     click.echo()
@@ -45,7 +53,9 @@ def _ask(api: Rows, game: SingleGame, adviser: str, hints: bool) -> None:
         position.draw(api.hint(game, adviser))
     while True:
         mark = f" as {env.seat_labels[game.seat]}" * (env.seats > 1)
-        answer = click.prompt(f"Your {env.action_noun}{mark} (h for a hint, q to quit)").strip().lower()
+        answer = (
+            click.prompt(f"Your {env.action_noun}{mark} (h for a hint, q to quit)").strip().lower()
+        )
         if answer in ("q", "quit"):
             raise click.Abort
         if answer in ("h", "hint", "?"):

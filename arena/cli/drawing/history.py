@@ -16,13 +16,30 @@ def matches(table: Table, most: int | None) -> None:
         if match["second"] and make(match["env"]).won_or_lost:
             outcomes = shares(outcome_shares(match, exact=False))
         else:
-            outcomes = f"return {match['first_mean_return' if match['second'] else 'mean_return']:.4g}"
+            outcomes = (
+                f"return {match['first_mean_return' if match['second'] else 'mean_return']:.4g}"
+            )
         lineup, env = (entrant(match, seat) for seat in SEATS), [match["env"]] * mixed
-        return [str(match["match_id"]), match["played_at"][:10], *lineup, f"{match['games']:,}", outcomes, *env]
+        return [
+            str(match["match_id"]),
+            match["played_at"][:10],
+            *lineup,
+            f"{match['games']:,}",
+            outcomes,
+            *env,
+        ]
 
     found = list(table.records())
     mixed = any(match["env"] != DEFAULT for match in found)
-    headers = ["match", "day", "first", "second", "games", "% first wins/\ndraws/loses", *["environment"] * mixed]
+    headers = [
+        "match",
+        "day",
+        "first",
+        "second",
+        "games",
+        "% first wins/\ndraws/loses",
+        *["environment"] * mixed,
+    ]
     grid(headers, map(cells, found[-most:] if most else found), "rlllrr" + "l" * mixed)
     if not found:
         note("No match passes those filters.")
@@ -36,7 +53,11 @@ def games(table: Table, most: int | None) -> None:
         return [str(game["match_id"]), str(game["number"]), *lineup, moves(game), result(game)]
 
     records = table.records()
-    grid(["match", "number", "first", "second", "moves", "result"], map(cells, islice(records, most)), "rrl")
+    grid(
+        ["match", "number", "first", "second", "moves", "result"],
+        map(cells, islice(records, most)),
+        "rrl",
+    )
     if next(records, None):
         note(f"These are the first {most}. For more, use --limit N or --format csv.")
 
@@ -46,10 +67,15 @@ def replay(table: Table) -> None:
     env = make(game["env"])
     marks = dict(zip(SEATS, env.seat_labels, strict=True))
     if env.seats > 1:
-        players = {seat: f"{entrant(game, seat)} ({', '.join(dict.fromkeys([marks[seat], seat]))})" for seat in SEATS}
+        players = {
+            seat: f"{entrant(game, seat)} ({', '.join(dict.fromkeys([marks[seat], seat]))})"
+            for seat in SEATS
+        }
     else:
         players = {"first": entrant(game, "first")}
-    say(f"Match {game['match_id']}, game {game['number']}: {' v '.join(players.values())}\n", "bold")
+    say(
+        f"Match {game['match_id']}, game {game['number']}: {' v '.join(players.values())}\n", "bold"
+    )
     boards = [
         f"{marks[move['seat']] if env.seats > 1 else move['step']}: {move['label']}\n{move['position']}"
         for move in table.records()

@@ -7,9 +7,18 @@ from arena.reports.wording import entrant, mean, number, percent
 
 def draw(table: Table) -> None:
     rows = [row for row in table.records() if row["games"]]
-    rows.sort(key=lambda row: -row["mean_return" if row["exact_return"] is None else "exact_return"])
+    rows.sort(
+        key=lambda row: -row["mean_return" if row["exact_return"] is None else "exact_return"]
+    )
     exact = any(row["exact_return"] is not None for row in rows)
-    headers = ["policy", "mean return", "mean steps", "%\nsuccess", "% cut\noff", *["exact\nreturn", "regret"] * exact]
+    headers = [
+        "policy",
+        "mean return",
+        "mean steps",
+        "%\nsuccess",
+        "% cut\noff",
+        *["exact\nreturn", "regret"] * exact,
+    ]
     body = [
         [
             *(entrant(row), mean(row, "return"), mean(row, "steps")),

@@ -29,6 +29,17 @@ def tournaments(table: Table) -> None:
     def cells(row: Record) -> list[str]:
         games = f"{row['games']:,}" + ("" if row["finished"] else f" of {row['planned_games']:,}")
         started = row["started_at"][:16].replace("T", " ")
-        return [str(row["tournament_id"]), row["name"] or "", row["env"], str(row["seed"]), games, started]
+        return [
+            str(row["tournament_id"]),
+            row["name"] or "",
+            row["env"],
+            str(row["seed"]),
+            games,
+            started,
+        ]
 
-    grid(["#", "name", "environment", "seed", "games", "started (UTC)"], map(cells, table.records()), "rllrrl")
+    grid(
+        ["#", "name", "environment", "seed", "games", "started (UTC)"],
+        map(cells, table.records()),
+        "rllrrl",
+    )

@@ -23,7 +23,10 @@ def draw(table: Table) -> None:
     title = f"Tournament {about['tournament']}" + (f" ({about['name']})" if about["name"] else "")
     book = f", {about['openings']:,} openings" if about["openings"] else ""
     each = "policy" if "policy" in table.fields else "seating"
-    say(f"{title}: {about['env']}, {about['games']:,} games a {each}, seed {about['seed']}{book}", "bold")
+    say(
+        f"{title}: {about['env']}, {about['games']:,} games a {each}, seed {about['seed']}{book}",
+        "bold",
+    )
     if each == "policy":
         leaderboard.draw(table)
         return
@@ -33,9 +36,13 @@ def draw(table: Table) -> None:
     first, second = env.seat_labels
     names = list(dict.fromkeys(entrant(match, seat) for seat in SEATS for match in matches))
     if len(matches) > _MOST_DRAWN**2:
-        say(f"{len(names)} entrants are too many to draw. `arena history --policy NAME` shows one's matches.")
+        say(
+            f"{len(names)} entrants are too many to draw. `arena history --policy NAME` shows one's matches."
+        )
     else:
-        say(f"Rows move first ({first}), columns second ({second}). Cells: % the row wins/draws/loses.")
+        say(
+            f"Rows move first ({first}), columns second ({second}). Cells: % the row wins/draws/loses."
+        )
         for block in _blocks(matches):
             _cells(block, names, exact, f"{first} \\ {second}")
         say()
@@ -47,7 +54,11 @@ def draw(table: Table) -> None:
 def _returns(matches: Sequence[Record]) -> None:
     """For games that are won by more or less."""
     rows = [
-        [entrant(match, "first"), entrant(match, "second"), *(_return(match, seat) for seat in SEATS)]
+        [
+            entrant(match, "first"),
+            entrant(match, "second"),
+            *(_return(match, seat) for seat in SEATS),
+        ]
         for match in matches
     ]
     say()
@@ -57,14 +68,19 @@ def _returns(matches: Sequence[Record]) -> None:
 def _return(match: Record, seat: str) -> str:
     if (mean := match[f"{seat}_mean_return"]) is None:
         return "to play"
-    return f"{mean:.3g}" + (f" ±{match['return_error']:.2g}" if seat == "first" and match["return_error"] else "")
+    return f"{mean:.3g}" + (
+        f" ±{match['return_error']:.2g}" if seat == "first" and match["return_error"] else ""
+    )
 
 
 def _blocks(matches: Sequence[Record]) -> list[Sequence[Record]]:
     """A gauntlet is two grids: candidates moving first, and the panel moving first."""
     opener = entrant(matches[0], "first")
     panel = {entrant(match, "second") for match in matches if entrant(match, "first") == opener}
-    halves = [[match for match in matches if (entrant(match, "first") in panel) == side] for side in (False, True)]
+    halves = [
+        [match for match in matches if (entrant(match, "first") in panel) == side]
+        for side in (False, True)
+    ]
     if opener in panel or any(entrant(match, "second") in panel for match in halves[1]):
         return [matches]
     return [half for half in halves if half]
@@ -76,11 +92,20 @@ def _cells(matches: Sequence[Record], names: list[str], exact: bool, corner: str
     rows, columns = (sorted({pair[seat] for pair in seated}, key=names.index) for seat in (0, 1))
     named = len(columns) <= _MOST_NAMED
     labels = {name: name if named else f"{place:>2} {name}" for place, name in enumerate(names, 1)}
-    heads = {name: _folded(name, 22) if named else str(place) for place, name in enumerate(names, 1)}
+    heads = {
+        name: _folded(name, 22) if named else str(place) for place, name in enumerate(names, 1)
+    }
     margin = min(max(len(corner), *(len(labels[name]) for name in rows)), _NAME_WIDTH)
     for decimals in (1, 0):
-        cells = {(row, one): _cell(seated.get((row, one)), exact, decimals) for row in rows for one in columns}
-        sizes = [max(len(heads[one].split("\n")[0]) + 1, *(len(cells[row, one]) for row in rows)) for one in columns]
+        cells = {
+            (row, one): _cell(seated.get((row, one)), exact, decimals)
+            for row in rows
+            for one in columns
+        }
+        sizes = [
+            max(len(heads[one].split("\n")[0]) + 1, *(len(cells[row, one]) for row in rows))
+            for one in columns
+        ]
         across = max(1, (width() - margin) // (max(sizes) + 1))
         if margin + sum(sizes) + len(sizes) <= width():
             across = len(columns)
@@ -88,7 +113,9 @@ def _cells(matches: Sequence[Record], names: list[str], exact: bool, corner: str
     across = math.ceil(len(columns) / math.ceil(len(columns) / across))
     for start in range(0, len(columns), across):
         panel = columns[start : start + across]
-        body: list[list[Cell]] = [[_folded(labels[row], margin), *(cells[row, one] for one in panel)] for row in rows]
+        body: list[list[Cell]] = [
+            [_folded(labels[row], margin), *(cells[row, one] for one in panel)] for row in rows
+        ]
         say()
         grid([corner, *(heads[one] + " " for one in panel)], body, "lr", gap=1)
 
@@ -126,11 +153,17 @@ def draw_standings(table: Table, first: str = "first", second: str = "second") -
         [
             str(row["rank"] or "-"),
             _folded(entrant(row), 34),
-            *(shares(row[f"{seat}_{result}"] for result in ("win", "draw", "loss")) for seat in SEATS),
+            *(
+                shares(row[f"{seat}_{result}"] for result in ("win", "draw", "loss"))
+                for seat in SEATS
+            ),
             percent(row["score"]),
         ]
         for row in table.records()
     ]
     grid(["#", "policy", f"as {first}", f"as {second}", "score"], rows, "rlr")
     if not table.about["ranked"]:
-        say("Some played one seat only, so these scores do not compare. `arena ratings` allows for the seat.", "dim")
+        say(
+            "Some played one seat only, so these scores do not compare. `arena ratings` allows for the seat.",
+            "dim",
+        )

@@ -14,7 +14,13 @@ from arena.reports.position import tiles
 from arena.reports.wording import entrant, number, percent
 
 _WORTH = {1: "win", 0: "draw", -1: "loss"}
-_SHADES = ["white on #2166ac", "black on #92c5de", "black on #e0e0e0", "black on #fdb863", "white on #b35806"]
+_SHADES = [
+    "white on #2166ac",
+    "black on #92c5de",
+    "black on #e0e0e0",
+    "black on #fdb863",
+    "white on #b35806",
+]
 
 
 def draw(table: Table) -> None:
@@ -25,10 +31,15 @@ def draw(table: Table) -> None:
         side_by_side([_spatial(table)])
         return
     moves, diagram = list(table.records()), table.about["diagram"]
-    say(f"{entrant(moves[0])} to move as {env.seat_labels[SEATS.index(table.about['seat'])]}\n", "bold")
+    say(
+        f"{entrant(moves[0])} to move as {env.seat_labels[SEATS.index(table.about['seat'])]}\n",
+        "bold",
+    )
     if len(diagram) == 1:  # no board to draw the figures on
         say("\n".join(table.about["picture"]) + "\n")
-        rows = [[move["label"], number(move["value"]), percent(move["probability"])] for move in moves]
+        rows = [
+            [move["label"], number(move["value"]), percent(move["probability"])] for move in moves
+        ]
         grid([env.action_noun, "value", "% chosen"], rows, "r")
         return
     boards = []
@@ -36,9 +47,18 @@ def draw(table: Table) -> None:
         texts = {action: f"{value:.3g}" for action, value in values.items()}
         boards.append(_board("Its values", diagram, values, texts))
     chances = {move["action"]: move["probability"] for move in moves}
-    boards.append(_board("Its moves, %", diagram, chances, {action: percent(p) for action, p in chances.items()}))
-    if worth := {move["action"]: move["perfect_value"] for move in moves if move["perfect"] is not None}:
-        texts = {move["action"]: worth_of(move["perfect_value"], env) + "*" * move["perfect"] for move in moves}
+    boards.append(
+        _board(
+            "Its moves, %", diagram, chances, {action: percent(p) for action, p in chances.items()}
+        )
+    )
+    if worth := {
+        move["action"]: move["perfect_value"] for move in moves if move["perfect"] is not None
+    }:
+        texts = {
+            move["action"]: worth_of(move["perfect_value"], env) + "*" * move["perfect"]
+            for move in moves
+        }
         boards.append(_board("Perfect play (*)", diagram, worth, texts))
     side_by_side(boards, gap=2)
     if table.about["forfeit"]:
@@ -67,7 +87,10 @@ def _spatial(table: Table) -> Text:
     lines = [[caption, "" if value is None else f"{value:.4g}"] for *_, caption, value in placed]
     if columns * (max(len(text) for both in lines for text in both) + 1) > width():
         lines = [both[:1] for both in lines]
-    size, height = min(max(len(text) for both in lines for text in both) + 2, max(2, width() // columns)), len(lines[0])
+    size, height = (
+        min(max(len(text) for both in lines for text in both) + 2, max(2, width() // columns)),
+        len(lines[0]),
+    )
     cells = [[Text(" " * size)] * columns for _ in range(height * (1 + placed[-1][0]))]
     for (y, x, _, value), texts in zip(placed, lines, strict=True):
         style = "bold" if value is None else _shade(value, min(figures), max(figures))
@@ -77,9 +100,16 @@ def _spatial(table: Table) -> Text:
 
 
 def _board(
-    title: str, diagram: Sequence[Sequence[str | int]], figures: Mapping[int, float], texts: Mapping[int, str]
+    title: str,
+    diagram: Sequence[Sequence[str | int]],
+    figures: Mapping[int, float],
+    texts: Mapping[int, str],
 ) -> Text:
-    low, high, size = min(figures.values()), max(figures.values()), max(3, *map(len, texts.values())) + 2
+    low, high, size = (
+        min(figures.values()),
+        max(figures.values()),
+        max(3, *map(len, texts.values())) + 2,
+    )
     board = Text(title)
     for row in diagram:
         board.append("\n")

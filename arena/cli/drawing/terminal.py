@@ -29,7 +29,9 @@ def say(text: Cell = "", style: str | None = None) -> None:
     _print(text, width(), style)
 
 
-def grid(headers: Sequence[Cell], rows: Iterable[Sequence[Cell]], align: str = "l", gap: int = 2) -> None:
+def grid(
+    headers: Sequence[Cell], rows: Iterable[Sequence[Cell]], align: str = "l", gap: int = 2
+) -> None:
     """`align` has "l" or "r" for each column, and its last holds for the rest. Piped rows are never folded."""
     align = align.ljust(len(headers), align[-1])
     paged = pages(rows)
@@ -37,7 +39,9 @@ def grid(headers: Sequence[Cell], rows: Iterable[Sequence[Cell]], align: str = "
     if len(first) > 60:
         _plain(headers, first, paged, align)
         return
-    table = Grid(box=_RULED, show_edge=False, pad_edge=False, padding=(0, gap - 1, 0, 0), header_style="bold")
+    table = Grid(
+        box=_RULED, show_edge=False, pad_edge=False, padding=(0, gap - 1, 0, 0), header_style="bold"
+    )
     for header, side in zip(headers, align, strict=True):
         table.add_column(header, justify="right" if side == "r" else "left", overflow="fold")
     for row in first:
@@ -46,12 +50,18 @@ def grid(headers: Sequence[Cell], rows: Iterable[Sequence[Cell]], align: str = "
 
 
 def _plain(
-    headers: Sequence[Cell], first: list[Sequence[Cell]], rest: Iterable[list[Sequence[Cell]]], align: str
+    headers: Sequence[Cell],
+    first: list[Sequence[Cell]],
+    rest: Iterable[list[Sequence[Cell]]],
+    align: str,
 ) -> None:
     """Rich measures every cell before it prints one, which takes too long and too much memory for long tables."""
     top: list[Sequence[Cell]] = [[str(header).replace("\n", " ") for header in headers]]
     widths = [max(len(str(cell)) for cell in column) for column in zip(*top, *first, strict=True)]
-    line = "  ".join(f"{{!s:{'>' if side == 'r' else '<'}{size}}}" for size, side in zip(widths, align, strict=True))
+    line = "  ".join(
+        f"{{!s:{'>' if side == 'r' else '<'}{size}}}"
+        for size, side in zip(widths, align, strict=True)
+    )
     top.append(["─" * size for size in widths])
     for page in chain([top, first], rest):
         sys.stdout.write("".join(line.format(*row).rstrip() + "\n" for row in page))
@@ -66,7 +76,9 @@ def _print(thing: Cell | Grid, columns: int, style: str | None = None) -> None:
 
 def side_by_side(pictures: Sequence[Cell], gap: int = 3) -> None:
     """Print blocks of text in as few rows as fit."""
-    blocks = [(Text(picture) if isinstance(picture, str) else picture).split("\n") for picture in pictures]
+    blocks = [
+        (Text(picture) if isinstance(picture, str) else picture).split("\n") for picture in pictures
+    ]
     size = max(line.cell_len for block in blocks for line in block) + gap
     across = max(1, (width() + gap) // size)
     for start in range(0, len(blocks), across):

@@ -28,13 +28,19 @@ def training(table: Table) -> None:
         summary = [f"{part[0][0]:,}-{part[-1][0]:,}", f"{fmean(row[1] for row in part):.4g}"]
         if results:
             counts = Counter(row[2] for row in part)
-            summary += [*(percent(counts[name] / len(part)) for name in results), f"{part[-1][-1]:.3f}"]
+            summary += [
+                *(percent(counts[name] / len(part)) for name in results),
+                f"{part[-1][-1]:.3f}",
+            ]
         return summary
 
     say(f"Training of {table.about['policy']}", "bold")
     headers = ["updates", "mean loss"]
     if results:
-        say(" ".join(f"{name}={value}" for name, value in (table.about["settings"] or {}).items()), "dim")
+        say(
+            " ".join(f"{name}={value}" for name, value in (table.about["settings"] or {}).items()),
+            "dim",
+        )
         headers = ["episodes", "mean reward", *(f"% {name}" for name in results), "epsilon"]
     grid(headers, (cells(rows[start : start + size]) for start in range(0, len(rows), size)), "r")
 
