@@ -5,9 +5,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
+from arena.core.messages import for_python
+
 
 class ArenaError(Exception):
-    """A problem that the user can put right."""
+    """A problem that the user can put right. As a string, it is worded for Python."""
+
+    @property
+    def message(self) -> str:
+        """The text as it was written, for `arena.core.messages` to word or a longer one to quote."""
+        return str(self.args[0])
+
+    def __str__(self) -> str:
+        return for_python(self.message)
 
 
 class NotFoundError(ArenaError):
