@@ -16,8 +16,8 @@ from arena.core.parallel import in_order
 from arena.envs.registry import make
 from arena.policy.baselines import baseline_policy
 from arena.policy.network import OWN_OTHER, dense_stack
-from arena.policy.rule import Rule
-from arena.policy.valued import network_artifact
+from arena.policy.q_policy import network_artifact
+from arena.policy.selection import ActionSelection
 
 ENV = make("connect-four")
 GAMES, SIMULATIONS, SEARCHES = 2_000_000, 1000, 400
@@ -35,7 +35,7 @@ def columns(folder):
         ["relu", "relu", "linear"],
     )
     [network] = database(
-        db, [network_artifact(ENV, layers, arrays, OWN_OTHER, Rule(ties="first"), [0])]
+        db, [network_artifact(ENV, layers, arrays, OWN_OTHER, ActionSelection(ties="first"), [0])]
     )
 
     def ours(*arguments, games=GAMES):

@@ -4,7 +4,7 @@ import numpy as np
 import pyspiel
 from harness import TTT, Row, seconds
 
-from arena.envs.compiled import compiled
+from arena.envs.tabular import tabular
 from arena.exact.forward import evaluate
 from arena.exact.weaknesses import best_response
 from arena.policy.baselines import baseline
@@ -13,9 +13,9 @@ from arena.policy.loading import load, tabulate
 
 def solving(folder):
     """Uniform play, where nothing can be pruned. Neither side is charged for building its policy's table."""
-    env, game = compiled(TTT), pyspiel.load_game("tic_tac_toe")
+    env, game = tabular(TTT), pyspiel.load_game("tic_tac_toe")
     tables, lineups = tabulate([load(baseline("random"), TTT)], env), np.zeros((1, 2), int)
-    uniform, tabular = pyspiel.UniformPolicy(), pyspiel.UniformRandomPolicy(game)
+    uniform, listed = pyspiel.UniformPolicy(), pyspiel.UniformRandomPolicy(game)
 
     def their_pair(policy, by_information_state):
         return pyspiel.expected_returns(
@@ -23,7 +23,7 @@ def solving(folder):
         )[0]
 
     def their_response():
-        return pyspiel.TabularBestResponse(game, 1, tabular).value_from_state(
+        return pyspiel.TabularBestResponse(game, 1, listed).value_from_state(
             game.new_initial_state()
         )
 
@@ -31,7 +31,7 @@ def solving(folder):
     assert np.isclose(best_response(env, tables[0], 0), their_response())
     theirs = min(
         seconds(lambda: their_pair(uniform, False), 3),
-        seconds(lambda: their_pair(tabular, True), 1),
+        seconds(lambda: their_pair(listed, True), 1),
     )
     yield Row(
         "One exact pair",

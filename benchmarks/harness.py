@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 from peers.peer_pgx import mlp_weights
 
-from arena.envs.compiled import compiled
 from arena.envs.registry import make
+from arena.envs.tabular import tabular
 from arena.policy.network import Encoding, dense_stack
-from arena.policy.rule import Rule
-from arena.policy.valued import network_artifact, table_artifact
+from arena.policy.q_policy import network_artifact, table_artifact
+from arena.policy.selection import ActionSelection
 from arena.store import policies
 from arena.store.database import Database
 
@@ -72,21 +72,21 @@ def peer(script, *arguments):
 
 def greedy_table(seed):
     """With seed 0, the table that the peers play."""
-    states = compiled(TTT).states
+    states = tabular(TTT).states
     cells, movers = TTT.observe(states), TTT.seat(states)[:, None]
     relative = np.where((cells > 0) & (movers == 1), 3 - cells, cells)
     values = np.random.default_rng(seed).random((3**9, 9), dtype="f4")[relative @ 3 ** np.arange(9)]
-    return table_artifact(TTT, states, values, Rule(), [0, 1])
+    return table_artifact(TTT, states, values, ActionSelection(), [0, 1])
 
 
 def varied_table(seed):
     """A table with many ties, so that its games vary."""
-    states = compiled(TTT).states
+    states = tabular(TTT).states
     return table_artifact(
         TTT,
         states,
         np.random.default_rng(seed).integers(0, 3, (len(states), 9)) / 2,
-        Rule(),
+        ActionSelection(),
         [0, 1],
     )
 
@@ -96,7 +96,7 @@ def network():
     weights = [(weight.T, bias) for weight, bias in mlp_weights("tic_tac_toe")]
     layers, arrays = dense_stack(weights, ["relu", "relu", "linear"])
     encoding = Encoding([[[0], [1], [-1]], [[0], [-1], [1]]])
-    return network_artifact(TTT, layers, arrays, encoding, Rule(ties="first"), [0, 1])
+    return network_artifact(TTT, layers, arrays, encoding, ActionSelection(ties="first"), [0, 1])
 
 
 def database(path, artifacts):

@@ -7,8 +7,8 @@ import numpy as np
 from harness import Row, seconds
 
 from arena import Arena
-from arena.envs.compiled import compiled
 from arena.envs.registry import make
+from arena.envs.tabular import tabular
 from arena.exact.backward import perfect_moves
 
 GAMES, THEIR_GAMES = 100_000, 5_000
@@ -29,7 +29,7 @@ def tasks(folder):
     seeds = itertools.count()
     with Arena(folder / "solo.db") as db:
         for task in ("FrozenLake-v1", "Taxi-v4"):
-            tables = compiled(make(f"gymnasium:{task}"))
+            tables = tabular(make(f"gymnasium:{task}"))
             q = np.zeros((tables.rules.numbered_states, tables.actions))
             q[tables.states] = perfect_moves(tables)
             db.register(task, q, env=f"gymnasium:{task}", ties="first")

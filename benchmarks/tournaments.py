@@ -18,7 +18,7 @@ from harness import (
 )
 
 from arena.core.parallel import in_order
-from arena.play.field import Field, Span
+from arena.play.sampler import MatchSampler, Span
 from arena.policy.baselines import baseline
 from arena.policy.loading import load
 
@@ -53,7 +53,7 @@ def warm(folder):
         "mlp": (network(), 15),
     }
     for players, (artifact, target) in entrants.items():
-        field = Field(TTT, [load(artifact, TTT), load(baseline("random"), TTT)])
+        field = MatchSampler(TTT, [load(artifact, TTT), load(baseline("random"), TTT)])
         spans = [Span("5eed" * 8, (0, 1), 0, WARM_GAMES)]
         ours = seconds(
             lambda field=field, spans=spans: list(in_order(field.play, field.batches(spans))),

@@ -15,10 +15,10 @@ import pyspiel
 from harness import TTT, Row, arena, seconds
 
 from arena.api.faces import Rows
-from arena.play.field import Span
+from arena.play.sampler import Span
 from arena.policy.baselines import baseline
 from arena.tournament import runner
-from arena.workers.crew import Crew
+from arena.workers.executor import Executor
 from arena.workers.plan import Plan, Task
 
 AGENT = """
@@ -108,7 +108,7 @@ def spreading(folder):
 def writer(folder):
     """The coordinator alone, with every batch played beforehand."""
 
-    class Prepared(Crew):
+    class Prepared(Executor):
         def play(self, plan, tasks, games):
             batches = [pickle.dumps(plan.play(task)) for task in tasks]
             times.append(-time.perf_counter())
@@ -124,7 +124,7 @@ def writer(folder):
     one = 10 * seconds(
         lambda: [
             plan.play(Task(batch, {}))
-            for batch in plan.field.batches([Span("5eed" * 8, (0, 0), 0, 10**6)])
+            for batch in plan.sampler.batches([Span("5eed" * 8, (0, 0), 0, 10**6)])
         ]
     )
     yield Row(

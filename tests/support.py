@@ -19,8 +19,8 @@ import psycopg
 import pytest
 from sqlalchemy import NullPool, create_engine, inspect
 
-from arena.envs.compiled import compiled
 from arena.envs.registry import make
+from arena.envs.tabular import tabular
 from arena.store import schema
 from arena.store.database import Database
 from arena.store.models import REVISIONS
@@ -28,7 +28,7 @@ from arena.store.models import REVISIONS
 LINES = [(0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6)]
 START = "." * 9
 TTT = make("tic-tac-toe")
-TABLES = compiled(TTT)
+TABLES = tabular(TTT)
 
 
 def mover(board):

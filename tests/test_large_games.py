@@ -10,13 +10,13 @@ from test_tables import read
 from arena import ArenaError
 from arena.core.luck import Luck
 from arena.environments import Step, check_environment
-from arena.envs.compiled import compiled
 from arena.envs.connect_four import ConnectFour
 from arena.envs.registry import make
+from arena.envs.tabular import tabular
 from arena.exact.backward import perfect_values
 from arena.play.openings import random_lines
 from arena.policy.baselines import baseline_policy
-from arena.policy.valued import Valued
+from arena.policy.q_policy import QPolicy
 from arena.stats.sprt import Sprt
 
 from support import TABLES, TTT
@@ -65,7 +65,7 @@ def test_a_four_on_the_last_move_wins(api):
 
 
 def test_four_by_four_is_compiled_and_drawn(api):
-    env, tables = make(SMALL), compiled(make(SMALL))
+    env, tables = make(SMALL), tabular(make(SMALL))
     rows, actions = np.nonzero(tables.allowed)
     assert len(np.unique(env.key(env.place(tables.states[rows], actions)))) + 1 == 161_029
     assert api.run("perfect", env=SMALL, games=10)["exact_draws"].tolist() == [1]
@@ -129,8 +129,8 @@ def test_files_live_modules_and_devices_agree_with_torch(api, networks):
         ties="first",
     ).artifact
     object.__setattr__(conv, "compiled", {})
-    assert Valued(TTT, conv, "cpu").values(TABLES.states) == pytest.approx(
-        Valued(TTT, conv).values(TABLES.states), abs=1e-5
+    assert QPolicy(TTT, conv, "cpu").values(TABLES.states) == pytest.approx(
+        QPolicy(TTT, conv).values(TABLES.states), abs=1e-5
     )
     with pytest.raises(ArenaError, match="device"):
         api.run("a", device="abacus")

@@ -17,7 +17,7 @@ from test_tables import read, saved
 from torch import nn
 
 from arena import AmbiguousFileError, ArenaError, PolicyFileError
-from arena.policy.valued import Valued
+from arena.policy.q_policy import QPolicy
 
 from support import TABLES, TTT, chances, first_free, free, win_else_random
 
@@ -32,7 +32,7 @@ OWN, OTHER = (
 
 
 def values(imported, states=TABLES.states):
-    return Valued(TTT, imported.artifact).values(states)
+    return QPolicy(TTT, imported.artifact).values(states)
 
 
 def mlp(inputs=9, outputs=9, activation=nn.ReLU):
@@ -163,7 +163,7 @@ def test_keras_and_stable_baselines(name):
 
 def test_sampling_does_not_apply_a_second_softmax():
     imported = read((FILES / "dense.keras").read_bytes(), **SIGNS, softmax=1)
-    assert Valued(TTT, imported.artifact).probabilities(TTT.position(""))[0, :9] == pytest.approx(
+    assert QPolicy(TTT, imported.artifact).probabilities(TTT.position(""))[0, :9] == pytest.approx(
         OUTPUTS["dense.keras"][""], abs=1e-6
     )
 

@@ -7,14 +7,14 @@ from hypothesis import strategies as st
 
 from arena.core.luck import Luck, pick, splitmix64, thresholds
 from arena.envs.base import Ending
-from arena.play.field import Field, Span, luck_of
 from arena.play.games import Games
 from arena.play.replay import breaks_rules
+from arena.play.sampler import MatchSampler, Span, luck_of
 from arena.play.tally import DISTINCT_CAP, tallies
 from arena.policy.baselines import baseline
 from arena.policy.loading import load
-from arena.policy.rule import Rule
-from arena.policy.valued import table_artifact
+from arena.policy.q_policy import table_artifact
+from arena.policy.selection import ActionSelection
 from arena.store import blocks
 
 from support import TABLES, TTT, winner_of
@@ -54,7 +54,9 @@ def test_the_extreme_draws_never_pick_an_impossible_option():
 
 
 def test_all_openings_of_five_moves_are_equally_likely():
-    games = Field(TTT, [load(baseline("random"), TTT)]).play([Span(SERIES, (0, 0), 0, 1_000_000)])
+    games = MatchSampler(TTT, [load(baseline("random"), TTT)]).play(
+        [Span(SERIES, (0, 0), 0, 1_000_000)]
+    )
     _, counts = np.unique(9 ** np.arange(5) @ games.moves[:5], return_counts=True)
     expected = len(games) / 15120
     assert len(counts) == 15120
@@ -62,16 +64,22 @@ def test_all_openings_of_five_moves_are_equally_likely():
 
 
 @pytest.mark.parametrize(
-    "rule", [Rule(), Rule(softmax=0.7), Rule(illegal="forfeit"), Rule(illegal="random")]
+    "rule",
+    [
+        ActionSelection(),
+        ActionSelection(softmax=0.7),
+        ActionSelection(illegal="forfeit"),
+        ActionSelection(illegal="random"),
+    ],
 )
 def test_lookup_plays_the_games_that_the_rules_and_policies_would(rule):
     policies = [noisy(rule), load(baseline("naive"), TTT)]
     spans = [Span(SERIES, (0, 1), 0, 3000), Span(SERIES[::-1], (1, 0), 500, 2500)]
-    field = Field(TTT, policies)
-    fast, exact = field.play(spans), field.exact([(0, 1)])[0]["exact_return"]
+    sampler = MatchSampler(TTT, policies)
+    fast, exact = sampler.play(spans), sampler.exact([(0, 1)])[0]["exact_return"]
     policies[0].positional = False
-    assert same(fast[:3000], Field(TTT, policies).play(spans[:1]))
-    assert same(fast[3000:], Field(TTT, policies).play(spans[1:]))
+    assert same(fast[:3000], MatchSampler(TTT, policies).play(spans[:1]))
+    assert same(fast[3000:], MatchSampler(TTT, policies).play(spans[1:]))
     assert not breaks_rules(TTT, fast, luck_of(spans)).any()
     assert (fast.endings == Ending.FORFEIT).any() == (rule.illegal == "forfeit")
     assert fast.returns[:3000, 0].mean() == pytest.approx(exact, abs=4 / math.sqrt(3000))

@@ -114,7 +114,7 @@ def test_an_export_registers_again_to_the_same_hash(api, tmp_path, kind):
 
 def test_an_export_replaces_nothing_unasked(api, db, tmp_path):
     api.register("low", path := write_csv(tmp_path / "low.csv", first_free))
-    with pytest.raises(ArenaError, match="--overwrite"):
+    with pytest.raises(ArenaError, match="`overwrite`"):
         api.export("low", path)
     with pytest.raises(ArenaError, match="is the database"):
         api.export("low", db, overwrite=True)

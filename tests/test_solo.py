@@ -9,10 +9,10 @@ from test_play import SERIES, same
 
 from arena import ArenaError
 from arena.core.luck import Luck
-from arena.envs.compiled import compiled
 from arena.envs.registry import make
-from arena.play.field import Field, Span, luck_of
+from arena.envs.tabular import tabular
 from arena.play.replay import breaks_rules
+from arena.play.sampler import MatchSampler, Span, luck_of
 from arena.policy.baselines import baseline
 from arena.policy.loading import load
 
@@ -38,14 +38,14 @@ CROWDED = "S...../.HHHH./.H..../.H.HHH/.H.HGH/.H...H"
 def test_tables_rules_and_exact_figures_agree(spec):
     env, policy = make(spec), load(baseline("random"), make(spec))
     spans = [Span(SERIES, (0,) * env.seats, 0, 1000)]
-    field, slow = Field(env, [policy]), load(baseline("random"), env)
-    games, slow.positional = field.play(spans), False
-    assert same(games, Field(env, [slow]).play(spans))
+    sampler, slow = MatchSampler(env, [policy]), load(baseline("random"), env)
+    games, slow.positional = sampler.play(spans), False
+    assert same(games, MatchSampler(env, [slow]).play(spans))
     assert not breaks_rules(env, games, luck_of(spans)).any()
     assert make(env.spec) is env
     error = games.returns[:, 0].std() / np.sqrt(1000)
     assert games.returns[:, 0].mean() == pytest.approx(
-        field.exact([spans[0].lineup])[0]["exact_return"], abs=4 * error
+        sampler.exact([spans[0].lineup])[0]["exact_return"], abs=4 * error
     )
 
 
@@ -155,7 +155,7 @@ def test_stable_baselines_networks_choose_as_their_own_predict_does(api):
         api._artifacts([api.register("lake", FILES / "lake.zip", env=LAKE, ties="first")])[0],
         make(LAKE),
     )
-    states = compiled(make(LAKE)).states
+    states = tabular(make(LAKE)).states
     assert lake.probabilities(states).argmax(axis=1).tolist() == [
         outputs["lake.zip"][state] for state in states
     ]

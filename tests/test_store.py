@@ -15,7 +15,7 @@ from sqlalchemy import inspect, make_url
 from test_play import invented
 
 from arena import Arena, DatabaseError
-from arena.play.field import Span
+from arena.play.sampler import Span
 from arena.store import blocks
 from arena.store.models import REVISIONS, metadata
 

@@ -61,7 +61,7 @@ def test_a_stored_database_opens_whole_resumes_and_replays(sample, db):
         )
         assert api.verify().rows == []
         assert len(list(api.training("table").rows)) == 20
-        with pytest.raises(ArenaError, match="arena trust agent@1"):
+        with pytest.raises(ArenaError, match=r"trust\(.agent@1"):
             api.run(["agent"], games=1)
         api.trust("agent")
         assert [row["policy"] for row in api.grade(against="random", games=5).records()] == [

@@ -21,7 +21,7 @@ from arena.importers.layout import Layout
 from arena.importers.read import from_files
 from arena.importers.records import from_tree
 from arena.importers.request import Request
-from arena.policy.valued import Valued
+from arena.policy.q_policy import QPolicy
 
 from support import TABLES, TTT, arbitrary, as_table, boards, free, mover, put, result, write_csv
 
@@ -100,7 +100,7 @@ def read(*contents, **options):
 
 
 def plays(imported):
-    return Valued(TTT, imported.artifact).probabilities(TABLES.states)
+    return QPolicy(TTT, imported.artifact).probabilities(TABLES.states)
 
 
 P = pickle.dumps

@@ -113,7 +113,7 @@ def test_a_one_seat_policy_is_scheduled_in_that_seat_alone(api, tmp_path):
 def test_a_name_can_be_run_again_but_not_given_to_other_matches(api):
     api.run(["random"], games=5, name="cup")
     api.run(["random"], games=5, name="cup")
-    with pytest.raises(ArenaError, match="another --name"):
+    with pytest.raises(ArenaError, match="another `name`"):
         api.run(["random"], games=6, name="cup")
     assert api.tournaments()["name"].tolist() == ["cup"]
 

@@ -141,8 +141,8 @@ def test_the_summary_of_training_names_rewards_and_results(cli):
         ("q-table", {"planning": 10, "learning_rate": 0.1}, "no effect"),
         ("q-table", {"checkpoint_every": 0}, "checkpoint"),
         ("q-table", {"start_from": "random"}, "not a table"),
-        ("network", {"layers": "8,x"}, "--layers"),
-        ("network", {"device": "abacus", "episodes": 1}, "--device cpu"),
+        ("network", {"layers": "8,x"}, "`layers`"),
+        ("network", {"device": "abacus", "episodes": 1}, "device=.cpu"),
     ],
 )
 def test_bad_settings_are_refused(api, kind, settings, message):

@@ -11,10 +11,10 @@ from arena.api.base import PathLike, T
 from arena.core.errors import require
 from arena.core.table import Record
 from arena.envs.base import Environment
-from arena.envs.compiled import compiled
 from arena.envs.registry import make
+from arena.envs.tabular import tabular
 from arena.exact.forward import evaluate
-from arena.play.field import Field
+from arena.play.sampler import MatchSampler
 from arena.policy.baselines import BASELINES
 from arena.policy.loading import tabulate
 from arena.reports import comparisons
@@ -25,7 +25,7 @@ from arena.store import history, tournaments
 from arena.store.policies import Version
 from arena.tournament import pairs, schedule
 from arena.tournament.pairs import never_varies
-from arena.workers.crew import Crew, Where
+from arena.workers.executor import Executor, Where
 
 _OPENING_DEPTH = 6
 
@@ -91,7 +91,7 @@ class Analysis(Audits[T]):
 
         With `sprt`, two Elo differences, pairs of games are played until the test decides, up to `games`.
         """
-        crew, (one, other) = Crew(**where), map(self._roster().one, (policy, opponent))
+        executor, (one, other) = Executor(**where), map(self._roster().one, (policy, opponent))
         names.require_wins(rules := names.environment(env, [one, other]), "A head-to-head score")
         for version in (one, other):
             both = version.plays(0) and version.plays(1)
@@ -101,29 +101,33 @@ class Analysis(Audits[T]):
             )
         test, players = (
             Sprt(*sprt, alpha, beta, model) if sprt else None,
-            self._load([one, other], rules, crew.device),
+            self._load([one, other], rules, executor.device),
         )
         if (
-            compiled(rules)
+            tabular(rules)
             and all(player.positional for player in players)
             and not (sample or test or openings)
         ):
-            seatings = self._seatings([one], [other], rules, games, seed, crew)
+            seatings = self._seatings([one], [other], rules, games, seed, executor)
             return self._table(comparisons.compare(seatings, one, other))
         lines = self._openings(openings, rules, seed)
-        if openings is None and not rules.has_chance and never_varies(Field(rules, players)):
+        if openings is None and not rules.has_chance and never_varies(MatchSampler(rules, players)):
             lines = self._openings(min(_OPENING_DEPTH, rules.step_limit // 4 + 1), rules, seed)
             self._note(
                 f"These two would repeat one game, so they start from {len(lines or ()):,} random --openings."
             )
-        if lines and len(lines) < games and never_varies(Field(rules, players, lines), len(lines)):
+        if (
+            lines
+            and len(lines) < games
+            and never_varies(MatchSampler(rules, players, lines), len(lines))
+        ):
             games = len(lines)  # a second round of the openings would be no new evidence
         lineups = schedule.gauntlet([one], [other], rules)
         at_first = min(games, pairs.FIRST_ROUND) if test else games
         tournament = schedule.open_tournament(self._db, rules, lineups, at_first, seed, None, lines)
         extra: Record = {}
         if test:
-            decision = pairs.sequential(self._db, tournament, test, games, crew, self._progress)
+            decision = pairs.sequential(self._db, tournament, test, games, executor, self._progress)
             counts, (low, high) = decision.counts, test.bounds
             extra = {
                 "accepted": decision.accepted,
@@ -133,7 +137,7 @@ class Analysis(Audits[T]):
                 **vars(test),
             }
         else:
-            self._finish(tournament, crew)
+            self._finish(tournament, executor)
             counts = (
                 np.bincount(pairs.pair_points(self._db, tournament), minlength=5).tolist()
                 if lines
@@ -162,7 +166,7 @@ class Analysis(Audits[T]):
             "Name a policy.",
         )
         rules, panel = self._panel(versions, against, env)
-        seatings = self._seatings(versions, panel, rules, games, seed, Crew(**where))
+        seatings = self._seatings(versions, panel, rules, games, seed, Executor(**where))
         return self._plotted("progress", comparisons.progress(seatings, versions, panel), plot)
 
     def groups(
@@ -188,7 +192,7 @@ class Analysis(Audits[T]):
             self._note(
                 "Each version counts as a run. If some are checkpoints of one run, give bare names instead."
             )
-        seatings = self._seatings(runs, panel, rules, games, seed, Crew(**where))
+        seatings = self._seatings(runs, panel, rules, games, seed, Executor(**where))
         return self._table(comparisons.seed_groups(seatings, members, panel))
 
     def _panel(
@@ -201,7 +205,7 @@ class Analysis(Audits[T]):
         return rules, panel or self._default_panel(rules)
 
     def _default_panel(self, env: Environment) -> list[Version]:
-        return self._roster().entrants(BASELINES) if compiled(env) else self._ladder(env)
+        return self._roster().entrants(BASELINES) if tabular(env) else self._ladder(env)
 
     def _seatings(
         self,
@@ -210,18 +214,18 @@ class Analysis(Audits[T]):
         env: Environment,
         games: int,
         seed: int,
-        crew: Crew,
+        executor: Executor,
     ) -> Seatings:
         """Exact scores if there can be any, and otherwise those of a gauntlet, which is played and stored."""
         lineups = schedule.gauntlet(candidates, panel, env)
         entrants = {version.hash: version for version in (*candidates, *panel)}
         players = self._load(list(entrants.values()), env)
         if (
-            (tables := compiled(env)) is None
+            (tables := tabular(env)) is None
             or not lineups
             or not all(player.positional for player in players)
         ):
-            return pooled(self._play(env, lineups, games, seed, crew))
+            return pooled(self._play(env, lineups, games, seed, executor))
         places = {one: place for place, one in enumerate(entrants)}
         seated = np.array([[places[version.hash] for version in lineup] for lineup in lineups])
         outcomes = evaluate(tables, tabulate(players, tables), seated).outcomes

@@ -12,7 +12,7 @@ from arena.core.arrays import Floats
 from arena.core.errors import ArenaError, require
 from arena.core.files import small_text
 from arena.envs.base import Environment, States, split_moves
-from arena.envs.compiled import compiled
+from arena.envs.tabular import tabular
 from arena.policy.baselines import BASELINES
 from arena.policy.loading import tabulate
 from arena.reports import ladder
@@ -20,7 +20,7 @@ from arena.reports.audit import Audit
 from arena.reports.position import inspect
 from arena.store.policies import Version
 from arena.tournament import schedule
-from arena.workers.crew import Crew, Where
+from arena.workers.executor import Executor, Where
 
 
 class Audits(Tournaments[T]):
@@ -44,10 +44,14 @@ class Audits(Tournaments[T]):
         player = self._player(version, rules)
         if positions is not None:
             return self._table(ladder.solved(rules, version, player, small_text(Path(positions))))
-        crew = Crew(**where)
-        if rules.seats == 2 and not (compiled(rules) and player.positional):
+        executor = Executor(**where)
+        if rules.seats == 2 and not (tabular(rules) and player.positional):
             played = self._play(
-                rules, schedule.gauntlet([version], self._ladder(rules), rules), games, seed, crew
+                rules,
+                schedule.gauntlet([version], self._ladder(rules), rules),
+                games,
+                seed,
+                executor,
             )
             return self._table(ladder.ladder(rules, version, played))
         return self._table(self._audit(version, env).summary(self._tables(rules)))
@@ -98,7 +102,7 @@ class Audits(Tournaments[T]):
             for one, own in zip(others, self._load(others, env), strict=True)
             if own.positional
         }
-        tables = compiled(env)
+        tables = tabular(env)
         return (
             dict(zip(listed, tabulate([*listed.values()], tables), strict=True)) if tables else {}
         )
@@ -106,7 +110,7 @@ class Audits(Tournaments[T]):
     def _audit(self, policy: str | Version, env: str | None) -> Audit:
         version = self._roster().one(policy)
         rules = names.environment(env, [version])
-        if (tables := compiled(rules)) is None:
+        if (tables := tabular(rules)) is None:
             raise ArenaError(
                 f"{rules.spec} is too large for exact figures. `arena run` gives sampled ones."
             )

@@ -10,7 +10,7 @@ from arena.api.names import Roster
 from arena.core.errors import require
 from arena.core.files import replacing
 from arena.core.progress import Progress, silent
-from arena.core.table import Table
+from arena.core.table import ResultTable
 from arena.envs.base import Environment
 from arena.policy.artifact import Artifact
 from arena.policy.base import Policy
@@ -54,7 +54,7 @@ class Base(ABC, Generic[T]):
         self.close()
 
     @abstractmethod
-    def _table(self, table: Table) -> T: ...
+    def _table(self, table: ResultTable) -> T: ...
 
     def _roster(self) -> Roster:
         """Only the baselines, if there is no database yet."""
@@ -104,7 +104,7 @@ class Base(ABC, Generic[T]):
             ours = not Path(file).is_file() or SIGNATURE.encode() in Path(file).read_bytes()
             require(ours, f"{file} exists, and is not a plot of arena's. Choose another name.")
 
-    def _plotted(self, kind: str, table: Table, file: PathLike | None) -> T:
+    def _plotted(self, kind: str, table: ResultTable, file: PathLike | None) -> T:
         if file is not None:
             from arena.reports import plots
 

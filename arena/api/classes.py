@@ -12,7 +12,7 @@ from arena.api.base import PathLike, T
 from arena.api.registry import Draft, Registry, read_draft
 from arena.core.errors import AmbiguousFileError, ArenaError, PolicyFileError, require
 from arena.core.parallel import in_order
-from arena.core.table import Table
+from arena.core.table import ResultTable
 from arena.envs.base import SEATS
 from arena.reports.faults import DOUBTFUL, faults
 from arena.reports.matches import described
@@ -20,7 +20,7 @@ from arena.store import classes, policies
 from arena.store.classes import Entry
 from arena.store.policies import Version
 from arena.tournament import schedule
-from arena.workers.crew import Crew, Where
+from arena.workers.executor import Executor, Where
 
 _READING = (
     "key",
@@ -103,7 +103,7 @@ class Classes(Registry[T], Analysis[T]):
                 )
                 return f"It can be read in several ways, such as {choices}. Say which in {submission.name}.toml."
             except ArenaError as error:
-                return " ".join(str(error).removeprefix("Cannot register ").split())
+                return " ".join(error.message.removeprefix("Cannot register ").split())
 
         rows, entries = list[list[object]](), {}
         for number, (submission, draft) in enumerate(
@@ -142,7 +142,7 @@ class Classes(Registry[T], Analysis[T]):
                 f"No longer in the folder, and so not in the class: {', '.join(gone)}. Their policies stay."
             )
         return self._table(
-            Table(("policy", "version", "kind", "status", "reason"), rows, {"class": name})
+            ResultTable(("policy", "version", "kind", "status", "reason"), rows, {"class": name})
         )
 
     def grade(
@@ -162,7 +162,7 @@ class Classes(Registry[T], Analysis[T]):
         in the class's round robin, its faults, and whom it plays identically to."""
         from arena.reports import grades
 
-        crew = Crew(**where)
+        executor = Executor(**where)
         with self._db.read() as connection:
             name, entries = classes.members(connection, name and name.rstrip("/"))
             stored = {version.id: version for version in policies.versions(connection)}
@@ -187,12 +187,12 @@ class Classes(Registry[T], Analysis[T]):
         stages = {"panel": (schedule.gauntlet(entrants, panel, rules), games)} if panel else {}
         stages["class"] = league, class_games if panel else games
         matches = [
-            self._play(rules, lineups, each, seed, crew, f"{name}-{stage}")
+            self._play(rules, lineups, each, seed, executor, f"{name}-{stage}")
             for stage, (lineups, each) in stages.items()
             if lineups
         ]
         if replay_timeouts:
-            self._replay([match for stage in matches for match in stage], crew)
+            self._replay([match for stage in matches for match in stage], executor)
             matches = [
                 self._matches_of(self._tournament(stage[0]["tournament_id"])) for stage in matches
             ]

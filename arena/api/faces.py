@@ -8,7 +8,7 @@ from arena.api.lab import Lab
 from arena.api.playing import Playing
 from arena.api.report import Reports
 from arena.api.upkeep import Upkeep
-from arena.core.table import Table
+from arena.core.table import ResultTable
 from arena.tournament.schedule import NameTakenError
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class Calls(Lab[T], Classes[T], Reports[T], Playing[T], Upkeep[T]):
 class Arena(Calls["pd.DataFrame"]):
     """A database of policies and games. Tables are DataFrames, with facts about the whole in their `attrs`."""
 
-    def _table(self, table: Table) -> "pd.DataFrame":
+    def _table(self, table: ResultTable) -> "pd.DataFrame":
         import pandas as pd
 
         frame = pd.DataFrame(list(table.rows), columns=list(table.fields))
@@ -43,8 +43,8 @@ class Arena(Calls["pd.DataFrame"]):
         return frame
 
 
-class Rows(Calls[Table]):
+class Rows(Calls[ResultTable]):
     """Leaves tables as they are, so that they stream and pandas is never loaded."""
 
-    def _table(self, table: Table) -> Table:
+    def _table(self, table: ResultTable) -> ResultTable:
         return table

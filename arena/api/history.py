@@ -9,7 +9,7 @@ from typing import Literal, TypedDict, Unpack
 from arena.api.base import Base, T
 from arena.api.names import Roster
 from arena.core.errors import ArenaError, require, unknown, whole
-from arena.core.table import Record, Table
+from arena.core.table import Record, ResultTable
 from arena.envs.base import SEATS, split_moves
 from arena.reports import games, matches
 from arena.reports.games import GameFilter
@@ -128,7 +128,7 @@ def _check_names(filters: MatchFilters, known: frozenset[str]) -> None:
         raise unknown("filter", name, known, f"Choose from {', '.join(sorted(known))}.")
 
 
-def _limited(table: Table, limit: int | None) -> Table:
+def _limited(table: ResultTable, limit: int | None) -> ResultTable:
     """Reading the first row at once means that a bad filter fails before any output."""
     require(limit is None or 0 <= limit < 2**62, f"The limit must be zero or more, not {limit}.")
     rows = islice(table.rows, None if limit is None else whole(limit, "The limit"))

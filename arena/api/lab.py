@@ -24,7 +24,7 @@ from arena.store import policies
 from arena.store.policies import Version
 from arena.training.learner import Curves, Job
 from arena.training.settings import resolve
-from arena.workers.crew import check_workers
+from arena.workers.executor import check_workers
 
 MAX_CHECKPOINTS = 1000
 _FRAMES = 40

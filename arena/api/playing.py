@@ -7,7 +7,7 @@ from arena.api import names
 from arena.api.base import Base, T
 from arena.core.errors import require, whole
 from arena.core.luck import check_seed
-from arena.envs.compiled import compiled
+from arena.envs.tabular import tabular
 from arena.play.single import SingleGame
 from arena.reports.position import inspect
 from arena.store.policies import Version
@@ -42,7 +42,7 @@ class Playing(Base[T]):
         roster = self._roster()
         version = _seated(roster, policy)
         if not (version and version.plays(game.seat)):
-            version = roster.one("perfect" if compiled(game.env) else "naive")
+            version = roster.one("perfect" if tabular(game.env) else "naive")
         return self._table(inspect(game.env, version, self._player(version, game.env), game.states))
 
 

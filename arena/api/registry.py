@@ -52,7 +52,7 @@ def read_draft(
         try:
             imported = from_files(files, request)
         except PolicyFileError as error:
-            error.args = (f"Cannot register {origin or sources[0]}: {error}",)
+            error.args = (f"Cannot register {origin or sources[0]}: {error.message}",)
             raise
     else:
         from arena.importers.live import from_object

@@ -9,10 +9,10 @@ from arena.api.base import PathLike, T
 from arena.api.history import GameFilters, History
 from arena.core.errors import require
 from arena.core.files import replacing
-from arena.core.table import Record, Table
+from arena.core.table import Record, ResultTable
 from arena.envs.base import Environment
-from arena.envs.compiled import compiled
 from arena.envs.registry import make
+from arena.envs.tabular import tabular
 from arena.reports import games, scenes, training
 from arena.reports.faults import faults
 from arena.reports.matches import matrix
@@ -86,7 +86,7 @@ class Reports(Analysis[T], History[T]):
             ranked = [f"{match['first']}@{match['first_version']}" for match in best]
         versions = list(map(self._roster().one, ranked))
         own = [version for version in versions if version.kind != "baseline"] or versions
-        exact = (one for one in own if compiled(env) and self._player(one, env).positional)
+        exact = (one for one in own if tabular(env) and self._player(one, env).positional)
         return list(islice(exact, _AUDITED))
 
     def _film(self, **filters: Unpack[GameFilters]) -> Record:
@@ -94,7 +94,7 @@ class Reports(Analysis[T], History[T]):
         return {**game, "film": scenes.film(env, game["actions"], positions)}
 
     def _chart(self, versions: list[Version], env: Environment) -> Record | None:
-        if not (versions and (tables := compiled(env)) and tables.positions <= scenes.MAX_CHARTED):
+        if not (versions and (tables := tabular(env)) and tables.positions <= scenes.MAX_CHARTED):
             return None
         players = {
             rules: dict(zip(map(str, versions), self._load(versions, rules), strict=True))
@@ -106,7 +106,7 @@ class Reports(Analysis[T], History[T]):
         }
         return {**scenes.chart(positional, None, whole=True), "seats": seats_by_name(versions, env)}
 
-    def _training_plots(self, versions: list[Version]) -> list[Table]:
+    def _training_plots(self, versions: list[Version]) -> list[ResultTable]:
         with self._db.read() as connection:
             packed = [(version, policies.curves_of(connection, version)) for version in versions]
         return [training.plotted(version, Curves.unpack(data)) for version, data in packed if data]

@@ -12,7 +12,7 @@ from arena.api.faces import Rows
 from arena.api.report import seats_by_name, variants
 from arena.core.errors import GamesNeededError, LimitError, NotFoundError, require
 from arena.core.luck import Luck, check_seed
-from arena.core.table import Record, Table
+from arena.core.table import Record, ResultTable
 from arena.envs.base import Ending, Environment, split_moves
 from arena.envs.registry import make, passes_settings_on
 from arena.policy.base import Policy
@@ -22,7 +22,7 @@ from arena.reports.position import inspect
 from arena.store import history, tournaments
 from arena.store.policies import Version
 from arena.tournament.schedule import Lineup
-from arena.workers.crew import Crew
+from arena.workers.executor import Executor
 
 MAX_ENTRANTS, MAX_GAMES, MAX_QUEUE = 200, 100_000_000, 20
 MAX_SEARCH = {"mcts": 10_000, "minimax": 8}
@@ -148,7 +148,7 @@ class Service(Rows):
     def film(self, match: int, number: int) -> Record:
         return self._film(match=match, number=number)
 
-    def curves(self, policy: str) -> list[Table]:
+    def curves(self, policy: str) -> list[ResultTable]:
         return self._training_plots([self.version(policy)])
 
     def _require_room(self) -> None:
@@ -175,7 +175,7 @@ class Service(Rows):
         lineups: Sequence[Lineup],
         games: int,
         seed: int,
-        crew: Crew,
+        executor: Executor,
         label: str = "panel",
     ) -> list[Record]:
         """The longest stored match of each lineup."""

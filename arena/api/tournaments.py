@@ -10,7 +10,7 @@ from arena.api.base import Base, PathLike, T
 from arena.core.errors import require, whole
 from arena.core.files import small_text
 from arena.core.luck import digest
-from arena.core.table import Record, Table
+from arena.core.table import Record, ResultTable
 from arena.envs.base import SEATS, Environment
 from arena.play.openings import Lines, random_lines, read_lines
 from arena.reports.faults import faults, in_doubt
@@ -22,7 +22,7 @@ from arena.store.tournaments import Tournament
 from arena.tournament import runner, schedule
 from arena.tournament.schedule import Lineup
 from arena.tournament.verify import verify
-from arena.workers.crew import Crew, Where
+from arena.workers.executor import Executor, Where
 
 
 class Tournaments(Base[T]):
@@ -40,10 +40,12 @@ class Tournaments(Base[T]):
         **where: Unpack[Where],
     ) -> T:
         """Play `games` in every seating, or only `against` a panel, and give the matrix. Stored games are reused."""
-        crew = Crew(**where)
+        executor = Executor(**where)
         self._check_plot(plot)
-        tournament = self._open(policies, against, env, games, seed, name, openings, crew.device)
-        return self._plotted("matrix", self._finish(tournament, crew), plot)
+        tournament = self._open(
+            policies, against, env, games, seed, name, openings, executor.device
+        )
+        return self._plotted("matrix", self._finish(tournament, executor), plot)
 
     def resume(
         self,
@@ -56,10 +58,10 @@ class Tournaments(Base[T]):
 
         With `replay_timeouts`, matches with forfeits that may have been the machine's fault are played again.
         """
-        crew, chosen = Crew(**where), self._tournament(tournament)
+        executor, chosen = Executor(**where), self._tournament(tournament)
         if replay_timeouts:
-            self._replay(self._matches_of(chosen), crew)
-        return self._table(self._finish(chosen, crew, new=False))
+            self._replay(self._matches_of(chosen), executor)
+        return self._table(self._finish(chosen, executor, new=False))
 
     def faults(self, tournament: str | int | None = None) -> T:
         """A row for each policy and kind of fault by which it forfeited games of a tournament."""
@@ -140,7 +142,7 @@ class Tournaments(Base[T]):
         lineups: Sequence[Lineup],
         games: int,
         seed: int,
-        crew: Crew,
+        executor: Executor,
         label: str = "panel",
     ) -> list[Record]:
         """The matches that some figure needs. Asking again gives the same tournament."""
@@ -154,10 +156,10 @@ class Tournaments(Base[T]):
         tournament = schedule.open_tournament(
             self._db, env, lineups, games, seed, f"{label}-{settings[:8]}"
         )
-        self._finish(tournament, crew)
+        self._finish(tournament, executor)
         return self._matches_of(tournament)
 
-    def _replay(self, matches: Sequence[Record], crew: Crew) -> None:
+    def _replay(self, matches: Sequence[Record], executor: Executor) -> None:
         again = [match for match in matches if in_doubt(self._db, match)]
         doubted, ids = (
             {match["series"] for match in again},
@@ -169,7 +171,7 @@ class Tournaments(Base[T]):
             )
             sharing = tournaments.forget(connection, list(doubted))
         for tournament in sorted(sharing):
-            runner.finish(self._db, self._tournament(tournament), crew, self._progress)
+            runner.finish(self._db, self._tournament(tournament), executor, self._progress)
         self._note(
             f"Played {len(doubted):,} matches again, for each tournament that includes them."
         )
@@ -177,8 +179,8 @@ class Tournaments(Base[T]):
     def _matches_of(self, tournament: Tournament) -> list[Record]:
         return list(history.find(self._db, history.Filter(tournament=tournament.id)))
 
-    def _finish(self, tournament: Tournament, crew: Crew, new: bool = True) -> Table:
-        work = runner.finish(self._db, tournament, crew, self._progress)
+    def _finish(self, tournament: Tournament, executor: Executor, new: bool = True) -> ResultTable:
+        work = runner.finish(self._db, tournament, executor, self._progress)
         table = matrix(self._db, tournament)
         total = len(list(table.rows))
         table.about.update(played=work.games, reused=total - work.matches)

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from arena.core.messages import for_terminal
+
 if TYPE_CHECKING:
     from rich.progress import Progress
 
@@ -67,7 +69,7 @@ def options(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
     return apply
 
 
-crew_options = options(
+executor_options = options(
     click.option(
         "--workers",
         type=int,
@@ -90,7 +92,7 @@ def playing_options(games: int = 10_000) -> Callable[[Command], Command]:
         click.option(
             "--seed", default=0, show_default=True, help="The same seed gives the same games."
         ),
-        crew_options,
+        executor_options,
     )
 
 
@@ -115,7 +117,7 @@ def again() -> str:
 
 def note(text: str) -> None:
     _BAR.stop()
-    click.echo(text, err=True)
+    click.echo(for_terminal(text), err=True)
 
 
 def connect() -> "Rows":

@@ -11,12 +11,12 @@ from itertools import islice
 from pkgutil import resolve_name
 from typing import Any
 
-from arena.core.table import Table
+from arena.core.table import ResultTable
 
 _PAGE = 1000
 
 
-def show(table: Table, form: str, drawing: str, **extra: Any) -> None:
+def show(table: ResultTable, form: str, drawing: str, **extra: Any) -> None:
     """Print `table` in one of the formats. `drawing` is the "module:function" in `arena.cli.drawing` that makes the one
     for people, and takes `extra`. Naming it spares --help and the other formats all that it imports."""
     if form == "table":
@@ -31,7 +31,7 @@ def pages(rows: Iterable[Sequence[Any]]) -> Iterator[list[Sequence[Any]]]:
         yield page
 
 
-def _json(table: Table) -> None:
+def _json(table: ResultTable) -> None:
     sys.stdout.write("[")
     for number, page in enumerate(pages(table.rows)):
         records = json.dumps(
@@ -45,7 +45,7 @@ def _json(table: Table) -> None:
     sys.stdout.write("\n]\n")
 
 
-def _csv(table: Table) -> None:
+def _csv(table: ResultTable) -> None:
     csv.writer(sys.stdout, lineterminator="\n").writerow(_inert(table.fields))
     for page in pages(table.rows):
         text = io.StringIO()
@@ -64,7 +64,7 @@ def _inert(column: Sequence[Any]) -> Sequence[Any]:
     return [f"'{cell}" if cell in risky else cell for cell in column] if risky else column
 
 
-def _markdown(table: Table) -> None:
+def _markdown(table: ResultTable) -> None:
     heads = [name if name.isidentifier() else _escaped(name) for name in table.fields]
     sys.stdout.write(f"| {' | '.join(heads)} |\n|{' --- |' * len(table.fields)}\n")
     for page in pages(table.rows):

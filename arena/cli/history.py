@@ -7,7 +7,7 @@ import click
 
 from arena.cli.common import connect, format_option, options
 from arena.cli.formats import show
-from arena.core.table import Table
+from arena.core.table import ResultTable
 
 _SHOWN = 40
 
@@ -86,7 +86,11 @@ def replay(form: str, **filters: Any) -> None:
 
 
 def _list(
-    call: Callable[..., Table], drawing: str, limit: int | None, form: str, filters: dict[str, Any]
+    call: Callable[..., ResultTable],
+    drawing: str,
+    limit: int | None,
+    form: str,
+    filters: dict[str, Any],
 ) -> None:
     """A table for people is cut short, unless a limit is given. One row more tells whether any are left out."""
     most = _SHOWN if limit is None and form == "table" else None

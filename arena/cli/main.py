@@ -12,6 +12,7 @@ import arena
 from arena.cli.common import again
 from arena.cli.completion import completing
 from arena.core.errors import Interrupted, unknown
+from arena.core.messages import for_terminal
 
 _GROUPS = {
     "tournaments": ("demo", "run", "resume", "matrix", "standings", "tournaments", "envs"),
@@ -51,7 +52,7 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except arena.ArenaError as error:
-            raise click.ClickException(_without_passwords(str(error))) from error
+            raise click.ClickException(_without_passwords(for_terminal(error.message))) from error
         except click.ClickException as error:
             error.message = _without_passwords(error.message)  # type: ignore[misc]
             raise

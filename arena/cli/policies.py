@@ -17,7 +17,7 @@ from arena.cli.common import (
 )
 from arena.cli.formats import show
 from arena.core.errors import AmbiguousFileError
-from arena.core.table import Table
+from arena.core.table import ResultTable
 from arena.importers.options import CODE_OPTIONS, FILE_OPTIONS
 
 layout_options = options(
@@ -63,14 +63,14 @@ def register(form: str, **settings: Any) -> None:
     except AmbiguousFileError as error:
         if not sys.stdin.isatty():
             raise
-        note(str(error).rpartition("\n\n")[0] + "\n")
+        note(error.message.rpartition("\n\n")[0] + "\n")
         number = click.prompt(
             "Which is how it was trained?", type=click.IntRange(1, len(error.candidates)), err=True
         )
         version = api.register(**given(settings | dict(error.candidates[number - 1])))
     identity = {"name": version.name, "version": version.version or None, "hash": version.hash}
     rows = [identity | row for row in version.details["first_look"] or [{}]]
-    show(Table.of(list(rows[0]), rows, version=version), form, "reading:draw")
+    show(ResultTable.of(list(rows[0]), rows, version=version), form, "reading:draw")
     if settings["dry_run"]:
         note("Nothing was stored.")
 

@@ -55,7 +55,7 @@ def run(form: str, **settings: Any) -> None:
 @click.command()
 @common.tournament_argument
 @common.replay_option
-@common.crew_options
+@common.executor_options
 @format_option
 def resume(form: str, **settings: Any) -> None:
     """Finish a tournament that was stopped.

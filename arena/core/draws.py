@@ -12,7 +12,7 @@ _UNSURE = -1
 _MOST_LISTED = 12
 
 
-class Spreads:
+class GuideTable:
     """Numbered distributions over choices, of which the first `sure` are the single choices in order.
 
     `draw` gives what `pick` would, only faster. A guide has the choice for a distribution and the leading bits of a
@@ -47,8 +47,8 @@ def draw_evenly(support: Mask, luck: Luck) -> Ints:
 
 
 @cache
-def _subsets(actions: int) -> Spreads:
-    return Spreads(
+def _subsets(actions: int) -> GuideTable:
+    return GuideTable(
         thresholds((np.arange(1, 1 << actions)[:, None] >> np.arange(actions) & 1).astype(float)),
         sure=0,
     )

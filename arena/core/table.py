@@ -8,7 +8,7 @@ Record = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Table:
+class ResultTable:
     """Flat rows, and facts `about` the whole. `None` stands where a figure does not apply.
 
     `rows` may be a generator that reads the database page by page, and can then be read only once.
@@ -21,7 +21,7 @@ class Table:
     @classmethod
     def of(
         cls, fields: Sequence[str], records: Iterable[Mapping[str, Any]], /, **about: Any
-    ) -> "Table":
+    ) -> "ResultTable":
         return cls(fields, [[record[name] for name in fields] for record in records], about)
 
     def records(self) -> Iterator[Record]:

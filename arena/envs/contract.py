@@ -8,7 +8,7 @@ from arena.core.arrays import Array
 from arena.core.errors import require
 from arena.core.luck import Luck
 from arena.envs.base import Environment, Listable
-from arena.envs.compiled import compiled
+from arena.envs.tabular import tabular
 
 
 def check_environment(env: Environment, games: int = 100) -> None:
@@ -31,7 +31,7 @@ def check_environment(env: Environment, games: int = 100) -> None:
     once, again = _played(env, games), _played(env, games)
     repeats = len(once) == len(again) and all(map(np.array_equal, once, again))
     _holds(env, repeats, "all its randomness must come from `luck`")
-    if isinstance(env, Listable) and (tables := compiled(env)):
+    if isinstance(env, Listable) and (tables := tabular(env)):
         _holds(
             env,
             tables.positions <= env.positions,

@@ -11,8 +11,8 @@ from numba.extending import register_jitable
 from arena.core.arrays import Array
 from arena.core.errors import ArenaError
 from arena.envs.base import Environment, States
-from arena.envs.compiled import compiled
 from arena.envs.connect_four import ConnectFour, dropped, has_four, is_open
+from arena.envs.tabular import tabular
 
 GOING_ON = 2
 for _rule in (dropped, has_four, is_open):
@@ -38,7 +38,7 @@ def rules_of(env: Environment) -> Rules:
         )
         return Rules(env.actions, masks, np.zeros((0, 0, 2), np.int64))
     if (
-        (tables := compiled(env))
+        (tables := tabular(env))
         and env.seats == 2
         and tables.chances.shape[2] == 1
         and tables.midway is None
@@ -58,7 +58,7 @@ def rules_of(env: Environment) -> Rules:
 
 
 def positions_of(env: Environment, states: States) -> Array:
-    if isinstance(env, ConnectFour) or (tables := compiled(env)) is None:
+    if isinstance(env, ConnectFour) or (tables := tabular(env)) is None:
         return np.ascontiguousarray(states)
     return np.column_stack([tables.rows(states)[0], np.zeros(len(states), int)]).astype(np.uint64)
 

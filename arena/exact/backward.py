@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from arena.core.arrays import Floats, Ints, Mask, sums
-from arena.envs.compiled import Compiled
+from arena.envs.tabular import TabularEnv
 
 TOLERANCE = 1e-9
 _UNLIMITED = 50_000  # sweeps, which stop as soon as the values settle
@@ -22,14 +22,14 @@ class _Edges(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def _edges(env: Compiled) -> _Edges:
+def _edges(env: TabularEnv) -> _Edges:
     rows, choices, edges = env.transitions(np.arange(env.positions))
     moves = choices * env.positions + rows
     return _Edges(moves, edges, env.targets.take(edges).astype(np.intp), env.chances.take(edges))
 
 
-def backed_up(
-    env: Compiled,
+def value_iteration(
+    env: TabularEnv,
     rewards: Floats,
     seat: int,
     opponent: Floats | None = None,
@@ -65,36 +65,36 @@ def backed_up(
     return values, worth.T
 
 
-def from_start(env: Compiled, values: Floats) -> float:
+def from_start(env: TabularEnv, values: Floats) -> float:
     rows, chances = env.starts()
     return round(float(chances @ values[rows]), 12)
 
 
 @lru_cache(maxsize=64)
-def optimal_return(env: Compiled) -> float:
+def optimal_return(env: TabularEnv) -> float:
     """The most that the first seat can expect within the step limit, if it may go by the steps that are left."""
-    return from_start(env, backed_up(env, env.rewards[..., 0], seat=0)[0])
+    return from_start(env, value_iteration(env, env.rewards[..., 0], seat=0)[0])
 
 
 @lru_cache(maxsize=64)
-def perfect_values(env: Compiled) -> Floats:
+def perfect_values(env: TabularEnv) -> Floats:
     """What each action [positions, actions] is worth to the mover under best play with no step limit.
 
     An illegal one is worth minus infinity.
     """
-    worth = backed_up(env, env.rewards[..., 0], seat=0, steps=_UNLIMITED)[1][:, :-1]
+    worth = value_iteration(env, env.rewards[..., 0], seat=0, steps=_UNLIMITED)[1][:, :-1]
     return np.where(env.allowed, worth * (1 - 2 * env.movers[:, None]) + 0.0, -np.inf)
 
 
 @lru_cache(maxsize=64)
-def perfect_moves(env: Compiled) -> Mask:
+def perfect_moves(env: TabularEnv) -> Mask:
     """The moves that keep the value. Alone, only the quickest of those, since the others may go round for ever."""
     keeping = best(perfect_values(env))
     if env.seats > 1:
         return keeping
     delays = np.zeros(env.chances.shape)
     delays[: env.positions] = -1
-    worth = backed_up(env, delays, seat=0, allowed=keeping, steps=_UNLIMITED)[1][:, :-1]
+    worth = value_iteration(env, delays, seat=0, allowed=keeping, steps=_UNLIMITED)[1][:, :-1]
     return best(np.where(keeping, worth, -np.inf))
 
 

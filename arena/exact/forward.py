@@ -9,7 +9,7 @@ import numpy as np
 
 from arena.core.arrays import Floats, Ints, sums
 from arena.core.parallel import in_order
-from arena.envs.compiled import Compiled
+from arena.envs.tabular import TabularEnv
 
 _CELLS_AT_ONCE = 1 << 19
 _NEGLIGIBLE = 1e-18
@@ -30,7 +30,7 @@ class Figures:
     outcomes: Floats
 
 
-def evaluate(env: Compiled, tables: Sequence[Floats], lineups: Ints) -> Figures:
+def evaluate(env: TabularEnv, tables: Sequence[Floats], lineups: Ints) -> Figures:
     """Score `lineups` [lineups, seats] of indices into `tables`, each a policy's probabilities [positions, choices].
 
     Lineups are swept together, and moves that none of them makes are skipped. So sort them by their first seat.
@@ -58,7 +58,7 @@ def evaluate(env: Compiled, tables: Sequence[Floats], lineups: Ints) -> Figures:
     )
 
 
-def results(env: Compiled, table: Floats, opponent: Floats, seat: int) -> list[float]:
+def results(env: TabularEnv, table: Floats, opponent: Floats, seat: int) -> list[float]:
     """The chances that the policy `table` wins, draws and loses in `seat`."""
     outcomes: list[float] = (
         evaluate(env, [table, opponent], np.array([[seat, 1 - seat]])).outcomes[0].tolist()
@@ -66,14 +66,14 @@ def results(env: Compiled, table: Floats, opponent: Floats, seat: int) -> list[f
     return outcomes[::-1] if seat else outcomes
 
 
-def decisions(env: Compiled, table: Floats, opponent: Floats, seat: int) -> Floats:
+def decisions(env: TabularEnv, table: Floats, opponent: Floats, seat: int) -> Floats:
     """How often in a game the policy `table`, in `seat`, can expect to move in each position."""
     reached, _ = _sweep(env, _stacked([table, opponent]), np.array([[seat, 1 - seat]]))
     moves: Floats = reached[0, : env.positions] * (env.movers == seat)
     return moves
 
 
-def _figures(env: Compiled, reached: Floats, earned: Floats) -> tuple[Floats, ...]:
+def _figures(env: TabularEnv, reached: Floats, earned: Floats) -> tuple[Floats, ...]:
     ends, payoffs = reached[:, env.positions :], env.payoffs[env.positions :]
     lead = env.results[env.positions :, 0]
     first, second = ends @ (lead > 0), ends @ (lead < 0)
@@ -89,7 +89,7 @@ def _stacked(tables: Sequence[Floats]) -> Floats:
     return np.stack(tables).reshape(len(tables), -1).T.copy()
 
 
-def _sweep(env: Compiled, stack: Floats, lineups: Ints) -> tuple[Floats, Floats]:
+def _sweep(env: TabularEnv, stack: Floats, lineups: Ints) -> tuple[Floats, Floats]:
     """Expected visits to each row [lineups, rows], and expected rewards before the last move [lineups, seats]."""
     count = len(lineups)
     reached, earned = np.zeros((len(env.payoffs), count)), np.zeros((count, env.seats))
@@ -146,7 +146,7 @@ class _Transitions(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def _transitions(env: Compiled, packed_rows: bytes) -> tuple[list[_Transitions], Ints]:
+def _transitions(env: TabularEnv, packed_rows: bytes) -> tuple[list[_Transitions], Ints]:
     """Every sweep meets the same sets of rows, whatever the policies. With cycles they also recur within a sweep."""
     rows = np.frombuffer(packed_rows, np.intp)
     sources, choices, edges = env.transitions(rows)

@@ -3,27 +3,27 @@
 import numpy as np
 
 from arena.core.arrays import Floats, Ints, Mask
-from arena.envs.compiled import Compiled
-from arena.exact.backward import backed_up, from_start
+from arena.envs.tabular import TabularEnv
+from arena.exact.backward import from_start, value_iteration
 
 
-def losses(env: Compiled, seat: int) -> Mask:
+def losses(env: TabularEnv, seat: int) -> Mask:
     """The rows that end a game which `seat` lost."""
     lost: Mask = env.results[:, seat] < 0
     return lost
 
 
-def worst_case_loss(env: Compiled, table: Floats, seat: int) -> float:
+def worst_case_loss(env: TabularEnv, table: Floats, seat: int) -> float:
     """The highest chance that any opponent has of beating the policy in `seat`."""
     return _value(env, losses(env, seat)[env.targets].astype(float), 1 - seat, table)
 
 
-def best_response(env: Compiled, table: Floats, seat: int) -> float:
+def best_response(env: TabularEnv, table: Floats, seat: int) -> float:
     """The highest return that any opponent can expect against the policy in `seat`."""
     return _value(env, env.rewards[..., 1 - seat], 1 - seat, table)
 
 
-def exploitability(env: Compiled, table: Floats, seat: int) -> float:
+def exploitability(env: TabularEnv, table: Floats, seat: int) -> float:
     """How much more the best response earns against the policy than against perfect play."""
     return max(
         0.0,
@@ -31,12 +31,12 @@ def exploitability(env: Compiled, table: Floats, seat: int) -> float:
     )
 
 
-def _value(env: Compiled, rewards: Floats, seat: int, opponent: Floats | None) -> float:
-    return from_start(env, backed_up(env, rewards, seat, opponent)[0])
+def _value(env: TabularEnv, rewards: Floats, seat: int, opponent: Floats | None) -> float:
+    return from_start(env, value_iteration(env, rewards, seat, opponent)[0])
 
 
 def shortest_loss(
-    env: Compiled, table: Floats, seat: int
+    env: TabularEnv, table: Floats, seat: int
 ) -> tuple[list[int], list[int], float] | None:
     """The shortest game that the policy in `seat` can lose, and the likeliest of those, if there is any.
 

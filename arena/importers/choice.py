@@ -9,26 +9,26 @@ import numpy as np
 from arena.core.arrays import Floats
 from arena.core.errors import AmbiguousFileError, PolicyFileError
 from arena.envs.base import SEATS, Environment
-from arena.envs.compiled import Compiled, compiled
+from arena.envs.tabular import TabularEnv, tabular
 from arena.importers.layout import Layout, command_line
 from arena.policy.artifact import Artifact
 from arena.policy.baselines import against_random, same_play
-from arena.policy.valued import Valued, revised
+from arena.policy.q_policy import QPolicy, revised
 
 _POINT = 0.01
 _LISTED = 24
 
 
 @dataclass(frozen=True)
-class Reading:
+class Interpretation:
     layout: Layout
     artifact: Artifact
     env: Environment
 
-    def but(self, change: Layout) -> "Reading":
+    def but(self, change: Layout) -> "Interpretation":
         layout = change.over(self.layout)
         rule = layout.rule(self.artifact.settings["rule"]["ties"])
-        return Reading(
+        return Interpretation(
             layout,
             revised(self.env, self.artifact, rule, layout.seat_numbers(self.env.seats)),
             self.env,
@@ -40,7 +40,7 @@ class Reading:
 
     @cached_property
     def table(self) -> Floats:
-        return Valued(self.env, self.artifact).probabilities(self._tables.states)
+        return QPolicy(self.env, self.artifact).probabilities(self._tables.states)
 
     @cached_property
     def figures(self) -> Floats:
@@ -49,20 +49,20 @@ class Reading:
             [list(against_random(self._tables, self.table, seat).values()) for seat in self.seats]
         )
 
-    def plays_like(self, other: "Reading") -> bool:
+    def plays_like(self, other: "Interpretation") -> bool:
         if self.seats != other.seats or not np.allclose(self.figures, other.figures):
             return False
         return all(same_play(self._tables, self.table, other.table, seat) for seat in self.seats)
 
     def values_boards(self) -> bool:
         """Whether it values the board after a move, and so has nothing for an illegal one."""
-        return bool(np.isnan(Valued(self.env, self.artifact).values(self._tables.states)).any())
+        return bool(np.isnan(QPolicy(self.env, self.artifact).values(self._tables.states)).any())
 
     def upside_down(self, seat: int) -> bool:
         """Whether, where some moves win at once and others do not, a win is far more often lowest than highest."""
         env = self._tables
         wins = (env.rewards[: env.positions, :-1, 0, seat] > 0) & (env.movers == seat)[:, None]
-        values = np.where(env.allowed, Valued(self.env, self.artifact).values(env.states), np.nan)
+        values = np.where(env.allowed, QPolicy(self.env, self.artifact).values(env.states), np.nan)
         lowest, highest = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
         known = ~np.isnan(values)
         telling = (wins & known).any(axis=1) & (~wins & known).any(axis=1) & (lowest < highest)
@@ -72,25 +72,27 @@ class Reading:
         return bool(telling.sum() >= 20 and low.mean() > high.mean() + 0.4)
 
     @property
-    def _tables(self) -> Compiled:
-        tables = compiled(self.env)
+    def _tables(self) -> TabularEnv:
+        tables = tabular(self.env)
         assert tables
         return tables
 
 
-def settle(found: Iterable[tuple[Layout, Artifact]], told: Layout, env: Environment) -> Reading:
-    readings = [Reading(layout, artifact, env) for layout, artifact in found]
+def settle(
+    found: Iterable[tuple[Layout, Artifact]], told: Layout, env: Environment
+) -> Interpretation:
+    readings = [Interpretation(layout, artifact, env) for layout, artifact in found]
     if not readings:
         raise PolicyFileError(f"it has no entries for the {told.seats} seat. Leave out --seats.")
     readings = list({reading.artifact.hash: reading for reading in reversed(readings)}.values())[
         ::-1
     ]
-    if compiled(env):
+    if tabular(env):
         readings = [variant for reading in readings for variant in _by_sign(reading, told)]
-        distinct: list[list[Reading]] = []
+        distinct: list[list[Interpretation]] = []
         for variants in (_by_ties(reading, told) for reading in readings):
             alike = (seen for seen in distinct if len(seen) == len(variants))
-            if not any(all(map(Reading.plays_like, variants, seen)) for seen in alike):
+            if not any(all(map(Interpretation.plays_like, variants, seen)) for seen in alike):
                 distinct.append(variants)
         readings = [reading for variants in distinct for reading in variants]
     if len(readings) > 1:
@@ -98,7 +100,7 @@ def settle(found: Iterable[tuple[Layout, Artifact]], told: Layout, env: Environm
     return readings[0]
 
 
-def _by_sign(reading: Reading, told: Layout) -> list[Reading]:
+def _by_sign(reading: Interpretation, told: Layout) -> list[Interpretation]:
     """Values that look like the opponent's in one seat may be meant to be minimised there, or not used at all."""
     if reading.env.seats != 2 or told.values_for is not None:
         return [reading]
@@ -122,7 +124,7 @@ def _by_sign(reading: Reading, told: Layout) -> list[Reading]:
     return variants
 
 
-def _by_ties(reading: Reading, told: Layout) -> list[Reading]:
+def _by_ties(reading: Interpretation, told: Layout) -> list[Interpretation]:
     if told.ties or told.softmax:
         return [reading]
     variants = [reading.but(Layout(ties=ties)) for ties in ("random", "first", "last")]
@@ -134,7 +136,7 @@ def _by_ties(reading: Reading, told: Layout) -> list[Reading]:
     )
 
 
-def _question(readings: Sequence[Reading], env: Environment) -> AmbiguousFileError:
+def _question(readings: Sequence[Interpretation], env: Environment) -> AmbiguousFileError:
     stated = [reading.layout.over(Layout(seats="both")).options() for reading in readings]
     names = dict.fromkeys(name for own in stated for name in own)
     open_ = [name for name in names if len({own.get(name) for own in stated}) > 1]
@@ -145,12 +147,12 @@ def _question(readings: Sequence[Reading], env: Environment) -> AmbiguousFileErr
     else:
         columns, heading = ["return"], "exact return"
     lines = ["it can be read in ways that play differently, and does not say which is meant.\n"]
-    if compiled(env):
+    if tabular(env):
         lines.append(f"    {heading}, and the options")
     figures = []
     for number, (reading, options) in enumerate(zip(readings, candidates, strict=False), 1):
         wins = (
-            zip(reading.seats, reading.figures[:, 0].tolist(), strict=True) if compiled(env) else ()
+            zip(reading.seats, reading.figures[:, 0].tolist(), strict=True) if tabular(env) else ()
         )
         figures.append(own := {columns[seat]: win for seat, win in wins})
         scores = "".join(_score(own, column) for column in columns) if own else ""

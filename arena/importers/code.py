@@ -14,10 +14,10 @@ import numpy as np
 from arena.core.errors import PolicyFileError
 from arena.core.luck import Luck
 from arena.envs.base import SEATS, Environment
-from arena.envs.compiled import Compiled, compiled
+from arena.envs.tabular import TabularEnv, tabular
 from arena.importers.layout import Layout
 from arena.importers.limits import MAX_FILE_BYTES, within
-from arena.play.field import Field, Span
+from arena.play.sampler import MatchSampler, Span
 from arena.policy.agent import HOSTS, Agent, code_artifact, files_of, with_table
 from arena.policy.artifact import Artifact
 from arena.policy.baselines import baseline_policy
@@ -133,10 +133,10 @@ def tried(
     artifact = replace(
         artifact, settings={**artifact.settings, "entry": (entry := _entry(artifact))}
     )
-    if entry == "probabilities" and (tables := compiled(env)):
+    if entry == "probabilities" and (tables := tabular(env)):
         return _tabulated(artifact, tables), Counter()
     field, causes, moved = (
-        Field(env, [Agent(env, artifact), baseline_policy("random", env)]),
+        MatchSampler(env, [Agent(env, artifact), baseline_policy("random", env)]),
         Counter[str](),
         False,
     )
@@ -163,7 +163,7 @@ def _entry(artifact: Artifact) -> str:
         ) from error
 
 
-def _tabulated(artifact: Artifact, tables: Compiled) -> Artifact:
+def _tabulated(artifact: Artifact, tables: TabularEnv) -> Artifact:
     """Ask about every position twice, in different orders, to hold it to going by the position alone."""
     env = tables.rules
     states, answers = tables.states[np.isin(tables.movers, artifact.settings["seats"])], []

@@ -17,8 +17,8 @@ from arena.importers.request import Request
 from arena.importers.text import Sheet
 from arena.policy.artifact import Artifact
 from arena.policy.network import Encoding
-from arena.policy.rule import Rule
-from arena.policy.valued import Valued, network_artifact, table_artifact
+from arena.policy.q_policy import QPolicy, network_artifact, table_artifact
+from arena.policy.selection import ActionSelection
 
 _MANIFEST = "arena"
 
@@ -77,7 +77,7 @@ def env_of(tree: Any) -> str | None:
 
 def _layout(settings: Any) -> Layout:
     seats = SEATS[settings["seats"][0]] if len(settings["seats"]) == 1 else "both"
-    return Layout.of({**asdict(Rule(**settings["rule"])), "seats": seats})
+    return Layout.of({**asdict(ActionSelection(**settings["rule"])), "seats": seats})
 
 
 def read_back(tree: Any, request: Request) -> Artifact | None:
@@ -100,7 +100,7 @@ def read_back(tree: Any, request: Request) -> Artifact | None:
             artifact = network_artifact(
                 env, settings["layers"], arrays, Encoding(**settings["encoding"]), rule, seats
             )
-        Valued(env, artifact).probabilities(env.position(""))
+        QPolicy(env, artifact).probabilities(env.position(""))
     except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
         raise PolicyFileError(
             "it is an export of arena's that has been changed or damaged. Export it again."

@@ -15,7 +15,7 @@ from arena.core.files import small_text
 from arena.envs.base import SEATS
 from arena.importers.keys import symbol
 from arena.policy.network import ACTIVATIONS
-from arena.policy.rule import Rule
+from arena.policy.selection import ActionSelection
 
 NUMBERINGS = ("from-0", "from-1", "row-column", "column-row")
 FORM_OPTIONS = (
@@ -110,14 +110,14 @@ class Layout:
         gaps: dict[str, Any] = dict.fromkeys(names)
         return replace(self, **gaps)
 
-    def rule(self, ties: str = "random") -> Rule:
+    def rule(self, ties: str = "random") -> ActionSelection:
         stated = (
             self.over(Layout(ties=ties)) if self.softmax is None else replace(self, ties="random")
         )
-        return Rule(
+        return ActionSelection(
             **{
                 field.name: value
-                for field in fields(Rule)
+                for field in fields(ActionSelection)
                 if (value := getattr(stated, field.name)) is not None
             }
         )

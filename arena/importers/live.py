@@ -15,8 +15,8 @@ from arena.core.arrays import Array, Floats, Ints
 from arena.core.errors import ArenaError, PolicyFileError, require
 from arena.envs.base import Environment
 from arena.envs.board import BoardGame
-from arena.envs.compiled import Compiled, compiled
 from arena.envs.registry import DEFAULT, make
+from arena.envs.tabular import TabularEnv, tabular
 from arena.importers.containers import extra
 from arena.importers.layout import Layout, Marks
 from arena.importers.networks import encoding_of
@@ -24,7 +24,7 @@ from arena.importers.read import from_trees
 from arena.importers.request import Imported, Request
 from arena.importers.weights import from_onnx
 from arena.policy.network import action_values
-from arena.policy.valued import table_artifact
+from arena.policy.q_policy import table_artifact
 
 _OWN_OTHER = Marks("0", "1", "-1", relative=True)
 _BATCH = 512
@@ -36,10 +36,10 @@ def from_object(source: Any, encoder: Callable[[Any], Any] | None, request: Requ
         try:
             return from_trees([_plain(source, torch)], f"a Python {type(source).__name__}", request)
         except PolicyFileError as error:
-            error.args = (f"Cannot register this {type(source).__name__}: {error}",)
+            error.args = (f"Cannot register this {type(source).__name__}: {error.message}",)
             raise
     env, told = make(request.env or DEFAULT), request.told
-    if (tables := compiled(env)) is None:
+    if (tables := tabular(env)) is None:
         if not (torch and isinstance(source, torch.nn.Module)) or encoder:
             raise ArenaError(
                 f"{env.spec} has too many positions to list, so a function or an encoder cannot be kept as a table. "
@@ -96,8 +96,13 @@ def _exported(module: Any, env: Environment, told: Layout) -> bytes:
             _head(network(sample), 2, env.actions)
             file = io.BytesIO()
             torch.onnx.export(
-                network, (sample,), file, input_names=["x"], dynamic_axes={"x": [0]}, dynamo=False
-            )  # type: ignore[arg-type]
+                network,
+                (sample,),
+                file,  # type: ignore[arg-type]
+                input_names=["x"],
+                dynamic_axes={"x": [0]},
+                dynamo=False,
+            )
             return file.getvalue()
     raise ArenaError(
         f"The module does not take {flat.shape[1]} inputs, or cannot be exported. Export it to ONNX yourself."
@@ -143,7 +148,7 @@ def _mark(symbol: str) -> int | str | None:
 
 
 def _module_values(
-    module: Any, encoder: Callable[[Any], Any] | None, tables: Compiled, rows: Ints, told: Layout
+    module: Any, encoder: Callable[[Any], Any] | None, tables: TabularEnv, rows: Ints, told: Layout
 ) -> Floats:
     import torch
 
@@ -192,7 +197,7 @@ def _head(outputs: Any, batch: int, actions: int) -> Any:
 
 
 def _function_values(
-    function: Callable[..., Any], tables: Compiled, rows: Ints, told: Layout
+    function: Callable[..., Any], tables: TabularEnv, rows: Ints, told: Layout
 ) -> Floats:
     env = tables.rules
     boards = _observations(env.observe(tables.states[rows]), tables.movers[rows], told, env)

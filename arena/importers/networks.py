@@ -14,7 +14,7 @@ from arena.importers.layout import FORM_OPTIONS, Layout, Marks
 from arena.importers.weights import Stack
 from arena.policy.artifact import Artifact
 from arena.policy.network import ACTIVATIONS, Encoding, forward, usual_encoding
-from arena.policy.valued import network_artifact
+from arena.policy.q_policy import network_artifact
 
 _USUAL_MARKS = [
     Marks("0", *pair, relative)

@@ -11,8 +11,8 @@ import numpy as np
 from arena.core.errors import PolicyFileError
 from arena.envs.base import SEATS, Environment
 from arena.envs.board import BoardGame
-from arena.envs.compiled import compiled
 from arena.envs.registry import DEFAULT, make
+from arena.envs.tabular import tabular
 from arena.importers import containers, export, networks, tables
 from arena.importers.boards import BoardTable
 from arena.importers.choice import settle
@@ -23,7 +23,7 @@ from arena.importers.search import Part, Search
 from arena.importers.solo import StateTable
 from arena.importers.weights import Stack
 from arena.policy.artifact import Artifact
-from arena.policy.valued import Valued, table_artifact
+from arena.policy.q_policy import QPolicy, table_artifact
 
 
 def from_files(contents: Sequence[bytes], request: Request) -> Imported:
@@ -112,13 +112,13 @@ def _network_pair(
     """A network for each seat becomes one table."""
     stacks = [part for part in parts if isinstance(part, Stack)]
     alike = len(stacks) == len(parts) and described(stacks[0]) == described(stacks[-1])
-    if not (alike and env.seats > 1 and (listed := compiled(env))):
+    if not (alike and env.seats > 1 and (listed := tabular(env))):
         raise PolicyFileError(
             "these two cannot be joined into one policy. Register each alone, with --seats."
         )
     firsts, seconds = (networks.readings(stack, told, env) for stack in (stacks[0], stacks[-1]))
     for (layout, first), (_, second) in zip(firsts, seconds, strict=True):
-        one, two = (Valued(env, artifact).values(listed.states) for artifact in (first, second))
+        one, two = (QPolicy(env, artifact).values(listed.states) for artifact in (first, second))
         values = np.where((listed.movers == 0)[:, None], one, two)
         yield (
             layout,

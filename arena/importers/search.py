@@ -97,7 +97,7 @@ class Search:
                 size := _size(node)
             ) > self._fault_size:  # the largest part is most likely the policy
                 self._fault, self._fault_size = (
-                    PolicyFileError(f"at {path}, {error}") if path else error,
+                    PolicyFileError(f"at {path}, {error.message}") if path else error,
                     size,
                 )
 

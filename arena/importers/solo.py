@@ -7,7 +7,7 @@ import numpy as np
 
 from arena.core.arrays import Floats, Ints
 from arena.envs.base import Environment
-from arena.envs.compiled import compiled
+from arena.envs.tabular import tabular
 from arena.importers.boards import spread
 from arena.importers.keys import Column, NotATableError
 from arena.importers.records import Records
@@ -23,7 +23,7 @@ class StateTable:
 
 
 def state_table(records: Records, env: Environment) -> StateTable:
-    if (tables := compiled(env)) is None:
+    if (tables := tabular(env)) is None:
         raise NotATableError(
             f"{env.spec} has no list of states, so a table cannot play it. Register a network."
         )

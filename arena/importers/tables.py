@@ -12,12 +12,12 @@ from arena.core.arrays import Floats, Ints, Mask, find
 from arena.core.errors import PolicyFileError
 from arena.envs.base import SEATS, States
 from arena.envs.board import FIRST, SECOND, BoardGame
-from arena.envs.compiled import compiled
+from arena.envs.tabular import tabular
 from arena.importers.boards import BoardTable
 from arena.importers.layout import Layout, Marks
 from arena.policy.artifact import Artifact
 from arena.policy.network import after_move_values
-from arena.policy.valued import table_artifact
+from arena.policy.q_policy import table_artifact
 
 _USUAL_EMPTY = ["0", " ", "-", ".", "_", "None"]
 _USUAL_MARKS = ["X", "1", "O", "-1", "2"]
@@ -172,7 +172,7 @@ def _positions(
 @cache
 def _after_moves(env: BoardGame) -> Ints:
     """The sorted keys of the boards that a move can make."""
-    if (tables := compiled(env)) is None:
+    if (tables := tabular(env)) is None:
         raise PolicyFileError(
             f"it values boards, and {env.spec} has too many to list. Save a value for each action."
         )
@@ -314,7 +314,7 @@ def _entries(table: BoardTable, layout: Layout, seat: int, env: BoardGame) -> tu
     states, values = states[firsts], values[firsts]
     if not table.after_move:
         return states, values
-    if not (len(keys) and (tables := compiled(env))):
+    if not (len(keys) and (tables := tabular(env))):
         return states, np.empty((0, env.actions))
 
     def value(after: Ints, _: Ints) -> Floats:

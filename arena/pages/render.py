@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from arena.core.table import Table
+from arena.core.table import ResultTable
 from arena.envs.base import SEATS
 from arena.envs.registry import make
 from arena.reports import matches, wording
@@ -25,7 +25,7 @@ def _link(path: str, /, **query: object) -> str:
     return f"#/{path}?{urlencode({name: value for name, value in query.items() if value is not None}, doseq=True)}"
 
 
-def _plot(table: Table, kind: str) -> str:
+def _plot(table: ResultTable, kind: str) -> str:
     from arena.reports import plots
 
     return "data:image/png;base64," + base64.b64encode(plots.drawn(kind, table, "png")).decode()

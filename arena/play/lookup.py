@@ -5,17 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from arena.core.arrays import Floats, Ints
-from arena.core.draws import Spreads
+from arena.core.draws import GuideTable
 from arena.core.luck import Luck, splitmix64, thresholds
 from arena.envs.base import States
-from arena.envs.compiled import Compiled
+from arena.envs.tabular import TabularEnv
 from arena.play.engine import Chooser
 
 
 class Lookup:
     """Policies repeat a few distributions (one sure move, or a tie among some), so each distinct one gets a number."""
 
-    def __init__(self, env: Compiled, tables: Sequence[Floats]) -> None:
+    def __init__(self, env: TabularEnv, tables: Sequence[Floats]) -> None:
         """`tables` holds each policy's probabilities [positions, choices]."""
         self._choices = env.actions + 1
         numbers, bounds = zip(*(_distinct_rows(thresholds(table)) for table in tables), strict=True)
@@ -26,7 +26,7 @@ class Lookup:
         self._spreads = np.full((len(tables), len(env.payoffs)), env.no_move, np.int32)
         for policy, own in enumerate(numbers):
             self._spreads[policy, : env.positions] = merged[firsts[policy] + own]
-        self._distributions = Spreads(distinct, self._choices)
+        self._distributions = GuideTable(distinct, self._choices)
         self._first_to_move = np.pad(env.movers, (0, len(env.payoffs) - env.positions)) == 0
 
     def seated(self, lineups: Ints) -> Chooser:

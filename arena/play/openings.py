@@ -63,7 +63,7 @@ def read_lines(text: str, env: Environment) -> Lines:
                 int(env.key(env.position(" ".join(labels)))[0]), list(map(env.action, labels))
             )
         except ArenaError as error:
-            raise ArenaError(f"Line {number} of the openings: {error}") from error
+            raise ArenaError(f"Line {number} of the openings: {error.message}") from error
     return list(lines.values())
 
 

@@ -5,14 +5,14 @@ import numpy as np
 from arena.core.arrays import Ints, Mask
 from arena.core.luck import Luck
 from arena.envs.base import Environment, States
-from arena.envs.compiled import compiled
+from arena.envs.tabular import tabular
 from arena.play.engine import play
 from arena.play.games import Games
 
 
 def breaks_rules(env: Environment, games: Games, luck: Luck) -> Mask:
     """Which games have an illegal move, stop too early or too late, or claim a result that their moves do not give."""
-    engine = compiled(env) or env
+    engine = tabular(env) or env
     recorded = _padded(games, max(env.step_limit, len(games.moves)))
 
     def choose(states: States, rows: Ints, luck: Luck) -> Ints:

@@ -10,7 +10,7 @@ from arena.core.arrays import Array, Floats, Mask, normalised
 from arena.core.errors import ArenaError
 from arena.core.luck import Luck
 from arena.envs.base import Environment, States
-from arena.envs.compiled import Compiled, compiled
+from arena.envs.tabular import TabularEnv, tabular
 from arena.exact.backward import TOLERANCE, perfect_moves
 from arena.exact.forward import decisions, evaluate, results
 from arena.policy.artifact import Artifact
@@ -32,7 +32,7 @@ class Weighted(Policy):
 
 @lru_cache(maxsize=64)
 def _perfect(env: Environment) -> Policy:
-    if (tables := compiled(env)) is None:
+    if (tables := tabular(env)) is None:
         raise ArenaError(
             f"{env.spec} is too large to solve, so it has no perfect player. Choose another opponent."
         )
@@ -79,12 +79,12 @@ def baseline(name: str) -> Artifact:
 
 
 @lru_cache(maxsize=64)
-def baseline_table(name: str, env: Compiled) -> Floats:
+def baseline_table(name: str, env: TabularEnv) -> Floats:
     """A baseline's probabilities [positions, choices]."""
     return BASELINES[name][1](env.rules).probabilities(env.states)
 
 
-def against_random(env: Compiled, table: Floats, seat: int) -> dict[str, float]:
+def against_random(env: TabularEnv, table: Floats, seat: int) -> dict[str, float]:
     """The usual first measure of a policy's probabilities, exactly. In a solo task that is its return."""
     if env.seats == 1:
         return {"exact_return": float(evaluate(env, [table], np.zeros((1, 1), int)).returns[0, 0])}
@@ -92,7 +92,7 @@ def against_random(env: Compiled, table: Floats, seat: int) -> dict[str, float]:
     return dict(zip(("win_vs_random", "draw_vs_random", "loss_vs_random"), chances, strict=True))
 
 
-def same_play(env: Compiled, ours: Floats, theirs: Floats, seat: int) -> bool:
+def same_play(env: TabularEnv, ours: Floats, theirs: Floats, seat: int) -> bool:
     """Whether two policies' probabilities agree wherever the first can be led."""
     reached = decisions(env, ours, baseline_table("random", env), seat) > 0
     return np.allclose(ours[reached], theirs[reached], 0, TOLERANCE)

@@ -17,7 +17,9 @@ def device_named(name: str) -> torch.device:
         device = torch.device(name)
         torch.zeros(1, device=device).cpu()
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise ArenaError(f"torch cannot use the device {name!r} here. Use --device cpu.") from error
+        raise ArenaError(
+            f"torch cannot use the device {name!r} here. Use `--device cpu`."
+        ) from error
     return device
 
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from arena.core.arrays import Floats
 from arena.core.parallel import in_order
 from arena.envs.base import Environment
-from arena.envs.compiled import Compiled
+from arena.envs.tabular import TabularEnv
 from arena.policy.artifact import Artifact
 from arena.policy.base import Policy
 from arena.policy.baselines import baseline_policy
-from arena.policy.valued import Valued
+from arena.policy.q_policy import QPolicy
 
 
 def load(artifact: Artifact, env: Environment, device: str | None = None) -> Policy:
@@ -17,13 +17,13 @@ def load(artifact: Artifact, env: Environment, device: str | None = None) -> Pol
     if artifact.kind == "baseline":
         return baseline_policy(artifact.settings["name"], env)
     if artifact.kind != "code":
-        return Valued(env, artifact, device)
+        return QPolicy(env, artifact, device)
     from arena.policy.agent import Agent, Tabled
 
     return (Tabled if artifact.compiled and artifact.env == env.spec else Agent)(env, artifact)
 
 
-def tabulate(policies: Sequence[Policy], env: Compiled) -> list[Floats]:
+def tabulate(policies: Sequence[Policy], env: TabularEnv) -> list[Floats]:
     """Each positional policy's probabilities [positions, choices]."""
     return list(
         in_order(

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from arena.core.arrays import Floats
-from arena.core.table import Record, Table
+from arena.core.table import Record, ResultTable
 from arena.envs.base import SEATS, States
-from arena.envs.compiled import Compiled
+from arena.envs.tabular import TabularEnv
 from arena.exact import weaknesses
 from arena.exact.backward import TOLERANCE, best, optimal_return, perfect_values
 from arena.exact.forward import decisions, evaluate, results
@@ -43,27 +43,27 @@ _BLUNDERS = (
 class Audit:
     """Frequencies are those of play against `random`, which reaches every position that any opponent can."""
 
-    env: Compiled
+    env: TabularEnv
     version: Version
     policy: Policy
 
-    def summary(self, others: Mapping[Version, Floats]) -> Table:
+    def summary(self, others: Mapping[Version, Floats]) -> ResultTable:
         """A row for each seat. `others` holds the probabilities of the policies that it may be a copy of."""
         if self.env.seats == 1:
             row = self._alone(others)
-            return Table.of(list(row), [row], env=self.env.spec)
+            return ResultTable.of(list(row), [row], env=self.env.spec)
         rows = [self._seat(seat, others) for seat in self._seats]
-        return Table.of(
+        return ResultTable.of(
             _FIELDS,
             rows,
             env=self.env.spec,
             losing_games={row["seat"]: row["boards"] for row in rows},
         )
 
-    def blunders(self) -> Table:
+    def blunders(self) -> ResultTable:
         """Each move that gives away value, the most frequent first. A forfeit has no `action`."""
         rows = [row for seat in self._seats for row in self._blunders(seat)]
-        return Table.of(
+        return ResultTable.of(
             _BLUNDERS, sorted(rows, key=lambda row: -row["frequency"]), env=self.env.spec
         )
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from arena.core.errors import ArenaError
-from arena.core.table import Table
+from arena.core.table import ResultTable
 from arena.reports.seatings import Seatings
 from arena.stats import groups
 from arena.stats.scores import Score, elo
@@ -14,7 +14,7 @@ from arena.store.policies import Version
 
 def compare(
     seatings: Seatings, one: Version, other: Version, pairs: Sequence[int] = (), **extra: object
-) -> Table:
+) -> ResultTable:
     """With `pairs`, counts of the five results of a pair of games, the score comes from those."""
     first, second = seatings[one.hash, other.hash], seatings[other.hash, one.hash]
     score = (
@@ -40,7 +40,7 @@ def compare(
         "pentanomial": list(pairs) or None,
         **extra,
     }
-    return Table.of(list(row), [row])
+    return ResultTable.of(list(row), [row])
 
 
 def _verdict(score: Score, one: Version, other: Version) -> str:
@@ -75,7 +75,9 @@ def against_panel(seatings: Seatings, candidate: Version, panel: Sequence[Versio
     return scores
 
 
-def progress(seatings: Seatings, versions: Sequence[Version], panel: Sequence[Version]) -> Table:
+def progress(
+    seatings: Seatings, versions: Sequence[Version], panel: Sequence[Version]
+) -> ResultTable:
     """A row for each version: its score against the whole panel, and against each member."""
     rows = []
     for version in versions:
@@ -94,12 +96,12 @@ def progress(seatings: Seatings, versions: Sequence[Version], panel: Sequence[Ve
         "high",
         *(f"vs_{other}" for other in panel),
     )
-    return Table(fields, rows, {"panel": [str(other) for other in panel]})
+    return ResultTable(fields, rows, {"panel": [str(other) for other in panel]})
 
 
 def seed_groups(
     seatings: Seatings, members: Mapping[str, Sequence[Version]], panel: Sequence[Version]
-) -> Table:
+) -> ResultTable:
     """A row for each group of training runs. A run counts with its score against the whole panel."""
     scores = {
         name: np.array([Score.average(against_panel(seatings, run, panel)).mean for run in runs])
@@ -117,4 +119,4 @@ def seed_groups(
         for name, ours in scores.items()
     ]
     fields = ("group", "runs", "iqm", "low", "high", *(f"beats_{name}" for name in scores))
-    return Table(fields, rows, {"panel": [str(other) for other in panel]})
+    return ResultTable(fields, rows, {"panel": [str(other) for other in panel]})

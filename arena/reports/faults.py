@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from arena.core.table import Record, Table
+from arena.core.table import Record, ResultTable
 from arena.envs.base import SEATS
 from arena.envs.registry import make
 from arena.store import blocks
@@ -20,7 +20,7 @@ DOUBTFUL = (
 _FIELDS = ("policy", "version", "kind", "games", "cause", "match_id", "number")
 
 
-def faults(db: Database, matches: Iterable[Record]) -> Table:
+def faults(db: Database, matches: Iterable[Record]) -> ResultTable:
     """A row for each policy and kind of fault, with its commonest cause and one game that shows it."""
     found: dict[tuple[str, int, str], Counter[str]] = {}
     examples: dict[tuple[str, int, str], tuple[int, int]] = {}
@@ -44,7 +44,7 @@ def faults(db: Database, matches: Iterable[Record]) -> Table:
                 *examples[name, version, cause],
             ]
         )
-    return Table(_FIELDS, rows)
+    return ResultTable(_FIELDS, rows)
 
 
 def forfeits(db: Database, match: Record) -> Iterator[tuple[str, str, int, int]]:

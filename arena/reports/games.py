@@ -9,12 +9,12 @@ import numpy as np
 
 from arena.core.arrays import Ints
 from arena.core.errors import NotFoundError
-from arena.core.table import Record, Table
+from arena.core.table import Record, ResultTable
 from arena.envs.base import SEATS, Ending, Environment, States
 from arena.envs.registry import make
-from arena.play.field import BLOCK, Span, luck_of
 from arena.play.games import WINNERS, Games, winners
 from arena.play.replay import positions
+from arena.play.sampler import BLOCK, Span, luck_of
 from arena.reports.matches import LINEUP, winners_meant
 from arena.store import blocks, history
 from arena.store.database import Database
@@ -46,9 +46,9 @@ class GameFilter:
     offset: int = 0
 
 
-def games(db: Database, wanted: GameFilter) -> Table:
+def games(db: Database, wanted: GameFilter) -> ResultTable:
     """Each game once, however many tournaments include it."""
-    return Table(
+    return ResultTable(
         FIELDS,
         (
             row
@@ -58,7 +58,7 @@ def games(db: Database, wanted: GameFilter) -> Table:
     )
 
 
-def replay(db: Database, wanted: GameFilter) -> Table:
+def replay(db: Database, wanted: GameFilter) -> ResultTable:
     """The first game that passes, a row for each move. `about` holds the game's row, and its `start`."""
     env, game, states = first_game(db, wanted)
     rows = []
@@ -75,7 +75,7 @@ def replay(db: Database, wanted: GameFilter) -> Table:
                 picture,
             ]
         )
-    return Table(_MOVES, rows, {**game, "start": "\n".join(env.picture(states[0]))})
+    return ResultTable(_MOVES, rows, {**game, "start": "\n".join(env.picture(states[0]))})
 
 
 def first_game(db: Database, wanted: GameFilter) -> tuple[Environment, Record, list[States]]:

@@ -10,10 +10,10 @@ from statistics import fmean
 import numpy as np
 
 from arena.core.errors import require
-from arena.core.table import Record, Table
+from arena.core.table import Record, ResultTable
 from arena.envs.base import Environment
-from arena.envs.compiled import compiled
-from arena.play.field import Field, Span
+from arena.envs.tabular import tabular
+from arena.play.sampler import MatchSampler, Span
 from arena.policy.base import Policy
 from arena.policy.baselines import baseline_policy, same_play
 from arena.reports.listings import seats_of
@@ -29,11 +29,11 @@ _PROBE_GAMES = 500
 def grades(
     members: Mapping[str, Version | str],
     scores: Mapping[Version, Record],
-    faults: Table,
+    faults: ResultTable,
     twins: Mapping[Version, Sequence[Version]],
     /,
     **about: object,
-) -> Table:
+) -> ResultTable:
     """A row for each member, who has a version or the reason for having none."""
     figures = list(next(iter(scores.values()), {"score": None}))
     fields = (
@@ -64,7 +64,7 @@ def grades(
             or None,
             "identical_to": ", ".join(twin.name for twin in twins.get(version, ())) or None,
         }
-    return Table.of(fields, rows, **about)
+    return ResultTable.of(fields, rows, **about)
 
 
 def _rounded(figures: Record) -> Record:
@@ -159,7 +159,7 @@ def solo_scores(entrants: Sequence[Version], matches: Iterable[Record]) -> dict[
 
 def identical(env: Environment, players: Mapping[Version, Policy]) -> dict[Version, list[Version]]:
     """Those that play the same games against random when given the same luck, and whose tables, if any, agree."""
-    field = Field(env, [*players.values(), baseline_policy("random", env)])
+    sampler = MatchSampler(env, [*players.values(), baseline_policy("random", env)])
     alike: dict[bytes, list[Version]] = defaultdict(list)
     for place, version in enumerate(players):
         lineups = [
@@ -167,7 +167,7 @@ def identical(env: Environment, players: Mapping[Version, Policy]) -> dict[Versi
             for seat in range(env.seats)
             if version.plays(seat)
         ]
-        games = [field.play([Span("0" * 32, lineup, 0, _PROBE_GAMES)]) for lineup in lineups]
+        games = [sampler.play([Span("0" * 32, lineup, 0, _PROBE_GAMES)]) for lineup in lineups]
         alike[np.concatenate([played.fingerprints() for played in games]).tobytes()].append(version)
     twins: dict[Version, list[Version]] = defaultdict(list)
     for one, other in (pair for group in alike.values() for pair in combinations(group, 2)):
@@ -178,7 +178,7 @@ def identical(env: Environment, players: Mapping[Version, Policy]) -> dict[Versi
 
 
 def _tables_agree(env: Environment, one: Policy, other: Policy, version: Version) -> bool:
-    if not ((tables := compiled(env)) and one.positional and other.positional):
+    if not ((tables := tabular(env)) and one.positional and other.positional):
         return True
     ours, theirs = one.probabilities(tables.states), other.probabilities(tables.states)
     return all(

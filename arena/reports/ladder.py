@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from arena.core.errors import ArenaError, require
-from arena.core.table import Record, Table
+from arena.core.table import Record, ResultTable
 from arena.envs.base import SEATS, Environment
-from arena.envs.compiled import compiled
+from arena.envs.tabular import tabular
 from arena.play.openings import moves_in
 from arena.policy.base import Policy
 from arena.reports.audit import RESULTS
@@ -17,12 +17,12 @@ from arena.store.policies import Version
 MAX_MOVES_LEFT, MAX_POSITIONS = 16, 100_000
 
 
-def ladder(env: Environment, version: Version, matches: Iterable[Record]) -> Table:
+def ladder(env: Environment, version: Version, matches: Iterable[Record]) -> ResultTable:
     """A row for each seat, with its sampled results against each opponent."""
     cause = f"{env.spec} has " + (
         "hidden information" if env.hidden_information else "too many positions to list"
     )
-    cause = "it may not go by the position alone" if compiled(env) else cause
+    cause = "it may not go by the position alone" if tabular(env) else cause
     verdict = f"exact figures are out of reach, since {cause}"
     rows: dict[str, Record] = {}
     for match in matches:
@@ -43,10 +43,10 @@ def ladder(env: Environment, version: Version, matches: Iterable[Record]) -> Tab
                 }
                 row[f"return_vs_{match[other]}"] = match[f"{seat}_return"] / match["games"]
     ordered = [rows[seat] for seat in SEATS if seat in rows]
-    return Table.of(list(ordered[0]), ordered, env=env.spec)
+    return ResultTable.of(list(ordered[0]), ordered, env=env.spec)
 
 
-def solved(env: Environment, version: Version, policy: Policy, text: str) -> Table:
+def solved(env: Environment, version: Version, policy: Policy, text: str) -> ResultTable:
     """The share of its moves that keep the value. A line has the moves so far and a score, above 0 for a win."""
     from arena.policy.search import Minimax
 
@@ -70,7 +70,7 @@ def solved(env: Environment, version: Version, policy: Policy, text: str) -> Tab
                 f"arena solves up to {MAX_MOVES_LEFT} moves from the end. Use end-game positions.",
             )
         except ArenaError as error:
-            raise ArenaError(f"Line {number} of the positions: {error}") from error
+            raise ArenaError(f"Line {number} of the positions: {error.message}") from error
     states = np.concatenate(positions)
     claimed = np.array([(int(score) > 0) - (int(score) < 0) for _, (_, score) in lines])
     worth = np.sign(Minimax(env, MAX_MOVES_LEFT).values(states))
@@ -93,7 +93,7 @@ def solved(env: Environment, version: Version, policy: Policy, text: str) -> Tab
         for seat, name in enumerate(SEATS)
         if version.plays(seat) and (its := seats == seat).any()
     ]
-    return Table(
+    return ResultTable(
         ("policy", "version", "seat", "positions", "kept_value", "random_kept_value"),
         rows,
         {"env": env.spec},

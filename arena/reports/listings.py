@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from arena.core.table import Record, Table
+from arena.core.table import Record, ResultTable
 from arena.envs.base import SEATS
 from arena.envs.registry import GYMNASIUM, OPENSPIEL, installed
 from arena.reports.matches import iso
@@ -45,18 +45,20 @@ def seats_of(version: Version) -> str:
     return seats[0] if len(seats) == 1 else "both"
 
 
-def policy_list(versions: Iterable[Version]) -> Table:
+def policy_list(versions: Iterable[Version]) -> ResultTable:
     def row(version: Version) -> dict[str, object]:
         derived = {"seats": seats_of(version), "tags": ",".join(version.tags)}
         return {**vars(version), **derived, "registered_at": iso(version.registered_at)}
 
-    return Table.of(_POLICIES, map(row, versions))
+    return ResultTable.of(_POLICIES, map(row, versions))
 
 
-def tournament_list(db: Database, only: int | None = None, latest: int | None = None) -> Table:
+def tournament_list(
+    db: Database, only: int | None = None, latest: int | None = None
+) -> ResultTable:
     with db.read() as connection:
         rows = tournaments.summaries(connection, only, latest)
-    return Table.of(_TOURNAMENTS, map(_tournament, rows))
+    return ResultTable.of(_TOURNAMENTS, map(_tournament, rows))
 
 
 def _tournament(summary: Record) -> Record:
@@ -73,7 +75,7 @@ def _tournament(summary: Record) -> Record:
     }
 
 
-def environment_list() -> Table:
+def environment_list() -> ResultTable:
     simple = "random, naive, perfect (if it can be listed)"
     rows = [
         [
@@ -90,4 +92,4 @@ def environment_list() -> Table:
     rows.append(
         [f"{OPENSPIEL}:NAME", 2, "the game's own, as in openspiel:breakthrough,rows=6", "random"]
     )
-    return Table(("env", "seats", "settings", "baselines"), rows)
+    return ResultTable(("env", "seats", "settings", "baselines"), rows)

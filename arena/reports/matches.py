@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 from arena.core.errors import require
-from arena.core.table import Record, Table
+from arena.core.table import Record, ResultTable
 from arena.stats.intervals import margin, mean_interval
 from arena.store import history
 from arena.store.database import Database
@@ -39,7 +39,7 @@ _SURELY_REPEATS = 10
 RESULTS = ("win", "loss", "draw", "first", "second")
 
 
-def matrix(db: Database, tournament: Tournament, exact: bool = False) -> Table:
+def matrix(db: Database, tournament: Tournament, exact: bool = False) -> ResultTable:
     matches = [described(match) for match in history.find(db, Filter(tournament=tournament.id))]
     about = {
         "tournament": tournament.id,
@@ -50,7 +50,7 @@ def matrix(db: Database, tournament: Tournament, exact: bool = False) -> Table:
     unfinished = sum(match["games"] < tournament.games for match in matches)
     known = all(match["exact_return"] is not None for match in matches if match["games"])
     require(known or not exact, f"Tournament {tournament} has no exact figures. Leave out --exact.")
-    return Table.of(
+    return ResultTable.of(
         (*(MATRIX if matches[0]["second"] else LEADERBOARD), "match_id"),
         matches,
         **about,
@@ -61,7 +61,7 @@ def matrix(db: Database, tournament: Tournament, exact: bool = False) -> Table:
     )
 
 
-def past(db: Database, wanted: Filter, result: str | None, newest_first: bool) -> Table:
+def past(db: Database, wanted: Filter, result: str | None, newest_first: bool) -> ResultTable:
     """`result` is that of the whole match: who won more of its games."""
 
     def rows() -> Iterator[Sequence[object]]:
@@ -72,7 +72,7 @@ def past(db: Database, wanted: Filter, result: str | None, newest_first: bool) -
                 described(match)
                 yield [match[name] for name in HISTORY]
 
-    return Table(HISTORY, rows())
+    return ResultTable(HISTORY, rows())
 
 
 def _winner(match: Record) -> str:

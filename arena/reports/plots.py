@@ -17,7 +17,7 @@ from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogFormatter, MaxNLocator
 
 from arena.core.arrays import Array
-from arena.core.table import Table
+from arena.core.table import ResultTable
 from arena.envs.registry import make
 from arena.policy.baselines import label
 from arena.reports.matches import outcome_shares, repeats
@@ -31,7 +31,7 @@ _MARKERS = {"rated": "o", "at least": ">", "at most": "<"}
 _DRAWING = threading.Lock()  # matplotlib's settings are global
 
 
-def drawn(kind: str, table: Table, form: str) -> bytes:
+def drawn(kind: str, table: ResultTable, form: str) -> bytes:
     """`form` is png or svg."""
     lines = cycler(marker=list("os^Dv<>p")) * cycler(color=_OKABE_ITO)
     with (
@@ -53,7 +53,7 @@ def _name(name: str, version: int) -> str:
     return text if len(text) <= _LONGEST else f"{text[:12]}…{text[-15:]}"
 
 
-def _leaderboard(table: Table) -> Figure:
+def _leaderboard(table: ResultTable) -> Figure:
     rows = sorted(
         (row for row in table.records() if row["games"]), key=lambda row: row["mean_return"]
     )
@@ -77,7 +77,7 @@ def _leaderboard(table: Table) -> Figure:
     return figure
 
 
-def _position(table: Table) -> Figure:
+def _position(table: ResultTable) -> Figure:
     env = make(table.about["env"])
     placed = tiles(table, env)
     rows, columns = 1 + max(tile[0] for tile in placed), 1 + max(tile[1] for tile in placed)
@@ -110,7 +110,7 @@ def _position(table: Table) -> Figure:
     return figure
 
 
-def _matrix(table: Table) -> Figure:
+def _matrix(table: ResultTable) -> Figure:
     if "policy" in table.fields:
         return _leaderboard(table)
     matches = list(table.records())
@@ -166,7 +166,7 @@ def _matrix(table: Table) -> Figure:
     return figure
 
 
-def _ratings(table: Table) -> Figure:
+def _ratings(table: ResultTable) -> Figure:
     rows = [row for row in table.records() if row["elo"] is not None]
     figure = Figure((8, 1.8 + min(0.26 * len(rows), 60)), layout="constrained")
     axes, several = figure.subplots(), any(row["group"] > 1 for row in rows)
@@ -209,7 +209,7 @@ def _ratings(table: Table) -> Figure:
     return figure
 
 
-def _progress(table: Table) -> Figure:
+def _progress(table: ResultTable) -> Figure:
     rows, panel = list(table.records()), table.about["panel"]
     figure = Figure((9, 4.5), layout="constrained")
     axes, runs = figure.subplots(), [list(own) for _, own in groupby(rows, itemgetter("policy"))]
@@ -238,7 +238,7 @@ def _progress(table: Table) -> Figure:
     return figure
 
 
-def _training(table: Table) -> Figure:
+def _training(table: ResultTable) -> Figure:
     curves, results = table.about["curves"], table.about["results"]
     figure = Figure((9, 8.5 if len(curves.losses) else 6), layout="constrained")
     reward, share, *loss = figure.subplots(3 if len(curves.losses) else 2)
@@ -270,7 +270,7 @@ def _means(values: Array, size: int) -> tuple[Array, Array]:
     return ends, np.add.reduceat(values.astype(float), starts) / (ends - starts)
 
 
-_PLOTS: dict[str, Callable[[Table], Figure]] = {
+_PLOTS: dict[str, Callable[[ResultTable], Figure]] = {
     "matrix": _matrix,
     "ratings": _ratings,
     "progress": _progress,

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from arena.core.arrays import Floats
-from arena.core.table import Record, Table
+from arena.core.table import Record, ResultTable
 from arena.envs.base import SEATS, Atlas, Environment, States
-from arena.envs.compiled import compiled
+from arena.envs.tabular import tabular
 from arena.exact.backward import perfect_moves, perfect_values
 from arena.policy.base import Policy
 from arena.store.policies import Version
@@ -16,13 +16,15 @@ _SAMPLED_CHOICES = 50  # for a policy, such as a search, whose probabilities can
 _MOVE = ("action", "label", "value", "probability", "perfect_value", "perfect")
 
 
-def inspect(env: Environment, version: Version, policy: Policy, states: States | None) -> Table:
+def inspect(
+    env: Environment, version: Version, policy: Policy, states: States | None
+) -> ResultTable:
     """A row for each legal action in the one position of `states`. With none, a map is shown whole."""
     about = {"env": env.spec, "policy": str(version)}
     identity = {"policy": version.name, "version": version.version}
     if states is None and (atlas := env.atlas()):
         rows = [identity | cell for cell in _cells(env, atlas, policy)]
-        return Table.of((*identity, "row", "column", "tile", *_MOVE), rows, **about)
+        return ResultTable.of((*identity, "row", "column", "tile", *_MOVE), rows, **about)
     states = env.position("") if states is None else states
     [moves], forfeit = _moves(env, policy, states), float(policy.probabilities(states)[0, -1])
     rows = [identity | move for move in moves]
@@ -30,7 +32,7 @@ def inspect(env: Environment, version: Version, policy: Policy, states: States |
         SEATS[env.seat(states)[0]],
         {"diagram": env.diagram(states), "picture": env.picture(states)},
     )
-    return Table.of((*identity, *_MOVE), rows, **about, seat=seat, forfeit=forfeit, **drawn)
+    return ResultTable.of((*identity, *_MOVE), rows, **about, seat=seat, forfeit=forfeit, **drawn)
 
 
 def chances_of(policy: Policy, states: States) -> Floats:
@@ -47,7 +49,7 @@ def chances_of(policy: Policy, states: States) -> Floats:
 def _moves(env: Environment, policy: Policy, states: States) -> list[list[Record]]:
     probabilities = chances_of(policy, states)
     values = policy.values(states)
-    tables, labels = compiled(env), env.labels
+    tables, labels = tabular(env), env.labels
     moves: list[list[Record]] = [[] for _ in states]
     rows, listed = (
         tables.rows(states) if tables else (np.zeros(len(states), int), np.zeros(len(states), bool))
@@ -86,7 +88,7 @@ def _cells(env: Environment, atlas: Atlas, policy: Policy) -> list[Record]:
     return cells
 
 
-def tiles(table: Table, env: Environment) -> list[tuple[int, int, str, float | None]]:
+def tiles(table: ResultTable, env: Environment) -> list[tuple[int, int, str, float | None]]:
     """An `inspect` table laid out in the plane: a row, a column, a caption, and a figure to colour by."""
     rows = list(table.records())
     fallback = "perfect_value" if table.about["policy"] == "perfect" else "probability"

@@ -7,7 +7,7 @@ from scipy.sparse.csgraph import shortest_path
 
 from arena.core.arrays import Floats
 from arena.core.errors import ArenaError, require
-from arena.core.table import Record, Table
+from arena.core.table import Record, ResultTable
 from arena.envs.base import SEATS
 from arena.policy.baselines import baseline, label
 from arena.reports.seatings import pooled
@@ -20,7 +20,7 @@ _STATUS = {0: "rated", 1: "at least", -1: "at most"}
 _CLEAR_LEAD = 0.01
 
 
-def ratings(matches: Iterable[Record], method: str, alpha: float, **about: object) -> Table:
+def ratings(matches: Iterable[Record], method: str, alpha: float, **about: object) -> ResultTable:
     """Best first within each group. Names for the same content are one player, and get one rating."""
     require(method in METHODS, f"The method is one of {', '.join(METHODS)}, not {method!r}.")
     require(0 < alpha <= 1e12, f"Alpha must be above 0 and at most 1e12, not {alpha}.")
@@ -69,7 +69,7 @@ def ratings(matches: Iterable[Record], method: str, alpha: float, **about: objec
     rows.sort(
         key=lambda row: (row["group"] or np.inf, *(-round(row.get(name) or 0, 7) for name in order))
     )
-    return Table.of((*_FIELDS, *METHODS[method]), rows, **about)
+    return ResultTable.of((*_FIELDS, *METHODS[method]), rows, **about)
 
 
 def _rated(

@@ -4,11 +4,11 @@ import numpy as np
 
 from arena.core.table import Record
 from arena.envs.base import SEATS, Environment
-from arena.envs.compiled import compiled
+from arena.envs.tabular import tabular
 from arena.exact.forward import decisions
 from arena.policy.artifact import Artifact
 from arena.policy.baselines import against_random, baseline_table
-from arena.policy.valued import Valued
+from arena.policy.q_policy import QPolicy
 
 _SHARES = ("coverage", "unseen_share", "illegal_share")
 
@@ -16,9 +16,9 @@ _SHARES = ("coverage", "unseen_share", "illegal_share")
 def first_look(artifact: Artifact, env: Environment) -> list[Record]:
     """A row for each seat. `coverage` is the share of the seat's positions for which it has a value. The other two
     are shares of its moves against random: those made with no value, and those whose top choice is illegal."""
-    if (tables := compiled(env)) is None or artifact.kind == "code":
+    if (tables := tabular(env)) is None or artifact.kind == "code":
         return []
-    policy, opponent = Valued(env, artifact), baseline_table("random", tables)
+    policy, opponent = QPolicy(env, artifact), baseline_table("random", tables)
     table, values = policy.probabilities(tables.states), policy.values(tables.states)
     known = (~np.isnan(values) & tables.allowed).sum(axis=1) > 0
     # An absent entry for an occupied cell is no choice of the policy's, unless its rule makes it one.

@@ -10,7 +10,7 @@ from arena.core.errors import require
 from arena.core.luck import Luck
 from arena.core.table import Record
 from arena.envs.base import Environment, Listable, States
-from arena.envs.compiled import compiled
+from arena.envs.tabular import tabular
 from arena.exact.backward import perfect_values
 from arena.policy.base import Policy
 from arena.policy.baselines import baseline_policy
@@ -61,7 +61,7 @@ def chart(
     for rules, named in players.items():
         views[rules.spec] = {}
         solved = (
-            {"perfect": baseline_policy("perfect", rules)} if (tables := compiled(rules)) else {}
+            {"perfect": baseline_policy("perfect", rules)} if (tables := tabular(rules)) else {}
         )
         for name, policy in {**named, **solved}.items():
             values = (
@@ -102,7 +102,7 @@ def _style(env: Environment) -> Record:
 
 def _positions(env: Environment, key: str | None, whole: bool) -> tuple[list[str], States]:
     """Where positions can be listed a key is the environment's own number for one. Elsewhere it is the moves so far."""
-    if (tables := compiled(env)) is None:
+    if (tables := tabular(env)) is None:
         return [key or ""], env.position(key or "")
     keys, states = list(map(str, env.key(tables.states).tolist())), tables.states
     if whole or env.atlas():
@@ -128,9 +128,7 @@ def _following(
             != env.key(states)[rows, None]
         )
         likeliest = each, (after.chances * (moved + 1e-6)).argmax(axis=1)
-        names = (
-            list(map(str, env.key(after.states[likeliest]).tolist())) if compiled(env) else names
-        )
+        names = list(map(str, env.key(after.states[likeliest]).tolist())) if tabular(env) else names
         names = [
             None if over else name
             for name, over in zip(names, after.finished[likeliest], strict=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from arena.core.table import Record, Table
+from arena.core.table import Record, ResultTable
 from arena.envs.base import SEATS
 from arena.reports.matches import outcome_shares
 
@@ -15,7 +15,7 @@ _SHARES = [f"{seat}_{result}" for seat in SEATS for result in ("win", "draw", "l
 FIELDS = ("rank", "policy", "version", *_SHARES, "score")
 
 
-def standings(matrix: Iterable[Record], exact: bool = False) -> Table:
+def standings(matrix: Iterable[Record], exact: bool = False) -> ResultTable:
     """Shares of games, best first. Self-play is left out unless there is nothing else.
 
     The score counts a draw as half a win, and weighs the seats that a policy had equally. If some had only one, the
@@ -39,7 +39,7 @@ def standings(matrix: Iterable[Record], exact: bool = False) -> Table:
         rows.append([policy, version, *means[0], *means[1], score])
     rows.sort(key=lambda row: -row[-1])
     scores, ranked = [row[-1] for row in rows], all(map(all, shares.values()))
-    return Table(
+    return ResultTable(
         FIELDS,
         [[scores.index(row[-1]) + 1 if ranked else None, *row] for row in rows],
         {"ranked": ranked},

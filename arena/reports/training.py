@@ -6,10 +6,10 @@ from statistics import fmean
 
 import numpy as np
 
-from arena.core.table import Record, Table
+from arena.core.table import Record, ResultTable
 from arena.envs.base import SEATS, Environment
-from arena.envs.compiled import compiled
 from arena.envs.registry import make
+from arena.envs.tabular import tabular
 from arena.exact.backward import optimal_return
 from arena.exact.forward import evaluate, results
 from arena.exact.weaknesses import worst_case_loss
@@ -19,7 +19,7 @@ from arena.store.policies import Version
 from arena.training.learner import Curves
 
 
-def episodes(version: Version, curves: Curves) -> Table:
+def episodes(version: Version, curves: Curves) -> ResultTable:
     names, epsilons = _results(version), curves.epsilons.astype(float).round(6).tolist()
     rows = zip(
         count(1),
@@ -29,20 +29,22 @@ def episodes(version: Version, curves: Curves) -> Table:
         strict=False,
     )
     about = {"policy": str(version), "settings": version.details.get("training"), "results": names}
-    return Table(("episode", "reward", "result", "epsilon"), rows, about)
+    return ResultTable(("episode", "reward", "result", "epsilon"), rows, about)
 
 
-def plotted(version: Version, curves: Curves) -> Table:
+def plotted(version: Version, curves: Curves) -> ResultTable:
     """What the plot of training needs."""
-    return Table((), [], {"policy": str(version), "results": _results(version), "curves": curves})
+    return ResultTable(
+        (), [], {"policy": str(version), "results": _results(version), "curves": curves}
+    )
 
 
 def _results(version: Version) -> list[str]:
     return ["tie", "win", "loss"] if make(str(version.env)).seats == 2 else ["failure", "success"]
 
 
-def losses(version: Version, curves: Curves) -> Table:
-    return Table(
+def losses(version: Version, curves: Curves) -> ResultTable:
+    return ResultTable(
         ("update", "loss"), list(enumerate(curves.losses.tolist(), 1)), {"policy": str(version)}
     )
 
@@ -55,7 +57,7 @@ def outcome(env: Environment, version: Version, policy: Policy, curves: Curves) 
         "training_reward": float(curves.rewards.mean()),
     }
     row["training_wins"] = float((curves.results == 1).mean())
-    if (tables := compiled(env)) is None:
+    if (tables := tabular(env)) is None:
         return row
     table = policy.probabilities(tables.states)
     if env.seats == 1:
@@ -74,7 +76,7 @@ def outcome(env: Environment, version: Version, policy: Policy, curves: Curves) 
     }
 
 
-def sweep(groups: Mapping[str, Sequence[Record]]) -> Table:
+def sweep(groups: Mapping[str, Sequence[Record]]) -> ResultTable:
     """A row for each configuration, with the mean of each figure over its seeds."""
     figures = dict.fromkeys(
         name for runs in groups.values() for name in runs[0] if name not in ("env", "episodes")
@@ -89,4 +91,4 @@ def sweep(groups: Mapping[str, Sequence[Record]]) -> Table:
         ]
         for group, runs in groups.items()
     ]
-    return Table(("configuration", "env", "seeds", "episodes", *figures), rows)
+    return ResultTable(("configuration", "env", "seeds", "episodes", *figures), rows)

@@ -12,8 +12,8 @@ from sqlalchemy import Connection, bindparam, exists, func, select
 from arena.core.arrays import Array
 from arena.core.errors import DatabaseError
 from arena.envs.base import Ending
-from arena.play.field import BLOCK, Span
 from arena.play.games import WINNERS, Games, winners
+from arena.play.sampler import BLOCK, Span
 from arena.store.database import Database, among
 from arena.store.models import blocks, matches
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Connection
 
-from arena.play.field import BLOCK
+from arena.play.sampler import BLOCK
 from arena.store.models import APPLICATION_ID
 
 

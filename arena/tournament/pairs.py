@@ -7,14 +7,14 @@ import numpy as np
 from arena.core.arrays import Ints
 from arena.core.progress import Progress
 from arena.envs.registry import make
-from arena.play.field import Field, Span
 from arena.play.games import winners
+from arena.play.sampler import MatchSampler, Span
 from arena.stats.sprt import Sprt
 from arena.store import blocks, tournaments
 from arena.store.database import Database
 from arena.store.tournaments import Tournament
 from arena.tournament.runner import finish
-from arena.workers.crew import Crew
+from arena.workers.executor import Executor
 
 FIRST_ROUND = 50
 
@@ -28,11 +28,12 @@ class Decision:
     accepted: str | None
 
 
-def never_varies(field: Field, openings: int = 1) -> bool:
+def never_varies(sampler: MatchSampler, openings: int = 1) -> bool:
     """Whether the field's two policies play the same again, in an unstored trial of 32 games from each seat."""
     for lineup in ((0, 1), (1, 0)):
         one, other = (
-            field.play([Span("0" * 32, lineup, start, start + 32)]) for start in (0, 32 * openings)
+            sampler.play([Span("0" * 32, lineup, start, start + 32)])
+            for start in (0, 32 * openings)
         )
         if one.actions() != other.actions():
             return False
@@ -53,12 +54,17 @@ def pair_points(db: Database, tournament: Tournament) -> Ints:
 
 
 def sequential(
-    db: Database, tournament: Tournament, test: Sprt, cap: int, crew: Crew, progress: Progress
+    db: Database,
+    tournament: Tournament,
+    test: Sprt,
+    cap: int,
+    executor: Executor,
+    progress: Progress,
 ) -> Decision:
     """Lengthen the tournament by half, round after round, until the test decides or `cap` pairs are in."""
     checked = 0
     while True:
-        finish(db, tournament, crew, progress)
+        finish(db, tournament, executor, progress)
         points = pair_points(db, tournament)
         while checked < len(points):
             checked = min(len(points), checked + 1 + checked // 100)

@@ -9,13 +9,13 @@ from arena.core.errors import ArenaError, Interrupted, WorkerLostError, require
 from arena.core.progress import Progress
 from arena.core.table import Record
 from arena.envs.registry import custom, make
-from arena.play.field import Span
+from arena.play.sampler import Span
 from arena.play.tally import Tally, tallies
 from arena.store import blocks, policies, tournaments
 from arena.store.blocks import Block
 from arena.store.database import Database
 from arena.store.tournaments import Tournament
-from arena.workers.crew import Crew
+from arena.workers.executor import Executor
 from arena.workers.plan import Plan, Task
 
 _COMMIT_SECONDS = 0.25
@@ -29,7 +29,7 @@ class Work(NamedTuple):
     matches: int
 
 
-def finish(db: Database, tournament: Tournament, crew: Crew, progress: Progress) -> Work:
+def finish(db: Database, tournament: Tournament, executor: Executor, progress: Progress) -> Work:
     played: Counter[str] = Counter()
     lost = 0
     try:
@@ -39,11 +39,11 @@ def finish(db: Database, tournament: Tournament, crew: Crew, progress: Progress)
                 match["series"]: (match["first_id"], match["second_id"]) for match in pending
             }
             try:
-                _Pass(db, tournament, lineups, played, crew).run(progress)
+                _Pass(db, tournament, lineups, played, executor).run(progress)
             except WorkerLostError as error:
                 if (lost := lost + 1) == _LOST_WORKERS:
                     raise ArenaError(
-                        f"{error} `arena resume {tournament.id}` plays the rest."
+                        f"{error.message} `arena resume {tournament.id}` plays the rest."
                     ) from error
             pending = _unfinished(db, tournament)
     except KeyboardInterrupt:
@@ -65,13 +65,13 @@ class _Pass:
         tournament: Tournament,
         lineups: dict[str, tuple[int, int | None]],
         played: Counter[str],
-        crew: Crew,
+        executor: Executor,
     ) -> None:
-        self.db, self.tournament, self.played, self.crew, env = (
+        self.db, self.tournament, self.played, self.executor, env = (
             db,
             tournament,
             played,
-            crew,
+            executor,
             make(tournament.env),
         )
         require(
@@ -90,30 +90,31 @@ class _Pass:
             key: tuple(places[one] for one in lineup[: env.seats])
             for key, lineup in lineups.items()
         }
-        self.plan = Plan(env.spec, custom(env), artifacts, tournament.openings, crew.device)
+        self.plan = Plan(env.spec, custom(env), artifacts, tournament.openings, executor.device)
         self.exact = dict(
-            zip(self.lineups, self.plan.field.exact(list(self.lineups.values())), strict=True)
+            zip(self.lineups, self.plan.sampler.exact(list(self.lineups.values())), strict=True)
         )
         self.counted: dict[str, Tally] = {}
         self.unsaved: dict[str, list[Block]] = {}
 
     def run(self, progress: Progress) -> None:
-        games, field = self.tournament.games, self.plan.field
+        games, sampler = self.tournament.games, self.plan.sampler
         spans = [
             Span(key, self.lineups[key], start, games)
             for key, start in self.stored.items()
             if start < games
         ]
         for key, stored in self.stored.items():
-            for _, old in blocks.read(self.db, key, 0, min(stored, games), field.env.no_move):
-                self._add(key, tallies(field.env, old, [len(old)])[0], [])
+            for _, old in blocks.read(self.db, key, 0, min(stored, games), sampler.env.no_move):
+                self._add(key, tallies(sampler.env, old, [len(old)])[0], [])
         done, total, saved_at = 0, sum(span.games for span in spans), time.monotonic()
         strikes: Counter[int] = Counter()
         wanted = (
-            [span for span in batch if span.series in self.stored] for batch in field.batches(spans)
+            [span for span in batch if span.series in self.stored]
+            for batch in sampler.batches(spans)
         )
         tasks = (Task(batch, dict(strikes)) for batch in wanted if batch)
-        with closing(self.crew.play(self.plan, tasks, total)) as batches:
+        with closing(self.executor.play(self.plan, tasks, total)) as batches:
             for batch in batches if spans else ():
                 strikes |= Counter(batch.strikes)
                 for span, tally, new in batch.spans:

@@ -10,12 +10,12 @@ import numpy as np
 
 from arena.core.errors import DatabaseError
 from arena.core.progress import Progress
-from arena.core.table import Record, Table
+from arena.core.table import Record, ResultTable
 from arena.envs.base import SEATS, Environment
 from arena.envs.registry import make
-from arena.play.field import Field, Span, luck_of
 from arena.play.games import Games
 from arena.play.replay import breaks_rules
+from arena.play.sampler import MatchSampler, Span, luck_of
 from arena.play.tally import Tally, tallies
 from arena.policy.artifact import Artifact
 from arena.policy.baselines import label
@@ -28,7 +28,7 @@ from arena.tournament.schedule import series_key
 _EXACT = [name for name in FIGURES if name.startswith("exact")]
 
 
-def verify(db: Database, progress: Progress) -> Table:
+def verify(db: Database, progress: Progress) -> ResultTable:
     """A row for each fault."""
     faults = [("database", fault) for fault in db.faults()]
     with db.read() as connection:
@@ -81,7 +81,7 @@ def verify(db: Database, progress: Progress) -> Table:
             if span.stop == including[-1]["games"]:
                 del counted[span.series]
         progress("Replaying", done := done + len(games), total)
-    return Table(
+    return ResultTable(
         ("where", "fault"),
         faults,
         {"policies": len(versions), "matches": len(matches), "games": total},
@@ -113,8 +113,8 @@ def _figure_faults(
             one: place
             for place, one in enumerate(dict.fromkeys(one for _, hashes in own for one in hashes))
         }
-        field = Field(make(spec), [load(artifacts[one], make(spec)) for one in places])
-        exact = field.exact([[places[one] for one in hashes] for _, hashes in own])
+        sampler = MatchSampler(make(spec), [load(artifacts[one], make(spec)) for one in places])
+        exact = sampler.exact([[places[one] for one in hashes] for _, hashes in own])
         for (match, _), figures in zip(own, exact, strict=True):
             for name, figure in figures.items():
                 if not math.isclose(match[name] or 0, figure or 0, rel_tol=1e-9, abs_tol=1e-9):

@@ -4,10 +4,10 @@ import numpy as np
 
 from arena.core.arrays import Ints
 from arena.envs.board import BoardGame
-from arena.envs.compiled import Compiled
+from arena.envs.tabular import TabularEnv
 
 
-def entries(env: Compiled, after_move: bool, symmetry: bool) -> Ints:
+def entries(env: TabularEnv, after_move: bool, symmetry: bool) -> Ints:
     """The entry [positions, actions] of each legal move, numbered from 0, and -1 for an illegal one.
 
     With `after_move`, moves that lead to the same board share an entry. With `symmetry`, so do mirror images.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from arena.core.arrays import Floats, Ints, Mask, sums
-from arena.envs.compiled import Compiled
+from arena.envs.tabular import TabularEnv
 
 _SWEEPS, _FINAL_SWEEPS = 100, 5000  # a plan starts from the last one, so it need not settle
 _DOUBT = 1.0
@@ -18,7 +18,7 @@ class Planner:
     """
 
     def __init__(
-        self, env: Compiled, entries: Ints, rewards: Floats, discount: float, caution: float
+        self, env: TabularEnv, entries: Ints, rewards: Floats, discount: float, caution: float
     ) -> None:
         self._env, self._discount, self._blend = env, discount, np.array([caution, 1 - caution])
         self._rewards = rewards.reshape(-1, env.seats)
@@ -104,17 +104,19 @@ class Planner:
                 [immediate + sums(entry, share * head[group], len(tried)) for head in values]
             )
             blended: Floats = self._blend @ worth
-            backed_up = worth[
+            value_iteration = worth[
                 :, self._options[(blended[self._options] - barred).argmax(axis=0), columns]
             ]
             if not mine.all():
                 worst, average = worth[:, self._options]
-                backed_up = np.where(
-                    mine, backed_up, [(worst + barred).min(axis=0), (average * evenly).sum(axis=0)]
+                value_iteration = np.where(
+                    mine,
+                    value_iteration,
+                    [(worst + barred).min(axis=0), (average * evenly).sum(axis=0)],
                 )
-            backed_up = np.where(some, backed_up, 0)
-            change = np.abs(backed_up - values[:, :-1]).max()
-            values[:, :-1] = backed_up
+            value_iteration = np.where(some, value_iteration, 0)
+            change = np.abs(value_iteration - values[:, :-1]).max()
+            values[:, :-1] = value_iteration
             if change < _SETTLED:
                 break
         return blended

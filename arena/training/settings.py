@@ -13,7 +13,7 @@ from arena.core.errors import ArenaError, require, unknown, whole
 from arena.core.luck import check_seed
 from arena.envs.base import Environment
 from arena.envs.board import BoardGame
-from arena.envs.compiled import compiled
+from arena.envs.tabular import tabular
 
 MAX_EPISODES = 20_000_000
 KINDS = ("q-table", "network")
@@ -84,11 +84,11 @@ def resolve(kind: str, env: Environment, given: Mapping[str, Any]) -> Settings:
 
 
 def _defaults(kind: str, env: Environment, given: Mapping[str, Any]) -> dict[str, Any]:
-    fits = isinstance(env, BoardGame) and compiled(env) is not None
+    fits = isinstance(env, BoardGame) and tabular(env) is not None
     method = "table" if kind == "q-table" else given.get("method", "fit" if fits else "dqn")
     require(given.get("method", method) == method, "--method is for networks. Leave it out.")
     require(
-        method != "table" or compiled(env),
+        method != "table" or tabular(env),
         f"{env.spec} has too many positions to list, or does not say what they are. Train a network.",
     )
     require(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from arena.core.arrays import Floats, Ints
-from arena.envs.compiled import Compiled
+from arena.envs.tabular import TabularEnv
 
 Option = tuple[int, int, int]
 """An entry of the table, a move (a flat index into [rows, choices]), and the row that its first outcome leads to."""
@@ -19,7 +19,7 @@ class Simulator:
     moves. A forfeit follows them. `ends` has each seat's reward and result for each way that a game can end."""
 
     def __init__(
-        self, env: Compiled, entries: Ints, rewards: Floats, opponent: Floats | None
+        self, env: TabularEnv, entries: Ints, rewards: Floats, opponent: Floats | None
     ) -> None:
         choices, self.width = env.targets.shape[1:]
         rows, actions = np.nonzero(env.allowed)

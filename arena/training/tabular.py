@@ -10,10 +10,10 @@ import numpy as np
 from arena.core.arrays import Floats, sums
 from arena.core.progress import Progress
 from arena.envs.base import Environment
-from arena.envs.compiled import Compiled, compiled
+from arena.envs.tabular import TabularEnv, tabular
 from arena.policy.artifact import Artifact
-from arena.policy.rule import Rule
-from arena.policy.valued import Valued, table_artifact
+from arena.policy.q_policy import QPolicy, table_artifact
+from arena.policy.selection import ActionSelection
 from arena.training.entries import entries
 from arena.training.learner import Job, Learner
 from arena.training.planning import Planner
@@ -26,7 +26,7 @@ class Tabular(Learner):
 
     def __init__(self, env: Environment, job: Job) -> None:
         super().__init__(env, job)
-        tables, settings = compiled(env), job.settings
+        tables, settings = tabular(env), job.settings
         assert tables
         self.tables, self._draw = tables, random.Random(settings.seed).random
         self._entries = entries(tables, bool(settings.after_move), bool(settings.symmetry))
@@ -51,7 +51,7 @@ class Tabular(Learner):
             [] for _ in range(tables.positions)
         ]  # the best moves under the plan
         if job.start:
-            self._q = self._starting_values(Valued(env, job.start), size).tolist()
+            self._q = self._starting_values(QPolicy(env, job.start), size).tolist()
 
     def train_to(self, episodes: int) -> None:
         while self.episodes < episodes:
@@ -83,9 +83,9 @@ class Tabular(Learner):
         if self._planner:  # an untried move must not pass for one worth 0
             worst = np.fmin.reduce(values, axis=1, keepdims=True)
             values = np.where(np.isnan(values) & self.tables.allowed, worst - 1, values)
-        return table_artifact(self.env, self.tables.states, values, Rule(), self.seats)
+        return table_artifact(self.env, self.tables.states, values, ActionSelection(), self.seats)
 
-    def _starting_values(self, start: Valued, size: int) -> Floats:
+    def _starting_values(self, start: QPolicy, size: int) -> Floats:
         values = start.values(self.tables.states)
         if start.rule.values_for == "first":
             values = values * (1 - 2 * self.tables.movers[:, None])
@@ -219,7 +219,7 @@ def _all_highest(options: Sequence[Option], scores: Sequence[float]) -> list[Opt
     return [option for option, score in zip(options, scores, strict=False) if score == best]
 
 
-def _shaped(env: Compiled, settings: Settings) -> Floats:
+def _shaped(env: TabularEnv, settings: Settings) -> Floats:
     """Rewards [rows, choices, outcomes, seats], with a game's result worth what the settings say."""
     if settings.win is None:
         return env.rewards

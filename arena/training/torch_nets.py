@@ -12,8 +12,8 @@ from arena.envs.base import Environment
 from arena.policy.artifact import Artifact
 from arena.policy.devices import device_named
 from arena.policy.network import Encoding, dense_stack
-from arena.policy.rule import Rule
-from arena.policy.valued import network_artifact
+from arena.policy.q_policy import network_artifact
+from arena.policy.selection import ActionSelection
 from arena.training.settings import Settings
 
 
@@ -47,7 +47,7 @@ def to_artifact(
         for layer in linear
     ]
     layers, arrays = dense_stack(weights, ["relu"] * (len(linear) - 1) + ["linear"])
-    return network_artifact(env, layers, arrays, encoding, Rule(ties="first"), seats)
+    return network_artifact(env, layers, arrays, encoding, ActionSelection(ties="first"), seats)
 
 
 @contextmanager

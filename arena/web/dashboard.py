@@ -8,8 +8,8 @@ from fastapi.responses import HTMLResponse, JSONResponse
 
 from arena.api import names
 from arena.core.errors import GamesNeededError
-from arena.envs.compiled import compiled
 from arena.envs.registry import installed, make
+from arena.envs.tabular import tabular
 from arena.importers.limits import MAX_FILE_BYTES
 from arena.importers.options import FILE_OPTIONS
 from arena.pages.render import page
@@ -90,7 +90,7 @@ def policy(arena: Arena, env: Env, policy: str) -> str:
     versions = [] if version.kind == "baseline" else list(arena.policies(version.name).records())
     rules = names.environment(env, [version])
     return page(
-        "policy", version=version, versions=versions, env=rules, listed=bool(compiled(rules))
+        "policy", version=version, versions=versions, env=rules, listed=bool(tabular(rules))
     )
 
 

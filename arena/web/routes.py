@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from arena.api.service import MAX_ENTRANTS, Service
 from arena.core.errors import LimitError
-from arena.core.table import Record, Table
+from arena.core.table import Record, ResultTable
 from arena.importers.options import FILE_OPTIONS
 from arena.importers.request import Upload
 from arena.web.guard import MAX_UPLOAD
@@ -109,7 +109,7 @@ def _table(path: str) -> Callable[[Callable[..., Any]], Any]:
     return api.get(path, response_model=list[Record])
 
 
-def _records(table: Table) -> JSONResponse:
+def _records(table: ResultTable) -> JSONResponse:
     return JSONResponse(list(table.records()))
 
 

@@ -9,8 +9,8 @@ from arena.core import VERSION
 from arena.core.errors import require
 from arena.envs.base import Environment
 from arena.envs.registry import make, register_environment
-from arena.play.field import Field, Span
 from arena.play.openings import Lines
+from arena.play.sampler import MatchSampler, Span
 from arena.play.tally import Tally, tallies
 from arena.policy.artifact import Artifact
 from arena.policy.loading import load
@@ -42,20 +42,23 @@ class Plan:
     openings: Lines | None
     device: str | None
     version: str = VERSION
-    _field: Field | None = None
+    _sampler: MatchSampler | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**{field.name: getattr(self, field.name) for field in fields(self)}, "_field": None}
+        return {
+            **{field.name: getattr(self, field.name) for field in fields(self)},
+            "_sampler": None,
+        }
 
     def __sizeof__(self) -> int:
         """Dask weighs this when it decides whether to copy the plan to an idle worker."""
         return 1000
 
     @property
-    def field(self) -> Field:
+    def sampler(self) -> MatchSampler:
         """Loaded once in each process."""
         with _LOADING:
-            if self._field is None:
+            if self._sampler is None:
                 require(
                     self.version == VERSION,
                     f"A worker has arena {VERSION}. Install {self.version} on it.",
@@ -63,20 +66,20 @@ class Plan:
                 if self.rules:
                     register_environment(self.rules)
                 env = make(self.env)
-                self._field = Field(
+                self._sampler = MatchSampler(
                     env, [load(one, env, self.device) for one in self.artifacts], self.openings
                 )
-            return self._field
+            return self._sampler
 
     def play(self, task: Task) -> Played:
-        field, spans = self.field, task.spans
+        sampler, spans = self.sampler, task.spans
         for policy, strikes in task.strikes.items():
-            field.policies[policy].strikes = max(strikes, field.policies[policy].strikes)
-        games = field.play(spans)
-        counted = tallies(field.env, games, [span.games for span in spans])
+            sampler.policies[policy].strikes = max(strikes, sampler.policies[policy].strikes)
+        games = sampler.play(spans)
+        counted = tallies(sampler.env, games, [span.games for span in spans])
         struck = {
-            one: field.policies[one].strikes
+            one: sampler.policies[one].strikes
             for one in spans[0].lineup
-            if field.policies[one].strikes
+            if sampler.policies[one].strikes
         }
         return Played(list(zip(spans, counted, blocks.pack(games, spans), strict=True)), struck)

@@ -1,13 +1,13 @@
 """Ratings and comparisons."""
 
 from arena.cli.drawing.terminal import grid, say
-from arena.core.table import Record, Table
+from arena.core.table import Record, ResultTable
 from arena.reports.wording import elo, entrant, interval, percent
 
 _POPULATION_HEADS = {"share": "share %", "nash_average": "nash average"}
 
 
-def ratings(table: Table) -> None:
+def ratings(table: ResultTable) -> None:
     about, rows = table.about, list(table.records())
     extras = {field: head for field, head in _POPULATION_HEADS.items() if field in table.fields}
 
@@ -40,7 +40,7 @@ def ratings(table: Table) -> None:
         say(f"No order fits this cycle: {' beats '.join([*cycle, cycle[0]])}.{advice}")
 
 
-def comparison(table: Table) -> None:
+def comparison(table: ResultTable) -> None:
     [row] = table.records()
     lead, low, high = (
         "unbounded" if row[name] is None else f"{row[name]:+.0f}"
@@ -77,7 +77,7 @@ def comparison(table: Table) -> None:
     grid(headers, [cells[: len(headers)] for cells in rows], "lr")
 
 
-def progress(table: Table) -> None:
+def progress(table: ResultTable) -> None:
     panel = table.about["panel"]
     rows = [
         [
@@ -103,7 +103,7 @@ def progress(table: Table) -> None:
     )
 
 
-def groups(table: Table) -> None:
+def groups(table: ResultTable) -> None:
     rows = [
         [
             name,

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from arena.cli.drawing.position import worth_of
 from arena.cli.drawing.terminal import grid, say, side_by_side
-from arena.core.table import Record, Table
+from arena.core.table import Record, ResultTable
 from arena.envs.base import SEATS, Environment
 from arena.envs.registry import make
 from arena.policy.baselines import BASELINES
@@ -14,7 +14,7 @@ from arena.reports.wording import entrant, number, percent, shares
 _SHOWN = 4
 
 
-def exact(table: Table, list_blunders: Callable[[], Table]) -> None:
+def exact(table: ResultTable, list_blunders: Callable[[], ResultTable]) -> None:
     env, seats = make(table.about["env"]), list(table.records())
     mistakes = list(list_blunders().records())
     marks = [env.seat_labels[SEATS.index(seat["seat"])] for seat in seats]
@@ -52,7 +52,7 @@ def exact(table: Table, list_blunders: Callable[[], Table]) -> None:
             side_by_side([_blunder(row, env) for row in own[:_SHOWN]])
 
 
-def solo(table: Table) -> None:
+def solo(table: ResultTable) -> None:
     [row] = table.records()
     say(f"{entrant(row)} {row['verdict']} in {table.about['env']}.\n", "bold")
     figures = [
@@ -67,7 +67,7 @@ def solo(table: Table) -> None:
         say(f"\nIt behaves identically to {row['identical_to']}.")
 
 
-def ladder(table: Table) -> None:
+def ladder(table: ResultTable) -> None:
     seats, won_or_lost = list(table.records()), make(table.about["env"]).won_or_lost
     say(
         f"{entrant(seats[0])}: {seats[0]['verdict']}. These are from {seats[0]['games']:,} games each.\n",
@@ -87,7 +87,7 @@ def ladder(table: Table) -> None:
     grid(headers, [[other, *(cell(seat, other) for seat in seats)] for other in others], "lr")
 
 
-def solved(table: Table) -> None:
+def solved(table: ResultTable) -> None:
     rows = [
         [
             row["seat"],
@@ -102,7 +102,7 @@ def solved(table: Table) -> None:
     )
 
 
-def blunders(table: Table) -> None:
+def blunders(table: ResultTable) -> None:
     env, rows = make(table.about["env"]), list(table.records())
     say(
         f"{len(rows):,} blunders, the commonest in games against random first.\n"

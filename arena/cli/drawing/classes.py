@@ -1,12 +1,12 @@
 """Enrolments, grades and faults."""
 
 from arena.cli.drawing.terminal import grid, say
-from arena.core.table import Record, Table
+from arena.core.table import Record, ResultTable
 from arena.envs.registry import make
 from arena.reports.wording import entrant, interval, number, percent
 
 
-def enrolment(table: Table) -> None:
+def enrolment(table: ResultTable) -> None:
     rows = sorted(table.rows, key=lambda row: row[3] == "refused")
     grid(
         ["submission", "version", "kind", "status", "reason"],
@@ -14,7 +14,7 @@ def enrolment(table: Table) -> None:
     )
 
 
-def grades(table: Table) -> None:
+def grades(table: ResultTable) -> None:
     about, everyone = table.about, list(table.records())
     rows = sorted((row for row in everyone if not row["refused"]), key=lambda row: -row["score"])
     scored = about["panel"] and make(about["env"]).won_or_lost
@@ -46,7 +46,7 @@ def grades(table: Table) -> None:
     grid(headers, map(cells, rows), "lr")
     if about["faults"]:
         say("\nFaults", "bold")
-        faults(Table.of(list(about["faults"][0]), about["faults"]))
+        faults(ResultTable.of(list(about["faults"][0]), about["faults"]))
     groups = {
         ", ".join(sorted([row["policy"], *row["identical_to"].split(", ")]))
         for row in rows
@@ -59,7 +59,7 @@ def grades(table: Table) -> None:
             say("\n".join(lines))
 
 
-def faults(table: Table) -> None:
+def faults(table: ResultTable) -> None:
     rows = [
         [
             entrant(row),

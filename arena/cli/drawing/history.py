@@ -4,14 +4,14 @@ from itertools import islice
 
 from arena.cli.common import note
 from arena.cli.drawing.terminal import grid, say, side_by_side
-from arena.core.table import Record, Table
+from arena.core.table import Record, ResultTable
 from arena.envs.base import SEATS
 from arena.envs.registry import DEFAULT, make
 from arena.reports.matches import outcome_shares
 from arena.reports.wording import entrant, moves, result, shares
 
 
-def matches(table: Table, most: int | None) -> None:
+def matches(table: ResultTable, most: int | None) -> None:
     def cells(match: Record) -> list[str]:
         if match["second"] and make(match["env"]).won_or_lost:
             outcomes = shares(outcome_shares(match, exact=False))
@@ -47,7 +47,7 @@ def matches(table: Table, most: int | None) -> None:
         note(f"These are the latest {most}. For more, use --limit N or --format csv.")
 
 
-def games(table: Table, most: int | None) -> None:
+def games(table: ResultTable, most: int | None) -> None:
     def cells(game: Record) -> list[str]:
         lineup = entrant(game, "first"), entrant(game, "second")
         return [str(game["match_id"]), str(game["number"]), *lineup, moves(game), result(game)]
@@ -62,7 +62,7 @@ def games(table: Table, most: int | None) -> None:
         note(f"These are the first {most}. For more, use --limit N or --format csv.")
 
 
-def replay(table: Table) -> None:
+def replay(table: ResultTable) -> None:
     game = table.about
     env = make(game["env"])
     marks = dict(zip(SEATS, env.seat_labels, strict=True))

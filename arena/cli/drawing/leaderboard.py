@@ -1,11 +1,11 @@
 """Drawing the results of a solo task."""
 
 from arena.cli.drawing.terminal import grid, say
-from arena.core.table import Table
+from arena.core.table import ResultTable
 from arena.reports.wording import entrant, mean, number, percent
 
 
-def draw(table: Table) -> None:
+def draw(table: ResultTable) -> None:
     rows = [row for row in table.records() if row["games"]]
     rows.sort(
         key=lambda row: -row["mean_return" if row["exact_return"] is None else "exact_return"]

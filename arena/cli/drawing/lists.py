@@ -2,11 +2,11 @@
 
 from arena.cli.common import note
 from arena.cli.drawing.terminal import grid
-from arena.core.table import Record, Table
+from arena.core.table import Record, ResultTable
 from arena.reports.wording import entrant
 
 
-def policies(table: Table) -> None:
+def policies(table: ResultTable) -> None:
     if not table.rows:
         note("No policies are registered yet. Add one with `arena register` or `arena train`.")
         return
@@ -25,7 +25,7 @@ def policies(table: Table) -> None:
     grid(["policy", "environment", "kind", "seats", "hash", "tags", "about"], rows)
 
 
-def tournaments(table: Table) -> None:
+def tournaments(table: ResultTable) -> None:
     def cells(row: Record) -> list[str]:
         games = f"{row['games']:,}" + ("" if row["finished"] else f" of {row['planned_games']:,}")
         started = row["started_at"][:16].replace("T", " ")

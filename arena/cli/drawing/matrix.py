@@ -7,7 +7,7 @@ from rich.text import Text
 
 from arena.cli.drawing import leaderboard
 from arena.cli.drawing.terminal import Cell, grid, say, width
-from arena.core.table import Record, Table
+from arena.core.table import Record, ResultTable
 from arena.envs.base import SEATS
 from arena.envs.registry import make
 from arena.reports.matches import outcome_shares, repeats
@@ -18,7 +18,7 @@ _MOST_NAMED, _MOST_DRAWN = 8, 40
 _NAME_WIDTH = 24
 
 
-def draw(table: Table) -> None:
+def draw(table: ResultTable) -> None:
     about, matches, exact = table.about, list(table.records()), table.about["exact"]
     title = f"Tournament {about['tournament']}" + (f" ({about['name']})" if about["name"] else "")
     book = f", {about['openings']:,} openings" if about["openings"] else ""
@@ -147,7 +147,7 @@ def _legend(matches: Sequence[Record], exact: bool) -> None:
         say(f"{forfeits:,} games were lost by forfeit. `arena faults` says why.", "dim")
 
 
-def draw_standings(table: Table, first: str = "first", second: str = "second") -> None:
+def draw_standings(table: ResultTable, first: str = "first", second: str = "second") -> None:
     say("Standings: % won/drawn/lost against the others. A draw scores half.", "bold")
     rows = [
         [

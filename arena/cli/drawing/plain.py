@@ -2,15 +2,15 @@
 
 import click
 
-from arena.core.table import Table
+from arena.core.table import ResultTable
 
 
-def envs(table: Table) -> None:
+def envs(table: ResultTable) -> None:
     for name, seats, settings, baselines in table.rows:
         click.echo(f"{name} ({('one seat', 'two seats')[seats - 1]})")
         click.echo(f"  settings   {settings or 'none'}\n  baselines  {baselines}")
 
 
-def damage(table: Table) -> None:
+def damage(table: ResultTable) -> None:
     for where, fault in table.rows:
         click.echo(f"{where}: {fault}")

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from rich.text import Text
 
 from arena.cli.drawing.terminal import console, grid, say, side_by_side, width
-from arena.core.table import Table
+from arena.core.table import ResultTable
 from arena.envs.base import SEATS, Environment
 from arena.envs.registry import make
 from arena.reports.position import tiles
@@ -23,7 +23,7 @@ _SHADES = [
 ]
 
 
-def draw(table: Table) -> None:
+def draw(table: ResultTable) -> None:
     env = make(table.about["env"])
     if env.seats == 1:
         marks = "arrows are its moves" if "tile" in table.fields else "* marks its choice"
@@ -66,20 +66,20 @@ def draw(table: Table) -> None:
 
 
 @contextmanager
-def watching() -> Iterator[Callable[[int, Table], None]]:
+def watching() -> Iterator[Callable[[int, ResultTable], None]]:
     """Gives a function that redraws a learner's values in place."""
     from rich.live import Live
 
     with Live(console=console(), auto_refresh=False) as live:
 
-        def frame(episodes: int, table: Table) -> None:
+        def frame(episodes: int, table: ResultTable) -> None:
             live.update(_spatial(table).append(f"\nafter {episodes:,} episodes\n"), refresh=True)
             time.sleep(0.12 * live.console.is_terminal)
 
         yield frame
 
 
-def _spatial(table: Table) -> Text:
+def _spatial(table: ResultTable) -> Text:
     """A solo task's map or rack, coloured by value."""
     placed = tiles(table, make(table.about["env"]))
     figures = [value for *_, value in placed if value is not None] or [0.0]

@@ -3,11 +3,11 @@
 import click
 
 from arena.cli.drawing.terminal import grid
-from arena.core.table import Record, Table
+from arena.core.table import Record, ResultTable
 from arena.envs.base import SEATS
 from arena.envs.registry import make
 from arena.importers.layout import command_line
-from arena.policy.rule import Rule
+from arena.policy.selection import ActionSelection
 from arena.reports.wording import number, percent, shares
 from arena.store.policies import Version
 
@@ -28,7 +28,7 @@ _ILLEGAL = {
 }
 
 
-def draw(table: Table) -> None:
+def draw(table: ResultTable) -> None:
     version: Version = table.about["version"]
     details, env = version.details, make(str(version.env))
     click.echo(f"Read as  {details['source']}")
@@ -37,7 +37,7 @@ def draw(table: Table) -> None:
             "Limits   {move_seconds:g} s a move, {memory_mb:,} MB".format(**version.settings)
         )
         return
-    rule = Rule(**version.settings["rule"])
+    rule = ActionSelection(**version.settings["rule"])
     if details["layout"]:
         click.echo(f"Layout   {command_line(details['layout'])}")
     choice = (

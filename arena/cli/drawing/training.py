@@ -6,7 +6,7 @@ from statistics import fmean
 from typing import Any
 
 from arena.cli.drawing.terminal import grid, say
-from arena.core.table import Table
+from arena.core.table import ResultTable
 from arena.reports.wording import number, percent
 
 _SWEEP_HEADS = {
@@ -20,7 +20,7 @@ _SWEEP_HEADS = {
 }
 
 
-def training(table: Table) -> None:
+def training(table: ResultTable) -> None:
     rows, results = list(table.rows), table.about.get("results")
     size = max(1, -(-len(rows) // 10))
 
@@ -45,7 +45,7 @@ def training(table: Table) -> None:
     grid(headers, (cells(rows[start : start + size]) for start in range(0, len(rows), size)), "r")
 
 
-def sweep(table: Table) -> None:
+def sweep(table: ResultTable) -> None:
     heads = {name: head for name, head in _SWEEP_HEADS.items() if name in table.fields}
     rows = [
         [

@@ -13,7 +13,7 @@ import numpy as np
 from arena.core.arrays import Floats, Ints
 from arena.core.luck import Luck
 from arena.envs.base import Environment, States
-from arena.envs.compiled import Compiled, compiled
+from arena.envs.tabular import TabularEnv, tabular
 from arena.exact.backward import optimal_return
 from arena.exact.forward import evaluate
 from arena.play.engine import play
@@ -49,7 +49,7 @@ def luck_of(spans: Sequence[Span]) -> Luck:
     )
 
 
-class Field:
+class MatchSampler:
     """Lineups of policies that go by the position alone play from tables, if the environment has them."""
 
     def __init__(
@@ -59,7 +59,7 @@ class Field:
             env,
             policies,
             openings,
-            compiled(env),
+            tabular(env),
         )
         self._abandoned = False
         self._tables: list[Floats] = []
@@ -81,7 +81,7 @@ class Field:
         return self._compiled is not None and first.positional and last.positional
 
     def _figures(
-        self, env: Compiled, lineups: Sequence[Sequence[int]]
+        self, env: TabularEnv, lineups: Sequence[Sequence[int]]
     ) -> list[dict[str, float | None]]:
         figures = evaluate(env, self._tables, np.array(lineups))
         columns = dict(

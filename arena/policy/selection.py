@@ -9,7 +9,7 @@ from arena.core.arrays import Floats, Ints, Mask, normalised
 
 
 @dataclass(frozen=True)
-class Rule:
+class ActionSelection:
     """The defaults are the textbook's: greedy over legal moves, with absent entries worth 0."""
 
     ties: Literal["random", "first", "last"] = "random"

@@ -21,7 +21,7 @@ class Where(TypedDict, total=False):
 
 
 @dataclass(frozen=True)
-class Crew:
+class Executor:
     """`workers` local processes, or the Dask cluster of a `scheduler`. With neither, whatever suits the job."""
 
     workers: int | None = None
@@ -38,7 +38,7 @@ class Crew:
     def play(self, plan: Plan, tasks: Iterable[Task], games: int) -> Generator[Played, None, None]:
         """In order. Threads start at once, and serve wherever numpy, numba or an agent's process does the work."""
         workers = self.workers or (
-            1 if plan.field.env.vectorised else min(cores(), games // _WORTH_A_PROCESS)
+            1 if plan.sampler.env.vectorised else min(cores(), games // _WORTH_A_PROCESS)
         )
         if self.scheduler:
             from arena.workers.cluster import on_cluster
@@ -49,7 +49,7 @@ class Crew:
 
             yield from in_processes(plan.play, tasks, workers)
         else:
-            yield from in_order(plan.play, tasks, self.workers, plan.field.abandon)
+            yield from in_order(plan.play, tasks, self.workers, plan.sampler.abandon)
 
 
 def check_workers(workers: int | None) -> None:

@@ -11,19 +11,19 @@ from arena.core.arrays import Array, Floats, Ints, Mask, find, representatives
 from arena.core.errors import PolicyFileError
 from arena.core.luck import Luck
 from arena.envs.base import Environment, States
-from arena.envs.compiled import compiled
+from arena.envs.tabular import tabular
 from arena.policy.artifact import Artifact
 from arena.policy.base import Policy
 from arena.policy.network import Encoding, action_values, forward
-from arena.policy.rule import Rule
+from arena.policy.selection import ActionSelection
 
 Values = Callable[[States], Floats]
 _ENCODED_AT_ONCE = 4096  # so that the inputs are still in the cache when they are used
 
 
-class Valued(Policy):
+class QPolicy(Policy):
     def __init__(self, env: Environment, artifact: Artifact, device: str | None = None) -> None:
-        self.env, self.rule = env, Rule(**artifact.settings["rule"])
+        self.env, self.rule = env, ActionSelection(**artifact.settings["rule"])
         # Other settings may reach positions that a network was never evaluated in.
         evaluated = artifact.compiled if artifact.env == env.spec else {}
         table = artifact.arrays if artifact.kind == "table" else evaluated
@@ -48,7 +48,7 @@ class Valued(Policy):
 
 
 def table_artifact(
-    env: Environment, states: States, values: Floats, rule: Rule, seats: Sequence[int]
+    env: Environment, states: States, values: Floats, rule: ActionSelection, seats: Sequence[int]
 ) -> Artifact:
     """`values` [states, actions] has NaN for absent entries. The order of the rows makes no difference."""
     kept = np.flatnonzero(~np.isnan(values).all(axis=1) & np.isin(env.seat(states), seats))
@@ -70,13 +70,13 @@ def network_artifact(
     layers: Sequence[Mapping[str, Any]],
     arrays: Mapping[str, Array],
     encoding: Encoding,
-    rule: Rule,
+    rule: ActionSelection,
     seats: Sequence[int],
 ) -> Artifact:
     """The network is evaluated in every position, if they can be listed, so that play never has to run it."""
     settings = {"layers": list(layers), "encoding": asdict(encoding), **_settings(rule, seats)}
     artifact = Artifact("network", env.spec, settings, arrays)
-    if (tables := compiled(env)) is None:
+    if (tables := tabular(env)) is None:
         return artifact
     states = tables.states[env.key(tables.states).argsort()]
     return replace(
@@ -84,7 +84,9 @@ def network_artifact(
     )
 
 
-def revised(env: Environment, artifact: Artifact, rule: Rule, seats: Sequence[int]) -> Artifact:
+def revised(
+    env: Environment, artifact: Artifact, rule: ActionSelection, seats: Sequence[int]
+) -> Artifact:
     """The same values under another rule, or in fewer seats."""
     if artifact.kind == "table":
         return table_artifact(
@@ -93,7 +95,7 @@ def revised(env: Environment, artifact: Artifact, rule: Rule, seats: Sequence[in
     return replace(artifact, settings={**artifact.settings, **_settings(rule, seats)})
 
 
-def _settings(rule: Rule, seats: Sequence[int]) -> dict[str, Any]:
+def _settings(rule: ActionSelection, seats: Sequence[int]) -> dict[str, Any]:
     return {"rule": asdict(rule), "seats": sorted(seats)}
 
 

@@ -11,7 +11,7 @@ from arena.envs.base import Ending, Environment, Listable, Outcomes, States, Ste
 MAX_POSITIONS = 1_000_000
 
 
-class Compiled(Listable):
+class TabularEnv(Listable):
     """The same games as `rules`, with each position replaced by its row in `states`.
 
     After those rows comes one for each way in which a game can end, with its `endings` and its last rewards, the
@@ -147,8 +147,8 @@ def _reachable(rules: Listable) -> States:
 
 
 @lru_cache(maxsize=64)
-def compiled(env: Environment) -> Compiled | None:
+def tabular(env: Environment) -> TabularEnv | None:
     """The tables of `env`, if its positions can be listed and are few enough."""
     if isinstance(env, Listable) and env.positions <= MAX_POSITIONS and not env.hidden_information:
-        return Compiled(env)
+        return TabularEnv(env)
     return None
