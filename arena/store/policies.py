@@ -45,8 +45,18 @@ class Version:
     def __hash__(self) -> int:
         return hash((self.name, self.version))
 
+    @property
+    def is_baseline(self) -> bool:
+        """Whether it is built in, and not registered."""
+        return self.kind == "baseline"
+
     def plays(self, seat: int) -> bool:
+        """Whether it can play in `seat`."""
         return seat in self.settings.get("seats", [seat])
+
+    def seats(self, env_seats: int) -> list[int]:
+        """The seats that it plays, in an environment that has `env_seats` of them."""
+        return [seat for seat in range(env_seats) if self.plays(seat)]
 
 
 def versions(connection: Connection, *conditions: ColumnElement[bool]) -> list[Version]:
