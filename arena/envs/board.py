@@ -8,6 +8,7 @@ import numpy as np
 from arena.core.arrays import Floats, Ints, Mask
 from arena.core.errors import require
 from arena.envs.base import Listable, Outcomes, States
+from arena.envs.probe import Traits
 
 EMPTY, FIRST, SECOND = 0, 1, 2
 _REWARDS = np.array(
@@ -29,6 +30,9 @@ class BoardGame(Listable):
     @property
     def labels(self) -> list[str]:
         return [str(action + 1) for action in range(self.actions)]
+
+    def _known_traits(self) -> Traits:
+        return Traits()
 
     @abstractmethod
     def from_cells(self, cells: Ints) -> States:

@@ -15,6 +15,7 @@ import numpy as np
 from arena.core.arrays import Array, Floats, Ints, Mask
 from arena.core.errors import require
 from arena.envs.base import Listable, Outcomes, States, split_moves
+from arena.envs.probe import Traits
 
 _PLACES = [(row, column) for row in range(4) for column in range(3 - row, 4 + row)]
 _BITS = np.arange(len(_PLACES))
@@ -64,6 +65,10 @@ class CupPong(Listable):
             [[off_by(r - row) * off_by(c - column) for r, c in _PLACES] for row, column in _PLACES],
             float,
         )
+
+    def _known_traits(self) -> Traits:
+        can_miss = bool((self._landing.diagonal() < 1).any())
+        return Traits(has_chance=can_miss, pays_midway=True)
 
     @property
     def space(self) -> str:

@@ -10,6 +10,7 @@ from arena.core.arrays import Array, Floats, Ints, Mask
 from arena.core.errors import require
 from arena.core.luck import check_seed, splitmix64
 from arena.envs.base import Atlas, Listable, Outcomes, States
+from arena.envs.probe import Traits
 
 MAX_SIDE = 64
 _REWARDS = {"S": -10.0, "G": 1000.0, "H": -1000.0, ".": 0.0}
@@ -52,6 +53,9 @@ class GridWorld(Listable):
         self.positions = self.numbered_states = len(self._tiles)
         self.step_limit, self.episodes = 4 * self.positions, max(500, 2 * self.positions)
         self._rewards = np.array([_REWARDS[tile] for tile in self._tiles])
+
+    def _known_traits(self) -> Traits:
+        return Traits(pays_midway=True, lowest_reward=_REWARDS["H"], largest_reward=_REWARDS["G"])
 
     @property
     def space(self) -> str:

@@ -12,6 +12,7 @@ from arena.core.arrays import Array, Floats, Ints, Mask
 from arena.core.errors import ArenaError, missing_extra, require
 from arena.core.luck import Luck
 from arena.envs.base import Atlas, Ending, Environment, Listable, Outcomes, States, Step, written
+from arena.envs.probe import Traits
 
 try:
     import gymnasium
@@ -149,7 +150,12 @@ class Sampled(Task):
     """Each game has its own copy of the task, which moves on in place. So a position can be stepped only once."""
 
     batch_games = 1000
-    keyed = vectorised = False
+    keyed = False
+    vectorised = False
+
+    def _known_traits(self) -> Traits:
+        """Assumed, since games of these tasks are too slow to probe."""
+        return Traits(has_chance=True, pays_midway=True)
 
     def start(self, luck: Luck) -> States:
         states = np.empty(len(luck.numbers), object)

@@ -9,12 +9,13 @@ import numpy as np
 from numba.extending import register_jitable
 
 from arena.core.arrays import Array
-from arena.core.errors import ArenaError
-from arena.envs.base import Environment, States
+from arena.core.errors import ArenaError, require
+from arena.envs.base import Ending, Environment, States
 from arena.envs.connect_four import ConnectFour, dropped, has_four, is_open
-from arena.envs.tabular import tabular
+from arena.envs.tabular import TabularEnv, tabular
 
 GOING_ON = 2
+_RULE_METHODS = ("seat", "legal", "place", "won", "full", "outcomes", "step")
 for _rule in (dropped, has_four, is_open):
     register_jitable(_rule)
 
@@ -29,38 +30,63 @@ class Rules(NamedTuple):
 
 
 def rules_of(env: Environment) -> Rules:
-    if isinstance(env, ConnectFour):
+    """The rules of `env` for search, or an `ArenaError` if search would play it wrongly."""
+    if isinstance(env, ConnectFour) and _has_bitboard_rules(env):
         masks = np.zeros((3, max(4, env.actions)), np.uint64)
-        masks[0, : env.actions], masks[1, : env.actions], masks[2, :4] = (
-            env.tops,
-            env.bottoms,
-            env.shifts,
-        )
+        masks[0, : env.actions] = env.tops
+        masks[1, : env.actions] = env.bottoms
+        masks[2, :4] = env.shifts
         return Rules(env.actions, masks, np.zeros((0, 0, 2), np.int64))
-    if (
-        (tables := tabular(env))
-        and env.seats == 2
-        and tables.chances.shape[2] == 1
-        and tables.midway is None
-    ):
-        targets = tables.targets[: tables.positions, :-1, 0]
-        going, movers = targets < tables.positions, tables.movers[:, None]
-        if (tables.movers[targets * going] != movers)[going].all():
-            results = np.where(going, GOING_ON, tables.results[targets, movers])
-            table = np.stack([np.where(tables.allowed, targets, -1), results], axis=2).astype(
-                np.int64
-            )
-            return Rules(env.actions, np.zeros((0, 0), np.uint64), table)
-    raise ArenaError(
-        f"Search needs Connect Four or a small game of alternate turns with no chance, not {env.spec}. "
-        "Choose another opponent."
+    tables = tabular(env)
+    if tables is None or not _alternates_without_chance(tables):
+        raise ArenaError(
+            "Search needs Connect Four or a small game of alternate turns with no chance, "
+            f"not {env.spec}. Choose another opponent."
+        )
+    require(
+        _only_winning_counts(tables),
+        f"Search plays only to win, and in {env.spec} the rewards say more than who won. "
+        "Choose another opponent, such as perfect.",
     )
+    targets = tables.targets[: tables.positions, :-1, 0]
+    last_results = tables.results[targets, tables.movers[:, None]]
+    results = np.where(targets < tables.positions, GOING_ON, last_results)
+    table = np.stack([np.where(tables.allowed, targets, -1), results], axis=2)
+    return Rules(env.actions, np.zeros((0, 0), np.uint64), table.astype(np.int64))
 
 
 def positions_of(env: Environment, states: States) -> Array:
-    if isinstance(env, ConnectFour) or (tables := tabular(env)) is None:
+    """The positions [batch, 2] that stand for `states` under `rules_of(env)`."""
+    tables = None if _has_bitboard_rules(env) else tabular(env)
+    if tables is None:
         return np.ascontiguousarray(states)
     return np.column_stack([tables.rows(states)[0], np.zeros(len(states), int)]).astype(np.uint64)
+
+
+def _has_bitboard_rules(env: Environment) -> bool:
+    """Whether it is Connect Four, or a subclass that leaves its rules alone."""
+    return isinstance(env, ConnectFour) and all(
+        getattr(type(env), name) is getattr(ConnectFour, name) for name in _RULE_METHODS
+    )
+
+
+def _alternates_without_chance(env: TabularEnv) -> bool:
+    if env.seats != 2 or env.chances.shape[2] > 1:
+        return False
+    targets = env.targets[: env.positions, :-1, 0]
+    rows, actions = np.nonzero(targets < env.positions)
+    return bool((env.movers[targets[rows, actions]] != env.movers[rows]).all())
+
+
+def _only_winning_counts(env: TabularEnv) -> bool:
+    """Whether the last move tells the winner, and one win is as good as another."""
+    if env.cooperative or env.midway is not None:
+        return False
+    if env.won_or_lost:
+        return True
+    payoffs = env.payoffs[env.endings == Ending.FINISHED]
+    margins = np.abs(payoffs[:, 0] - payoffs[:, 1])
+    return env.zero_sum and len(np.unique(margins[margins > 0])) <= 1
 
 
 @register_jitable(forceinline=True)

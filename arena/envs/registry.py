@@ -1,13 +1,16 @@
 """Environments by name and settings."""
 
+import inspect
 import math
 import re
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, get_args, get_type_hints
 from weakref import WeakValueDictionary
 
+import numpy as np
+
 from arena.core.errors import ArenaError, require, unknown
-from arena.envs.base import Environment
+from arena.envs.base import Environment, is_built_in
 from arena.envs.connect_four import ConnectFour
 from arena.envs.cup_pong import CupPong
 from arena.envs.grid_world import GridWorld
@@ -34,7 +37,8 @@ def make(spec: str) -> Environment:
         task, _, rest = re.sub(r"^([^,:]+):(?=\w+=)", r"\1,", rest).partition(",")
         env = _adapted(name, task, {key: _literal(text) for key, text in _pairs(rest).items()})
     elif name in _KNOWN or name in installed():
-        env = _KNOWN[name](**{key: _typed(name, key, text) for key, text in _pairs(rest).items()})
+        settings = {key: _typed(name, key, text) for key, text in _pairs(rest).items()}
+        env = _constructed(_KNOWN[name], settings)
     else:
         raise unknown(
             "environment", name, [*_KNOWN, GYMNASIUM, OPENSPIEL], "`arena envs` lists them."
@@ -67,7 +71,23 @@ def passes_settings_on(spec: str) -> bool:
 
 def custom(env: Environment) -> type[Environment] | None:
     """The class that another process must register before it can make `env`."""
-    return None if type(env).__module__.startswith("arena.") else type(env)
+    return None if is_built_in(type(env)) else type(env)
+
+
+def scoring_key(env: Environment) -> list[object]:
+    """What a series' key must hold besides the environment's name, settings and version.
+
+    Forfeits that are derived from the rules can change a game's returns, so they belong in it. It
+    is empty for built-in environments, and for any that is scored as they are.
+    """
+    if is_built_in(type(env)):
+        return []
+    if env.seats == 1:
+        declared = not isinstance(type(env).worst_reward, cached_property)
+        is_plain = declared or env.worst_reward == -1
+    else:
+        is_plain = env.won_or_lost and env.zero_sum and not env.pays_midway
+    return [] if is_plain else [np.asarray(env.forfeit_rewards).tolist()]
 
 
 def installed() -> dict[str, type[Environment]]:
@@ -77,6 +97,23 @@ def installed() -> dict[str, type[Environment]]:
     for entry in entry_points(group="arena.environments"):
         register_environment(entry.load())
     return dict(_KNOWN)
+
+
+def _constructed(env_class: type[Environment], settings: dict[str, Any]) -> Environment:
+    """An instance whose spec names each setting that differs from its default.
+
+    Otherwise a class that left one out of `settings` would be taken for the default game.
+    """
+    env = env_class(**settings)
+    parameters = inspect.signature(env_class).parameters
+    left_out = {
+        key: value
+        for key, value in sorted(settings.items())
+        if key not in env.settings and value != parameters[key].default
+    }
+    if left_out:
+        env.settings = {**env.settings, **left_out}
+    return env
 
 
 def _adapted(library: str, task: str, settings: dict[str, Any]) -> Environment:
@@ -108,6 +145,10 @@ def _typed(name: str, key: str, text: str) -> Any:
         raise unknown(
             f"{name} setting", key, types.keys() - {"return"}, "`arena envs` lists the settings."
         )
+    if types[key] is bool:
+        truth = _literal(text)
+        require(truth in (False, True), f"The {key} must be true or false, not {text[:60]!r}.")
+        return bool(truth)
     try:
         return types[key](text)
     except ValueError:

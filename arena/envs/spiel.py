@@ -11,6 +11,7 @@ from arena.core.arrays import Array, Ints, Mask
 from arena.core.errors import ArenaError, missing_extra, require, unknown
 from arena.core.luck import Luck
 from arena.envs.base import Environment, States, Step, written
+from arena.envs.probe import Traits
 
 try:
     import pyspiel
@@ -65,8 +66,17 @@ class Spiel(Environment):
             f"{game} has over 65,534 actions, which is the limit. Choose another game.",
         )
         self.hidden_information = kind.information != types.Information.PERFECT_INFORMATION
-        self.has_chance = kind.chance_mode != types.ChanceMode.DETERMINISTIC
-        self.won_or_lost = self._game.max_utility() == -self._game.min_utility() == 1
+        lowest = self._game.min_utility()
+        highest = self._game.max_utility()
+        self.traits = Traits(
+            has_chance=kind.chance_mode != types.ChanceMode.DETERMINISTIC,
+            constant_sum=kind.utility in (types.Utility.ZERO_SUM, types.Utility.CONSTANT_SUM),
+            equal_returns=kind.utility == types.Utility.IDENTICAL,
+            lowest_reward=lowest,
+            largest_reward=max(highest, -lowest),
+        )
+        self.won_or_lost = (lowest, highest) == (-1, 1) and not self.cooperative
+        self.forfeit_rewards = np.array([[lowest, highest], [highest, lowest]])
         recalls = self.hidden_information and kind.provides_information_state_tensor
         self._view = (
             "information_state"
@@ -125,10 +135,6 @@ class Spiel(Environment):
         rewards = np.zeros((len(after), 2))
         rewards[ended] = np.reshape([state.returns() for state in after[ended]], (-1, 2))
         return Step(after, rewards, ended)
-
-    @property
-    def forfeit_rewards(self) -> Array:
-        return np.asarray(np.where(np.eye(2), self._game.min_utility(), self._game.max_utility()))
 
     def picture(self, states: States) -> list[str]:
         state = states[0]

@@ -54,15 +54,28 @@ def value_iteration(
         worth = immediate + sums(moves, chances * values.take(targets), size).reshape(shape)
         update = (worth - barred).max(axis=0)
         if env.seats > 1:
-            theirs = (
-                (worth + barred).min(axis=0) if replies is None else (worth * replies).sum(axis=0)
-            )
-            update = np.where(mine, update, theirs)
+            if replies is not None:
+                update = np.where(mine, update, (worth * replies).sum(axis=0))
+            elif not env.cooperative:
+                update = np.where(mine, update, (worth + barred).min(axis=0))
         settled = np.abs(update - values[: env.positions]).max() < 1e-13
         values[: env.positions] = update
         if settled:
             break
     return values, worth.T
+
+
+def objective(env: TabularEnv, seat: int) -> Floats:
+    """What `seat` plays for under best play [rows, choices, outcomes].
+
+    Alone, that is its reward, and in a cooperative game the seats' mean reward. Otherwise it is
+    half its lead over the other seat, which in a zero-sum game is again its reward.
+    """
+    own = env.rewards[..., seat]
+    if env.seats == 1:
+        return own
+    other = env.rewards[..., 1 - seat]
+    return (own + other) / 2 if env.cooperative else (own - other) / 2
 
 
 def from_start(env: TabularEnv, values: Floats) -> float:
@@ -82,15 +95,17 @@ def perfect_values(env: TabularEnv) -> Floats:
 
     An illegal one is worth minus infinity.
     """
-    worth = value_iteration(env, env.rewards[..., 0], seat=0, steps=_UNLIMITED)[1][:, :-1]
-    return np.where(env.allowed, worth * (1 - 2 * env.movers[:, None]) + 0.0, -np.inf)
+    worth = value_iteration(env, objective(env, 0), seat=0, steps=_UNLIMITED)[1][:, :-1]
+    if not env.cooperative:
+        worth = worth * (1 - 2 * env.movers[:, None])
+    return np.where(env.allowed, worth + 0.0, -np.inf)
 
 
 @lru_cache(maxsize=64)
 def perfect_moves(env: TabularEnv) -> Mask:
     """The moves that keep the value. Alone, only the quickest of those, since the others may go round for ever."""
     keeping = best(perfect_values(env))
-    if env.seats > 1:
+    if env.seats > 1 and not env.cooperative:
         return keeping
     delays = np.zeros(env.chances.shape)
     delays[: env.positions] = -1

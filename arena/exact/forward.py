@@ -80,8 +80,30 @@ def _figures(env: TabularEnv, reached: Floats, earned: Floats) -> tuple[Floats, 
     outcomes = np.stack([first, 1 - first - second, second], axis=1).clip(0, 1)
     if env.midway is not None or env.seats == 1:
         outcomes[:] = np.nan
-    steps, success = reached[:, : env.positions].sum(axis=1), (reached @ env.successes).clip(0, 1)
-    return earned + ends @ payoffs, steps, success, outcomes
+    returns = earned + ends @ payoffs
+    if env.midway is not None and env.seats == 2:
+        # A forfeit wipes what was earned on the way to it, which the sweep does not keep apart.
+        can_forfeit = ends[:, : env.seats].any(axis=1)
+        returns[can_forfeit] = np.nan
+    steps = reached[:, : env.positions].sum(axis=1)
+    return returns, steps, _success(env, ends), outcomes
+
+
+def _success(env: TabularEnv, ends: Floats) -> Floats:
+    """The chance of success [lineups], given that of reaching each end row [lineups, end rows]."""
+    if env.midway is not None and _success_goes_by_return(env):
+        return np.full(len(ends), np.nan)
+    success = ends @ env.successes[env.positions :]
+    if env.successes[0]:  # lasting until the step limit counts
+        success += 1 - ends.sum(axis=1)
+    return success.clip(0, 1)
+
+
+def _success_goes_by_return(env: TabularEnv) -> bool:
+    finished = np.array([False, True])
+    at_worst = env.succeeded(finished, np.full(2, -np.inf))
+    at_best = env.succeeded(finished, np.full(2, np.inf))
+    return not np.array_equal(at_worst, at_best)
 
 
 def _stacked(tables: Sequence[Floats]) -> Floats:
@@ -93,7 +115,7 @@ def _sweep(env: TabularEnv, stack: Floats, lineups: Ints) -> tuple[Floats, Float
     """Expected visits to each row [lineups, rows], and expected rewards before the last move [lineups, seats]."""
     count = len(lineups)
     reached, earned = np.zeros((len(env.payoffs), count)), np.zeros((count, env.seats))
-    rows, chances = env.starts()
+    rows, chances = env.distinct_starts
     mass: Floats = chances[:, None].repeat(count, axis=1)
     for _ in range(env.step_limit):
         if not (occupied := mass @ np.ones(count) > _NEGLIGIBLE).any():

@@ -1,10 +1,12 @@
 """How a policy can be beaten. `table` holds its probabilities [positions, choices]."""
 
+import math
+
 import numpy as np
 
 from arena.core.arrays import Floats, Ints, Mask
 from arena.envs.tabular import TabularEnv
-from arena.exact.backward import from_start, value_iteration
+from arena.exact.backward import from_start, objective, value_iteration
 
 
 def losses(env: TabularEnv, seat: int) -> Mask:
@@ -14,21 +16,49 @@ def losses(env: TabularEnv, seat: int) -> Mask:
 
 
 def worst_case_loss(env: TabularEnv, table: Floats, seat: int) -> float:
-    """The highest chance that any opponent has of beating the policy in `seat`."""
+    """The highest chance that any opponent has of beating the policy in `seat`.
+
+    It is NaN where rewards come before the last move, since the winner then depends on the path.
+    """
+    if env.midway is not None:
+        return math.nan
     return _value(env, losses(env, seat)[env.targets].astype(float), 1 - seat, table)
 
 
 def best_response(env: TabularEnv, table: Floats, seat: int) -> float:
-    """The highest return that any opponent can expect against the policy in `seat`."""
+    """The highest return that any opponent can expect against the policy in `seat`.
+
+    It is NaN if the policy can forfeit in a game with rewards before the last move.
+    """
+    if _can_wipe_rewards(env, table, seat):
+        return math.nan
     return _value(env, env.rewards[..., 1 - seat], 1 - seat, table)
 
 
 def exploitability(env: TabularEnv, table: Floats, seat: int) -> float:
-    """How much more the best response earns against the policy than against perfect play."""
-    return max(
-        0.0,
-        best_response(env, table, seat) - _value(env, env.rewards[..., 1 - seat], 1 - seat, None),
-    )
+    """How much worse than perfect play the policy in `seat` does, when the other seat knows it.
+
+    The other seat plays for its lead. In a cooperative game it helps all it can, and the
+    shortfall is in the policy's return. It is NaN where `best_response` is.
+    """
+    if _can_wipe_rewards(env, table, seat):
+        return math.nan
+    other = 1 - seat
+    if env.cooperative:
+        rewards = env.rewards[..., seat]
+        shortfall = _value(env, rewards, other, None) - _value(env, rewards, other, table)
+    else:
+        lead = objective(env, other)
+        shortfall = _value(env, lead, other, table) - _value(env, lead, other, None)
+    return max(0.0, shortfall)
+
+
+def _can_wipe_rewards(env: TabularEnv, table: Floats, seat: int) -> bool:
+    """Whether the policy can be led to a forfeit that replaces rewards earned on the way."""
+    if env.midway is None:
+        return False
+    forfeits = env.targets == env.positions + seat
+    return _value(env, forfeits.astype(float), 1 - seat, table) > 0
 
 
 def _value(env: TabularEnv, rewards: Floats, seat: int, opponent: Floats | None) -> float:
@@ -42,8 +72,10 @@ def shortest_loss(
 
     Gives the row before each choice, the choices, and the chance that the game goes that way if the opponent tries.
     """
+    if env.midway is not None:
+        return None
     moves = np.where((env.movers == seat)[:, None], table, np.pad(env.allowed, [(0, 0), (0, 1)]))
-    rows, chances = env.starts()
+    rows, chances = env.distinct_starts
     lost, seen = losses(env, seat), np.zeros(len(env.payoffs), bool)
     layers: list[tuple[Ints, Ints, Ints]] = []
     while len(rows) and len(layers) < env.step_limit:

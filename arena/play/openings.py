@@ -8,6 +8,7 @@ from arena.core.arrays import Ints
 from arena.core.errors import ArenaError, require
 from arena.core.luck import Luck, digest, pick, thresholds
 from arena.envs.base import Environment, States, split_moves
+from arena.envs.keys import numeric_keys
 from arena.play.engine import Chooser
 
 MAX_LINES = 10_000
@@ -35,7 +36,8 @@ def random_lines(env: Environment, depth: int, seed: int) -> Lines:
             np.column_stack([lines, actions])[going],
             luck.take(going),
         )
-    firsts = np.sort(np.unique(env.key(states), return_index=True)[1])
+    keys = env.key(states) if env.keyed else numeric_keys(lines)
+    firsts = np.sort(np.unique(keys, return_index=True)[1])
     kept: Lines = lines[firsts[:MAX_LINES]].tolist()
     return kept
 
@@ -59,9 +61,10 @@ def read_lines(text: str, env: Environment) -> Lines:
     for number, row in rows:
         try:
             labels = moves_in(row, env)
-            lines.setdefault(
-                int(env.key(env.position(" ".join(labels)))[0]), list(map(env.action, labels))
-            )
+            states = env.position(" ".join(labels))
+            line = [env.action(label) for label in labels]
+            keys = env.key(states) if env.keyed else numeric_keys(np.array([line]))
+            lines.setdefault(int(keys[0]), line)
         except ArenaError as error:
             raise ArenaError(f"Line {number} of the openings: {error.message}") from error
     return list(lines.values())

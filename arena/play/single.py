@@ -48,6 +48,8 @@ class SingleGame:
         self.states, rewards, ended = env.advance(self.states, np.array([action]), luck)
         self.returns += 0 if rewards is None else rewards[0]
         self.actions.append(action)
-        cut_off = len(self.actions) == env.step_limit and not ended[0]
-        self.ending = Ending.TRUNCATED if cut_off else Ending(int(ended[0]))
+        if ended[0] or len(self.actions) == env.step_limit:
+            returns, endings = env.conclude(self.states, self.returns[None], ended)
+            self.returns = returns[0]
+            self.ending = Ending(int(endings[0]))
         return action
