@@ -7,12 +7,21 @@ from click.shell_completion import CompletionItem
 
 from arena.core.errors import ArenaError
 
-_POLICIES = ("policy", "policies", "opponent", "against", "players", "groups", "start_from")
-_LISTS = {**dict.fromkeys(_POLICIES, "policies"), "tournament": "tournaments", "env": "envs"}
+_LISTS = {  # the listing that holds the names for each parameter
+    "policy": "policies",
+    "policies": "policies",
+    "opponent": "policies",
+    "against": "policies",
+    "players": "policies",
+    "groups": "policies",
+    "start_from": "policies",
+    "tournament": "tournaments",
+    "env": "envs",
+}
 
 
 def completing(command: click.Command) -> click.Command:
-    """A parameter's name says what it takes."""
+    """Give completion to the command's parameters that take a policy, tournament or environment."""
     for parameter in command.params:
         if parameter.name in _LISTS:
             parameter.type = _Name()
@@ -20,6 +29,8 @@ def completing(command: click.Command) -> click.Command:
 
 
 class _Name(click.types.StringParamType):
+    """Text that completes to a name from the database."""
+
     def shell_complete(
         self, ctx: click.Context, param: click.Parameter, incomplete: str
     ) -> list[CompletionItem]:
@@ -33,8 +44,5 @@ class _Name(click.types.StringParamType):
                 row["env" if listing == "envs" else "name"]
                 for row in getattr(api, listing)().records()
             ]
-        return [
-            CompletionItem(name)
-            for name in sorted(filter(None, names))
-            if name.startswith(incomplete)
-        ]
+        matches = [name for name in names if name and name.startswith(incomplete)]
+        return [CompletionItem(name) for name in sorted(matches)]

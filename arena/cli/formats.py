@@ -14,34 +14,45 @@ from typing import Any
 from arena.core.table import ResultTable
 
 _PAGE = 1000
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def show(table: ResultTable, form: str, drawing: str, **extra: Any) -> None:
-    """Print `table` in one of the formats. `drawing` is the "module:function" in `arena.cli.drawing` that makes the one
-    for people, and takes `extra`. Naming it spares --help and the other formats all that it imports."""
+    """Print a table in one of the formats.
+
+    Args:
+        table: What to print.
+        form: "table", which is for people, or else "json", "csv" or "markdown".
+        drawing: The "module:function" in `arena.cli.drawing` that draws it for people. It is named
+            and not passed, which spares --help and the other formats all that it imports.
+        extra: Keywords for that function.
+    """
     if form == "table":
-        resolve_name(f"arena.cli.drawing.{drawing}")(table, **extra)
+        draw = resolve_name(f"arena.cli.drawing.{drawing}")
+        draw(table, **extra)
     else:
-        {"json": _json, "csv": _csv, "markdown": _markdown}[form](table)
+        writers = {"json": _json, "csv": _csv, "markdown": _markdown}
+        writers[form](table)
 
 
 def pages(rows: Iterable[Sequence[Any]]) -> Iterator[list[Sequence[Any]]]:
+    """The `rows` in lists of a thousand, read as they are needed."""
     remaining = iter(rows)
     while page := list(islice(remaining, _PAGE)):
         yield page
 
 
 def _json(table: ResultTable) -> None:
+    """An array with a record on each line. Encoding a page at once is faster than a record."""
     sys.stdout.write("[")
-    for number, page in enumerate(pages(table.rows)):
-        records = json.dumps(
-            [dict(zip(table.fields, row, strict=True)) for row in page], allow_nan=False
-        )[1:-1]
+    separator = "\n"
+    for page in pages(table.rows):
+        records = [dict(zip(table.fields, row, strict=True)) for row in page]
+        text = json.dumps(records, allow_nan=False)[1:-1]
         # A quote inside a string is escaped, so this splits between records only.
-        first = json.dumps(table.fields[0])
-        sys.stdout.write(
-            ("," if number else "") + "\n" + records.replace(f"}}, {{{first}:", f"}},\n{{{first}:")
-        )
+        record_start = "{" + json.dumps(table.fields[0]) + ":"
+        sys.stdout.write(separator + text.replace("}, " + record_start, "},\n" + record_start))
+        separator = ",\n"
     sys.stdout.write("\n]\n")
 
 
@@ -58,25 +69,34 @@ def _inert(column: Sequence[Any]) -> Sequence[Any]:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     if str not in set(map(type, column)):
         return column
-    risky = {
-        cell for cell in set(column) if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r"))
-    }
-    return [f"'{cell}" if cell in risky else cell for cell in column] if risky else column
+    texts = {cell for cell in set(column) if isinstance(cell, str)}
+    risky = {text for text in texts if text.startswith(_FORMULA_STARTS)}
+    if not risky:
+        return column
+    return [f"'{cell}" if cell in risky else cell for cell in column]
 
 
 def _markdown(table: ResultTable) -> None:
-    heads = [name if name.isidentifier() else _escaped(name) for name in table.fields]
-    sys.stdout.write(f"| {' | '.join(heads)} |\n|{' --- |' * len(table.fields)}\n")
+    headers = [name if name.isidentifier() else _escaped(name) for name in table.fields]
+    sys.stdout.write(_markdown_line(headers))
+    sys.stdout.write(_markdown_line(["---"] * len(headers)))
     for page in pages(table.rows):
-        sys.stdout.write("".join(f"| {' | '.join(map(_markdown_cell, row))} |\n" for row in page))
+        sys.stdout.write("".join(_markdown_line(map(_markdown_cell, row)) for row in page))
+
+
+def _markdown_line(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |\n"
 
 
 def _markdown_cell(value: object) -> str:
     if isinstance(value, str):
         return _escaped(value)
-    return "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return "" if value is None else str(value)
 
 
 @lru_cache(maxsize=1024)
 def _escaped(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]|~&$]", r"\\\g<0>", text).replace("<", "&lt;").replace("\n", "<br>")
+    text = re.sub(r"[\\`*_\[\]|~&$]", r"\\\g<0>", text)
+    return text.replace("<", "&lt;").replace("\n", "<br>")

@@ -25,13 +25,18 @@ def sums(bins: Ints, weights: Array, size: int = 0) -> Floats:
 def distinct(values: Array) -> Array:
     """The sorted distinct values. Several times faster than `np.unique`, which hashes integers."""
     ordered = np.sort(values)
-    return (
-        ordered[np.concatenate([[True], ordered[1:] != ordered[:-1]])] if len(ordered) else ordered
-    )
+    if not len(ordered):
+        return ordered
+    is_new = np.concatenate([[True], ordered[1:] != ordered[:-1]])
+    kept: Array = ordered[is_new]
+    return kept
 
 
 def representatives(keys: Array) -> tuple[Ints, Ints]:
-    """One row for each distinct key, and each row's place among those. Asking `np.unique` for both sorts slower."""
+    """One row for each distinct key, and each row's place among those.
+
+    Asking `np.unique` for both would use a slower sort.
+    """
     values, index = np.unique(keys, return_inverse=True)
     rows = np.empty(len(values), np.intp)
     rows[index] = np.arange(len(keys))
@@ -39,6 +44,9 @@ def representatives(keys: Array) -> tuple[Ints, Ints]:
 
 
 def find(ordered: Array, wanted: Array) -> tuple[Ints, Mask]:
-    """Where each of `wanted` is in the sorted, non-empty array `ordered`, and whether it is there at all."""
+    """The place of each of `wanted` in `ordered`, and whether it is there at all.
+
+    `ordered` must be sorted and not empty.
+    """
     places = np.searchsorted(ordered, wanted).clip(max=len(ordered) - 1)
     return places, ordered[places] == wanted

@@ -9,35 +9,41 @@ from arena.core.luck import DRAW_BITS, Luck, pick, thresholds
 
 _GUIDE_ENTRIES = 1 << 24
 _UNSURE = -1
-_MOST_LISTED = 12
+_MOST_LISTED = 12  # with up to this many actions, every subset of them is listed in a guide table
 
 
 class GuideTable:
-    """Numbered distributions over choices, of which the first `sure` are the single choices in order.
+    """Draws from numbered distributions, giving what `pick` would, only faster.
 
-    `draw` gives what `pick` would, only faster. A guide has the choice for a distribution and the leading bits of a
-    draw, and `pick` settles the few draws whose leading bits do not (Chen and Asau, 1974).
+    The guide holds the choice for each distribution and each value of a draw's leading bits. `pick`
+    decides the few draws that their leading bits leave open (Chen and Asau, 1974).
+
+    Args:
+        bounds: The `thresholds` [distributions, choices].
+        sure: How many of the first distributions are certain: number `n` always gives choice `n`.
     """
 
     def __init__(self, bounds: Ints, sure: int) -> None:
-        self._bounds, self._sure = bounds, sure
+        self._bounds = bounds
+        self._sure = sure
         self._bits = int(np.clip(np.log2(_GUIDE_ENTRIES / len(bounds)), 1, 9))
         self._guide = _guide(bounds, self._bits)
 
-    def draw(self, spreads: Ints, luck: Luck) -> Ints:
-        if spreads.max() < self._sure:
-            return spreads
+    def draw(self, distributions: Ints, luck: Luck) -> Ints:
+        """A choice [batch] from each of the numbered `distributions` [batch]."""
+        if distributions.max() < self._sure:
+            return distributions
         draws = luck.for_choice()
         entries = (draws >> np.uint32(DRAW_BITS - self._bits)).view(np.int32)
-        entries += spreads * (1 << self._bits)
+        entries += distributions * (1 << self._bits)
         choices = self._guide.take(entries, mode="clip")
         unsure = np.flatnonzero(choices == _UNSURE)
-        choices[unsure] = pick(self._bounds.take(spreads[unsure], axis=0), draws[unsure])
+        choices[unsure] = pick(self._bounds.take(distributions[unsure], axis=0), draws[unsure])
         return choices
 
 
 def draw_evenly(support: Mask, luck: Luck) -> Ints:
-    """One of the actions in each row of `support` [batch, actions]."""
+    """One of the actions in each row of `support` [batch, actions], each as likely as the next."""
     if support.shape[1] > _MOST_LISTED:
         return pick(thresholds(support.astype(float)), luck.for_choice())
     subsets = np.zeros(len(support), np.int16)
@@ -48,14 +54,14 @@ def draw_evenly(support: Mask, luck: Luck) -> Ints:
 
 @cache
 def _subsets(actions: int) -> GuideTable:
-    return GuideTable(
-        thresholds((np.arange(1, 1 << actions)[:, None] >> np.arange(actions) & 1).astype(float)),
-        sure=0,
-    )
+    """An even distribution over each non-empty subset of actions, numbered by its bits minus 1."""
+    subsets = np.arange(1, 1 << actions)
+    members = (subsets[:, None] >> np.arange(actions)) & 1
+    return GuideTable(thresholds(members.astype(float)), sure=0)
 
 
 def _guide(bounds: Ints, bits: int) -> Ints:
-    """The action [distributions, 2**bits] that all draws with those leading bits select, or `_UNSURE`."""
+    """The choice [distributions, 2**bits] of all draws with those leading bits, or `_UNSURE`."""
     shift = DRAW_BITS - bits
     choices = np.arange(bounds.shape[1], dtype=np.min_scalar_type(-bounds.shape[1]))
     widths = np.diff(bounds >> shift, axis=1, prepend=0)

@@ -13,7 +13,7 @@ class ArenaError(Exception):
 
     @property
     def message(self) -> str:
-        """The text as it was written, for `arena.core.messages` to word or a longer one to quote."""
+        """The text as written, for `arena.core.messages` to word or a longer message to quote."""
         return str(self.args[0])
 
     def __str__(self) -> str:
@@ -29,8 +29,12 @@ class PolicyFileError(ArenaError):
 
 
 class AmbiguousFileError(PolicyFileError):
-    """A file can be read in ways that play differently. Each of `candidates` holds the layout options of one,
-    and `scores` has how well each plays: its chance of beating random in each seat, or its return."""
+    """A file can be read in ways that play differently.
+
+    Attributes:
+        candidates: The layout options of each way.
+        scores: How well each plays: its chance of beating random in each seat, or its return.
+    """
 
     def __init__(
         self,
@@ -39,7 +43,8 @@ class AmbiguousFileError(PolicyFileError):
         scores: Sequence[Mapping[str, float]] = (),
     ) -> None:
         super().__init__(message)
-        self.candidates, self.scores = candidates, scores
+        self.candidates = candidates
+        self.scores = scores
 
 
 class LimitError(ArenaError):
@@ -47,7 +52,11 @@ class LimitError(ArenaError):
 
 
 class GamesNeededError(ArenaError):
-    """A figure needs games that have not been played. `tournament` holds the settings of one that would play them."""
+    """A figure needs games that have not been played.
+
+    Attributes:
+        tournament: The settings of a tournament that would play them.
+    """
 
     def __init__(self, message: str, tournament: Mapping[str, Any]) -> None:
         super().__init__(message)
@@ -73,7 +82,10 @@ class Interrupted(KeyboardInterrupt):
 
 
 def unknown(kind: str, name: str, known: Iterable[str], otherwise: str) -> NotFoundError:
-    """The error for an unknown name. It suggests the nearest known one, or else says `otherwise`."""
+    """The error for an unknown `name` of some `kind`, such as "policy".
+
+    It suggests the nearest of the `known` names, or says `otherwise` if none is near.
+    """
     spellings = {option.casefold(): option for option in known}
     nearest = difflib.get_close_matches(name.casefold(), spellings, n=1)
     advice = f"Did you mean {spellings[nearest[0]]!r}?" if nearest else otherwise
@@ -81,16 +93,16 @@ def unknown(kind: str, name: str, known: Iterable[str], otherwise: str) -> NotFo
 
 
 def missing_extra(what: str, extra: str) -> ArenaError:
+    """The error for a feature, `what`, whose optional dependencies are not installed."""
     return ArenaError(
         f"{what} needs arena's {extra!r} extra. In arena's folder, run `pip install '.[{extra}]'`."
     )
 
 
 def whole(value: Any, name: str) -> int:
-    """`value` as a plain int. SQLite would store one of numpy's as a blob."""
-    require(
-        isinstance(value, Real) and value % 1 == 0, f"{name} must be a whole number, not {value!r}."
-    )
+    """`value`, which messages call `name`, as a plain int. SQLite would store numpy's as a blob."""
+    is_whole = isinstance(value, Real) and value % 1 == 0
+    require(is_whole, f"{name} must be a whole number, not {value!r}.")
     return int(value)
 
 

@@ -13,35 +13,44 @@ from arena.core.errors import ArenaError, require
 
 @contextmanager
 def replacing(path: Path, overwrite: bool, spare: Path | None) -> Iterator[Path]:
-    """Give a scratch path that becomes `path` once it is complete. The file `spare` is never replaced."""
-    sidecar = spare and path.resolve() in [
-        Path(f"{spare.resolve()}-{suffix}") for suffix in ("journal", "wal", "shm")
-    ]
-    require(not sidecar, f"SQLite uses the name {path} for itself. Choose another.")
+    """Give a scratch path, which becomes `path` once the block ends without an error.
+
+    Args:
+        path: The file to write.
+        overwrite: Whether an existing file may be replaced.
+        spare: A SQLite database, which is never replaced. Nor are its journals.
+    """
+    if spare:
+        journals = [Path(f"{spare.resolve()}-{suffix}") for suffix in ("journal", "wal", "shm")]
+        if path.resolve() in journals:
+            raise ArenaError(f"SQLite uses the name {path} for itself. Choose another.")
     try:
         if os.path.lexists(path):
-            require(path.is_file(), f"{path} is not a plain file. Choose another name.")
-            require(
-                not (spare and spare.exists() and path.samefile(spare)),
-                f"{path} is the database. Choose another name.",
-            )
-            require(
-                overwrite, f"{path} exists. Choose another name, or replace it with --overwrite."
-            )
+            _require_replaceable(path, overwrite, spare)
         with TemporaryDirectory(dir=path.parent, prefix=".arena-") as folder:
-            yield Path(folder, path.name)
-            Path(folder, path.name).replace(path)
+            scratch = Path(folder, path.name)
+            yield scratch
+            scratch.replace(path)
     except OSError as error:
         raise ArenaError(
             f"{path} could not be written: {error.strerror}. Choose another place."
         ) from error
 
 
+def _require_replaceable(path: Path, overwrite: bool, spare: Path | None) -> None:
+    require(path.is_file(), f"{path} is not a plain file. Choose another name.")
+    if spare and spare.exists() and path.samefile(spare):
+        raise ArenaError(f"{path} is the database. Choose another name.")
+    require(overwrite, f"{path} exists. Choose another name, or replace it with --overwrite.")
+
+
 def settings_folder() -> Path:
+    """Where this user's tokens and marks of trust are kept."""
     return Path(click.get_app_dir("arena"))
 
 
 def small_text(path: Path, limit: int = 10_000_000) -> str:
+    """The text of a UTF-8 file, which may have up to `limit` characters."""
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(limit + 1)

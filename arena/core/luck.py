@@ -1,7 +1,8 @@
 """Randomness as a pure function of a seed, a game's number and the step within the game.
 
-No game's draws depend on any other game, so batching, workers and resuming change nothing. Stored games
-replay their chance events from these draws: changing any constant here makes old databases unreadable.
+No game's draws depend on any other game, so batching, workers and resuming change nothing. Stored
+games replay their chance events from these draws: changing any constant here makes old databases
+unreadable.
 """
 
 import hashlib
@@ -25,13 +26,17 @@ def digest(*parts: object) -> str:
 
 
 def check_seed(seed: int) -> None:
+    """Refuse a seed that the database could not hold."""
     require(
         0 <= seed <= MAX_SEED, f"The seed must be a whole number from 0 to {MAX_SEED}, not {seed}."
     )
 
 
 def splitmix64(seeds: Ints, numbers: Ints) -> Ints:
-    """Output `numbers` (from 0) of the SplitMix64 generators that start at `seeds` (Steele, Lea and Flood, 2014)."""
+    """Output `numbers` (from 0) of the SplitMix64 generators that start at `seeds`.
+
+    See Steele, Lea and Flood (2014).
+    """
     mixed = (numbers + 1).astype(np.uint64)
     mixed *= np.uint64(0x9E3779B97F4A7C15)
     mixed += seeds
@@ -47,8 +52,8 @@ def splitmix64(seeds: Ints, numbers: Ints) -> Ints:
 class Luck:
     """One random stream for each game of a batch, at one step.
 
-    A stream is a hashed arithmetic sequence with its own offset and stride. It uses 32-bit words because
-    numpy multiplies those with SIMD instructions.
+    A stream is a hashed arithmetic sequence with its own offset and stride. It uses 32-bit words
+    because numpy multiplies those with SIMD instructions.
     """
 
     numbers: Ints
@@ -60,21 +65,21 @@ class Luck:
     def of(cls, seeds: Ints, numbers: Ints) -> Self:
         """The streams of games `numbers` [batch] under the uint64 `seeds` [batch] or [1]."""
         keys = splitmix64(seeds, numbers)
-        return cls(
-            numbers,
-            keys.astype(np.uint32),
-            (keys >> np.uint64(32)).astype(np.uint32) | np.uint32(1),
-        )
+        offsets = keys.astype(np.uint32)
+        strides = (keys >> np.uint64(32)).astype(np.uint32) | np.uint32(1)
+        return cls(numbers, offsets, strides)
 
     @classmethod
     def plain(cls, games: int, seed: int = 0, first: int = 0) -> Self:
-        """The streams of some games in a row, under one seed."""
+        """The streams of `games` consecutive games from number `first`, under one `seed`."""
         return cls.of(np.array([seed], np.uint64), np.arange(first, first + games))
 
     def at(self, step: int) -> "Luck":
+        """The same streams at another step."""
         return Luck(self.numbers, self.offsets, self.strides, step)
 
     def take(self, rows: Ints) -> "Luck":
+        """The streams of some rows of the batch."""
         return Luck(
             self.numbers.take(rows), self.offsets.take(rows), self.strides.take(rows), self.step
         )
@@ -93,7 +98,7 @@ class Luck:
         return seeds
 
     def step_seeds(self) -> Ints:
-        """Likewise, but different at each step."""
+        """A uint64 seed for each game that is different at each step."""
         return self.seeds() + np.uint64(self.step + 1)
 
     def _draw(self, index: int) -> Ints:
@@ -107,13 +112,16 @@ class Luck:
 
 
 def thresholds(probabilities: Floats) -> Ints:
-    """For each row of `probabilities` [batch, options], the first draw that lies beyond each option."""
+    """The first draw that lies beyond each option, given `probabilities` [batch, options]."""
     running = probabilities.cumsum(axis=1, dtype=np.float64)
     bounds: Ints = np.rint(running / running[:, -1:] * 2.0**DRAW_BITS).astype(np.int64)
     return bounds
 
 
 def pick(bounds: Ints, draws: Ints) -> Ints:
-    """The option [batch] that each draw selects, given its row of `thresholds`. Never one of probability zero."""
+    """The option [batch] that each draw selects, given its row of `thresholds`.
+
+    It is never one of probability zero.
+    """
     picked: Ints = (bounds > draws[:, None]).argmax(axis=1)
     return picked

@@ -1,4 +1,7 @@
-"""The generalised sequential probability ratio test on pairs of games (Van den Bergh, for Stockfish's Fishtest)."""
+"""The generalised sequential probability ratio test on pairs of games.
+
+It follows Van den Bergh's, for Stockfish's Fishtest.
+"""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +18,15 @@ MODELS = ("normalized", "logistic")
 
 @dataclass(frozen=True)
 class Sprt:
-    """H0 is a difference of `elo0` and H1 one of `elo1`. Normalized Elo is scaled by the spread of results."""
+    """A test between two differences in Elo.
+
+    Attributes:
+        elo0: The difference under H0.
+        elo1: The difference under H1.
+        alpha: The chance of accepting H1 when H0 holds.
+        beta: The chance of accepting H0 when H1 holds.
+        model: One of `MODELS`. Normalized Elo is scaled by the spread of the results.
+    """
 
     elo0: float
     elo1: float
@@ -38,38 +49,54 @@ class Sprt:
 
     @property
     def bounds(self) -> tuple[float, float]:
-        return math.log(self.beta / (1 - self.alpha)), math.log((1 - self.beta) / self.alpha)
+        """The log-likelihood ratios at which H0 and H1 are accepted."""
+        lower = math.log(self.beta / (1 - self.alpha))
+        upper = math.log((1 - self.beta) / self.alpha)
+        return lower, upper
 
     def llr(self, counts: Sequence[float]) -> float:
-        """From counts of three results of games, or five of pairs, worst first. An empty one counts as 0.001."""
+        """The log-likelihood ratio of H1 to H0.
+
+        Args:
+            counts: Of the three results of games, or the five of pairs, worst first. A count of
+                zero is taken as 0.001.
+        """
         observed = np.maximum(counts, 0.001)
-        null, alternative = (
-            self._likeliest(normalised(observed), elo) for elo in (self.elo0, self.elo1)
-        )
+        shares = normalised(observed)
+        null = self._likeliest(shares, self.elo0)
+        alternative = self._likeliest(shares, self.elo1)
         return float(observed @ np.log(alternative / null))
 
     def _likeliest(self, shares: Floats, elo: float) -> Floats:
         """The distribution with that Elo under which `shares` are likeliest."""
-        points = np.linspace(0, 1, len(shares))
+        scores = np.linspace(0, 1, len(shares))
         if self.model == "logistic":
-            return _tilted(shares, points - 1 / (1 + math.exp(-elo / ELO_PER_LOGIT)))
-        ratio = elo / (2 * ELO_PER_LOGIT) * math.sqrt(len(shares) // 2)
+            expected_score = 1 / (1 + math.exp(-elo / ELO_PER_LOGIT))
+            return _tilted(shares, scores - expected_score)
+        games = len(shares) // 2  # in each result
+        t_value = elo / (2 * ELO_PER_LOGIT) * math.sqrt(games)  # (mean - 1/2) / deviation
         fitted: Floats = np.full(len(shares), 1 / len(shares))
         for _ in range(10):
-            mean = fitted @ points
-            spread = math.sqrt(fitted @ (points - mean) ** 2)
-            fitted = _tilted(
-                shares, points - 0.5 - ratio * spread * (1 + ((points - mean) / spread) ** 2) / 2
-            )
+            mean = fitted @ scores
+            deviation = math.sqrt(fitted @ (scores - mean) ** 2)
+            standardised = (scores - mean) / deviation
+            gaps = scores - 0.5 - t_value * deviation * (1 + standardised**2) / 2
+            fitted = _tilted(shares, gaps)
         return fitted
 
 
 def _tilted(shares: Floats, gaps: Floats) -> Floats:
-    """The likeliest distribution under which `gaps` average zero."""
+    """The distribution under which `shares` are likeliest, of those where `gaps` average zero."""
     from scipy.optimize import brentq
 
     if gaps.min() >= 0 or gaps.max() <= 0:
         return shares
-    low, high = (-(1 - 1e-14) / float(end) for end in (gaps.max(), gaps.min()))
-    tilt = brentq(lambda tilt: float(shares @ (gaps / (1 + tilt * gaps))), low, high, xtol=1e-15)
+
+    def mean_gap(tilt: float) -> float:
+        return float(shares @ (gaps / (1 + tilt * gaps)))
+
+    # Between these, every probability stays positive.
+    low = -(1 - 1e-14) / float(gaps.max())
+    high = -(1 - 1e-14) / float(gaps.min())
+    tilt = brentq(mean_gap, low, high, xtol=1e-15)
     return normalised(shares / (1 + tilt * gaps))

@@ -3,12 +3,12 @@
 import os
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from json import JSONDecodeError
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, ColumnElement, Connection, Select, create_engine, event
+from sqlalchemy import URL, ColumnElement, Connection, Engine, Select, create_engine, event
 from sqlalchemy.exc import DataError, DBAPIError, OperationalError
 
 from arena.core.errors import ArenaError, DatabaseError, missing_extra
@@ -18,21 +18,35 @@ from arena.store.location import locate, shown
 _WAIT_SECONDS = 60
 _PARAMETERS = 900  # SQLite before 3.32 takes 999 in one statement
 
-_FULL = "could not be written: the disk is full or failing. All that was stored before is safe. Free some space"
-_FAULTS = {
-    "SQLITE_FULL": _FULL + " and try again.",
-    "SQLITE_IOERR": _FULL + " and try again.",
-    "SQLITE_READONLY": "is read-only. Make the file and its folder writable, or name a copy with --db.",
-    "SQLITE_CANTOPEN": "cannot be opened. Check that it is a file in a folder that exists and that you may write to.",
-    "SQLITE_NOTADB": "is not a SQLite database, or its header is damaged. Name another file with --db.",
-    "SQLITE_CORRUPT": "is damaged. Restore a backup, or salvage it with the sqlite3 shell's .recover command.",
-    "SQLITE_BUSY": f"stayed locked for {_WAIT_SECONDS} seconds. Close the program that holds it and try again.",
+_FULL = (
+    "could not be written: the disk is full or failing. All that was stored before is safe. "
+    "Free some space and try again."
+)
+_LOCKED = (
+    f"stayed locked for {_WAIT_SECONDS} seconds. Close the program that holds it and try again."
+)
+_DAMAGED = "is damaged. Restore a backup, or salvage it with the sqlite3 shell's .recover command."
+
+# Each explanation follows the database's name.
+_SQLITE_ERRORS = {
+    "SQLITE_FULL": _FULL,
+    "SQLITE_IOERR": _FULL,
+    "SQLITE_BUSY": _LOCKED,
+    "SQLITE_CORRUPT": _DAMAGED,
+    "SQLITE_READONLY": (
+        "is read-only. Make the file and its folder writable, or name a copy with --db."
+    ),
+    "SQLITE_CANTOPEN": (
+        "cannot be opened. Check that it is a file in a folder that exists and that you may "
+        "write to."
+    ),
+    "SQLITE_NOTADB": (
+        "is not a SQLite database, or its header is damaged. Name another file with --db."
+    ),
 }
-
-
-_SERVER_FAULTS = {  # by SQLSTATE, or its class
-    "53100": _FAULTS["SQLITE_FULL"],
-    "55P03": _FAULTS["SQLITE_BUSY"],
+_POSTGRES_ERRORS = {  # by SQLSTATE, or its class
+    "53100": _FULL,
+    "55P03": _LOCKED,
     "25006": "is read-only. Name one that you may write to.",
     "42501": "does not let this user do that. Have its owner grant the right.",
     "42P01": "has lost a table. Restore a backup.",
@@ -43,56 +57,53 @@ _SERVER_FAULTS = {  # by SQLSTATE, or its class
 class Database:
     """A SQLite file or a PostgreSQL database, untouched until the first transaction.
 
-    Writing creates a missing file; reading does so only if `create`.
+    Args:
+        location: A path or a URL.
+        create: Whether reading creates a missing file. Writing always does.
+
+    Attributes:
+        path: The SQLite file, or `None` for PostgreSQL.
+        name: What messages call it, which holds no password.
     """
 
     def __init__(self, location: str | os.PathLike[str], create: bool = True) -> None:
-        self._create, self._ready = create, False
+        self._create = create
+        self._ready = False  # whether its schema is known to be current
+        self.path: Path | None
+        self._read_lock: AbstractContextManager[object]
         place = locate(os.fspath(location))
-        # A process holds one lock on a file, so readers that kept overlapping would shut out other processes' writes.
-        self._reader = threading.RLock() if isinstance(place, Path) else nullcontext()
         if isinstance(place, Path):
-            self.path: Path | None = place
-            self.name, url = str(place), URL.create("sqlite", database=str(place.absolute()))
-            self._engine = create_engine(
-                url, connect_args={"timeout": _WAIT_SECONDS}, max_overflow=-1
-            )
-            event.listen(self._engine, "connect", _configure)
-            return
-        self.path, self.name = None, shown(os.fspath(location))
-        try:
-            settings = {
-                "connect_timeout": place.query.get("connect_timeout", 10),
-                "client_encoding": "utf8",
-            }
-            self._engine = create_engine(
-                place,
-                connect_args=settings,
-                isolation_level="AUTOCOMMIT",
-                pool_pre_ping=True,
-                pool_timeout=_WAIT_SECONDS,
-            )
-        except ImportError:
-            raise missing_extra("PostgreSQL", "postgres") from None
+            self.path = place
+            self.name = str(place)
+            self._engine = _sqlite_engine(place)
+            # A process holds one lock on a file, so readers that kept overlapping would shut out
+            # other processes' writes.
+            self._read_lock = threading.RLock()
+        else:
+            self.path = None
+            self.name = shown(os.fspath(location))
+            self._engine = _postgres_engine(place)
+            self._read_lock = nullcontext()
 
     def exists(self) -> bool:
+        """Whether its file is there. A database on a server is taken to be."""
         return self.path is None or self.path.exists()
 
     def close(self) -> None:
+        """Close its connections."""
         self._engine.dispose()
 
     def faults(self) -> list[str]:
-        """What SQLite's own checks find."""
+        """The problems that SQLite's own checks find."""
         if self.path is None:
             return []
         with self.read() as connection:
-            found = connection.exec_driver_sql("PRAGMA integrity_check").scalars().all()
+            findings = connection.exec_driver_sql("PRAGMA integrity_check").scalars().all()
             orphans = connection.exec_driver_sql("PRAGMA foreign_key_check").all()
-        lost = [
-            f"row {row} of {table} refers to a missing row of {parent}"
-            for table, row, parent, _ in orphans
-        ]
-        return [fault for fault in found if fault != "ok"] + lost
+        problems = [finding for finding in findings if finding != "ok"]
+        for table, row, parent, _ in orphans:
+            problems.append(f"row {row} of {table} refers to a missing row of {parent}")
+        return problems
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -101,12 +112,12 @@ class Database:
             raise DatabaseError(
                 f"There is no database at {self.name}. Name yours with --db, or try `arena demo`."
             )
-        with self._reader, self._transaction(write=False) as connection:
+        with self._read_lock, self._transaction(write=False) as connection:
             yield connection
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """All or nothing."""
+        """A transaction, which is committed if the block ends without an error."""
         with self._transaction(write=True) as connection:
             yield connection
 
@@ -122,41 +133,26 @@ class Database:
 
     @contextmanager
     def connect(self, blaming: str = "") -> Iterator[Connection]:
-        """A connection outside any transaction."""
+        """A connection outside any transaction. Errors that a user can put right are explained.
+
+        Args:
+            blaming: What an error names as its subject, in place of this database.
+        """
         try:
             with self._engine.connect() as connection:
                 yield connection
         except DBAPIError as error:
-            if (fault := _fault(error) if self.path else _server_fault(error)) is None:
+            explanation = _explain_sqlite(error) if self.path else _explain_postgres(error)
+            if explanation is None:
                 raise
-            raise DatabaseError(f"{blaming or self.name} {fault}") from None
+            raise DatabaseError(f"{blaming or self.name} {explanation}") from None
         except UnicodeEncodeError as error:
             raise ArenaError(f"{error.object!r} is not valid text. Type it again.") from error
         except ValueError as error:
-            if not (isinstance(error, JSONDecodeError) or "isoformat" in str(error)):
+            garbled_value = isinstance(error, JSONDecodeError) or "isoformat" in str(error)
+            if not garbled_value:
                 raise
-            raise DatabaseError(f"{self.name} {_FAULTS['SQLITE_CORRUPT']}") from error
-
-
-def _fault(error: DBAPIError) -> str | None:
-    garbled = str(error.orig).startswith(("Could not decode", "no such table", "no such column"))
-    code = "_".join(getattr(error.orig, "sqlite_errorname", "").split("_")[:2])
-    return _FAULTS.get("SQLITE_CORRUPT" if garbled else code)
-
-
-def _server_fault(error: DBAPIError) -> str | None:
-    state = getattr(error.orig, "sqlstate", None) or ("22" if isinstance(error, DataError) else "")
-    if known := _SERVER_FAULTS.get(state) or _SERVER_FAULTS.get(state[:2]):
-        return known
-    cause = (
-        str(error.orig).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip()
-    )
-    reached = state and not isinstance(error, OperationalError)
-    return (
-        None
-        if reached
-        else f"cannot be reached ({cause}). Check the URL, and that the server runs."
-    )
+            raise DatabaseError(f"{self.name} {_DAMAGED}") from error
 
 
 def among(
@@ -167,17 +163,60 @@ def among(
 ) -> Iterator[Any]:
     """The rows of `query` whose `column` is among any number of `values`."""
     for start in range(0, len(values), _PARAMETERS):
-        yield from connection.execute(query.where(column.in_(values[start : start + _PARAMETERS])))
+        some = values[start : start + _PARAMETERS]
+        yield from connection.execute(query.where(column.in_(some)))
 
 
-def _configure(connection: Any, _record: object) -> None:
-    connection.isolation_level = (
-        None  # the driver would begin transactions late, and not at all for DDL
-    )
+def _sqlite_engine(path: Path) -> Engine:
+    url = URL.create("sqlite", database=str(path.absolute()))
+    engine = create_engine(url, connect_args={"timeout": _WAIT_SECONDS}, max_overflow=-1)
+    event.listen(engine, "connect", _configure_sqlite)
+    return engine
+
+
+def _configure_sqlite(connection: Any, _record: object) -> None:
+    # The driver would begin transactions late, and not at all for DDL.
+    connection.isolation_level = None
     connection.execute("PRAGMA foreign_keys = ON")
-    connection.execute(
-        "PRAGMA page_size = 32768"
-    )  # for a new file: five blocks of tic-tac-toe fill a page
-    connection.execute(
-        "PRAGMA cache_size = -32768"
-    )  # in KiB: enough for a commit's pages and their indexes
+    # For a new file: five blocks of tic-tac-toe fill a page.
+    connection.execute("PRAGMA page_size = 32768")
+    # In KiB: enough for a commit's pages and their indexes.
+    connection.execute("PRAGMA cache_size = -32768")
+
+
+def _postgres_engine(url: URL) -> Engine:
+    settings = {"connect_timeout": url.query.get("connect_timeout", 10), "client_encoding": "utf8"}
+    try:
+        return create_engine(
+            url,
+            connect_args=settings,
+            isolation_level="AUTOCOMMIT",
+            pool_pre_ping=True,
+            pool_timeout=_WAIT_SECONDS,
+        )
+    except ImportError:
+        raise missing_extra("PostgreSQL", "postgres") from None
+
+
+def _explain_sqlite(error: DBAPIError) -> str | None:
+    """The cause and the next step, or `None` if the error is a bug."""
+    if str(error.orig).startswith(("Could not decode", "no such table", "no such column")):
+        return _DAMAGED
+    extended_code = getattr(error.orig, "sqlite_errorname", "")  # such as SQLITE_IOERR_WRITE
+    code = "_".join(extended_code.split("_")[:2])
+    return _SQLITE_ERRORS.get(code)
+
+
+def _explain_postgres(error: DBAPIError) -> str | None:
+    """The cause and the next step, or `None` if the error is a bug."""
+    state = getattr(error.orig, "sqlstate", None) or ""
+    if not state and isinstance(error, DataError):  # the driver itself refused a value
+        state = "22"
+    explanation = _POSTGRES_ERRORS.get(state) or _POSTGRES_ERRORS.get(state[:2])
+    if explanation:
+        return explanation
+    if state and not isinstance(error, OperationalError):
+        return None
+    first_line = str(error.orig).partition("\n")[0]
+    cause = first_line.rpartition("failed: ")[2].removeprefix("FATAL:").strip()
+    return f"cannot be reached ({cause}). Check the URL, and that the server runs."

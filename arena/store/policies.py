@@ -20,10 +20,23 @@ from arena.policy.baselines import baseline, label
 from arena.store.database import among
 from arena.store.models import artifacts, curves, policies
 
+_UNPACKING_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    ValueError,
+    TypeError,
+    EOFError,
+    OSError,
+    RuntimeError,
+)
+
 
 @dataclass(frozen=True)
 class Version:
-    """One immutable version of a policy. `details` holds its file's layout, or its training settings."""
+    """One immutable version of a policy.
+
+    `settings` are its artifact's. `details` holds its file's layout, or its training settings.
+    """
 
     name: str
     version: int
@@ -60,16 +73,14 @@ class Version:
 
 
 def versions(connection: Connection, *conditions: ColumnElement[bool]) -> list[Version]:
-    """By name, then oldest first."""
+    """The stored versions that meet all the `conditions`, by name and then oldest first."""
     query = (
         select(policies, artifacts.c.kind, artifacts.c.env, artifacts.c.settings)
         .join(artifacts)
         .where(*conditions)
     )
-    return sorted(
-        (Version(**row) for row in connection.execute(query).mappings()),
-        key=attrgetter("name", "version"),
-    )
+    found = [Version(**row) for row in connection.execute(query).mappings()]
+    return sorted(found, key=attrgetter("name", "version"))
 
 
 def add(
@@ -81,109 +92,134 @@ def add(
     description: str = "",
     tags: Iterable[str] = (),
 ) -> tuple[Version, bool]:
-    """The version of `name` that holds `artifact`, and whether it is new. An old one gains the description and tags."""
+    """Store `artifact` as the next version of `name`, unless one of its versions holds it already.
+
+    Args:
+        connection: A write transaction.
+        name: The policy's name.
+        artifact: What it plays by. Code becomes trusted by this user.
+        origin: Where it came from.
+        details: Its file's layout, or its training settings.
+        description: If not empty, it also replaces an existing version's.
+        tags: An existing version gains them.
+
+    Returns:
+        The version, and whether it is new.
+    """
     if artifact.kind == "code":
         trust(artifact.hash)
     same = (policies.c.name == name) & (policies.c.hash == artifact.hash)
-    if known := versions(connection, same):
+    known = versions(connection, same)
+    if known:
         notes = {
             "description": description or known[0].description,
             "tags": sorted({*known[0].tags, *tags}),
         }
         connection.execute(update(policies).where(same).values(notes))
     else:
-        if not connection.scalar(select(artifacts.c.hash).where(artifacts.c.hash == artifact.hash)):
-            content = {"kind": artifact.kind, "env": artifact.env, "settings": artifact.settings}
-            connection.execute(
-                insert(artifacts).values(hash=artifact.hash, data=artifact.pack(), **content)
-            )
-        newest = (
-            connection.scalar(select(func.max(policies.c.version)).where(policies.c.name == name))
-            or 0
-        )
+        _add_artifact(connection, artifact)
+        newest = select(func.max(policies.c.version)).where(policies.c.name == name)
         row = {
             "name": name,
-            "version": newest + 1,
+            "version": (connection.scalar(newest) or 0) + 1,
             "hash": artifact.hash,
             "registered_at": datetime.now(UTC),
+            "origin": origin,
+            "details": details,
+            "description": description,
+            "tags": sorted(set(tags)),
         }
-        notes = {"description": description, "tags": sorted(set(tags))}
-        connection.execute(insert(policies).values(origin=origin, details=details, **row, **notes))
+        connection.execute(insert(policies).values(row))
     return versions(connection, same)[0], not known
 
 
+def _add_artifact(connection: Connection, artifact: Artifact) -> None:
+    """Store it once, however many versions hold it."""
+    if connection.scalar(select(artifacts.c.hash).where(artifacts.c.hash == artifact.hash)):
+        return
+    row = {
+        "hash": artifact.hash,
+        "kind": artifact.kind,
+        "env": artifact.env,
+        "settings": artifact.settings,
+        "data": artifact.pack(),
+    }
+    connection.execute(insert(artifacts).values(row))
+
+
 def curves_of(connection: Connection, version: Version) -> bytes | None:
-    data: bytes | None = connection.scalar(
-        select(curves.c.data).where(curves.c.policy_id == version.id)
-    )
+    """The packed history of the version's training, if arena trained it."""
+    query = select(curves.c.data).where(curves.c.policy_id == version.id)
+    data: bytes | None = connection.scalar(query)
     return data
 
 
 def add_curves(connection: Connection, version: Version, data: bytes) -> None:
-    """A version keeps the history of the first run that ended in it."""
+    """Store a packed history of training. A version keeps that of the first run to end in it."""
     if curves_of(connection, version) is None:
         connection.execute(insert(curves).values(policy_id=version.id, data=data))
 
 
 def retire(connection: Connection, chosen: Sequence[Version], retired: bool) -> None:
-    connection.execute(
-        update(policies)
-        .where(policies.c.id.in_([one.id for one in chosen]))
-        .values(retired=retired)
-    )
+    """Mark the `chosen` versions as retired, or as not."""
+    ids = [version.id for version in chosen]
+    connection.execute(update(policies).where(policies.c.id.in_(ids)).values(retired=retired))
 
 
 def contents(connection: Connection, wanted: Sequence[Version]) -> list[Artifact]:
     """The artifact of each version, checked against its hash."""
     hashes = list({version.hash for version in wanted})
-    data = dict(
-        among(connection, select(artifacts.c.hash, artifacts.c.data), artifacts.c.hash, hashes)
-    )
-    return list(
-        in_order(
-            lambda one: _checked(one, data.get(one.hash, b"")) if one.id else baseline(one.name),
-            wanted,
-        )
-    )
+    query = select(artifacts.c.hash, artifacts.c.data)
+    data = dict(among(connection, query, artifacts.c.hash, hashes))
+
+    def artifact_of(version: Version) -> Artifact:
+        if not version.id:
+            return baseline(version.name)
+        return _unpacked(version, data.get(version.hash, b""))
+
+    return list(in_order(artifact_of, wanted))
 
 
-def _checked(version: Version, data: bytes) -> Artifact:
+def _unpacked(version: Version, data: bytes) -> Artifact:
     damaged = DatabaseError(
         f"The stored copy of {version} does not match its hash. Restore a backup of the database."
     )
     try:
         artifact = Artifact.unpack(version.kind, version.env, version.settings, data)
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        ValueError,
-        TypeError,
-        EOFError,
-        OSError,
-        RuntimeError,
-    ) as error:
+    except _UNPACKING_ERRORS as error:
         raise damaged from error
     if artifact.hash != version.hash:
         raise damaged
-    return replace(artifact, refusal=reason) if (reason := refusal(version)) else artifact
+    reason = refusal(version)
+    return replace(artifact, refusal=reason) if reason else artifact
 
 
 def refusal(version: Version) -> str | None:
     """Why it may not be run, if it is code that this user has not trusted."""
     if version.kind != "code" or _trust_mark(version.hash).exists():
         return None
-    return f"{version} is code that someone else registered. If you trust it, run `arena trust {version}`."
+    return (
+        f"{version} is code that someone else registered. "
+        f"If you trust it, run `arena trust {version}`."
+    )
 
 
 def require_trust(chosen: Iterable[Version]) -> None:
-    for reason in filter(None, map(refusal, chosen)):
-        raise ArenaError(reason)
+    """Refuse if any of the `chosen` is code that this user has not trusted."""
+    for version in chosen:
+        reason = refusal(version)
+        if reason:
+            raise ArenaError(reason)
 
 
 def trust(content_hash: str) -> None:
-    """Kept outside the database, so that one which comes from someone else cannot vouch for its own code."""
-    _trust_mark(content_hash).parent.mkdir(parents=True, exist_ok=True)
-    _trust_mark(content_hash).touch()
+    """Let the code with that hash run for this user.
+
+    The mark is kept outside the database, so that someone else's cannot vouch for its own code.
+    """
+    mark = _trust_mark(content_hash)
+    mark.parent.mkdir(parents=True, exist_ok=True)
+    mark.touch()
 
 
 def _trust_mark(content_hash: str) -> Path:

@@ -10,17 +10,18 @@ from arena.core.errors import DatabaseError
 from arena.store.models import APPLICATION_ID, REVISIONS, metadata
 from arena.store.view import drop_view, finish_schema
 
+_BEGIN_READING = {
+    "sqlite": ["BEGIN"],
+    "postgresql": ["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"],
+}
 # In PostgreSQL too, writers take turns, so that what one has read still holds when it writes.
-_BEGIN = {
-    "sqlite": (["BEGIN"], ["BEGIN IMMEDIATE"]),
-    "postgresql": (
-        ["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"],
-        [
-            "BEGIN ISOLATION LEVEL READ COMMITTED",
-            "SET LOCAL lock_timeout = '60s'",
-            f"SELECT pg_advisory_xact_lock({APPLICATION_ID})",
-        ],
-    ),
+_BEGIN_WRITING = {
+    "sqlite": ["BEGIN IMMEDIATE"],
+    "postgresql": [
+        "BEGIN ISOLATION LEVEL READ COMMITTED",
+        "SET LOCAL lock_timeout = '60s'",
+        f"SELECT pg_advisory_xact_lock({APPLICATION_ID})",
+    ],
 }
 _OWNER = {
     "sqlite": "PRAGMA application_id",
@@ -29,28 +30,33 @@ _OWNER = {
 
 
 def begin(connection: Connection, write: bool) -> None:
-    """A writer takes the lock at once, since a lock upgraded later would not wait its turn."""
-    for statement in _BEGIN[connection.dialect.name][write]:
+    """Begin a transaction. A writer locks at once: a later upgrade would not wait its turn."""
+    statements = _BEGIN_WRITING if write else _BEGIN_READING
+    for statement in statements[connection.dialect.name]:
         connection.exec_driver_sql(statement)
 
 
 def prepare(connection: Connection, name: str) -> None:
-    """Create or upgrade the database in one transaction, unless it is current."""
+    """Create or upgrade the database called `name` in one transaction, unless it is current."""
     begin(connection, write=False)
-    current = revision(connection, name) == REVISIONS[-1]
+    found = revision(connection, name)
     connection.commit()
-    if not current:
-        with changing(connection):
-            found = revision(connection, name)  # another process may have got here first
-            if found is None:
-                _create(connection)
-            elif found != REVISIONS[-1]:
-                migrate(connection)
+    if found == REVISIONS[-1]:
+        return
+    with changing(connection):
+        found = revision(connection, name)  # another process may have got here first
+        if found is None:
+            _create(connection)
+        elif found != REVISIONS[-1]:
+            migrate(connection)
 
 
 @contextmanager
 def changing(connection: Connection) -> Iterator[None]:
-    """A write transaction with foreign keys off. Otherwise rebuilding a table acts on the rows that refer to it."""
+    """A write transaction for changing the schema.
+
+    Foreign keys are off, or else rebuilding a table would act on the rows that refer to it.
+    """
     sqlite = connection.dialect.name == "sqlite"
     if sqlite:
         connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
@@ -74,9 +80,8 @@ def revision(connection: Connection, name: str) -> str | None:
         raise DatabaseError(
             f"{name} is another program's database, so it was left alone. Name another with --db."
         )
-    found: str | None = connection.exec_driver_sql(
-        "SELECT version_num FROM alembic_version"
-    ).scalar()
+    result = connection.exec_driver_sql("SELECT version_num FROM alembic_version")
+    found: str | None = result.scalar()
     if found is not None and found not in REVISIONS:
         raise DatabaseError(
             f"{name} was written by a newer arena (schema {found}). Upgrade arena to open it."
@@ -85,22 +90,21 @@ def revision(connection: Connection, name: str) -> str | None:
 
 
 def migrate(connection: Connection, target: str = "head") -> None:
+    """Run the migrations up to the revision `target`."""
     from alembic import command
     from alembic.config import Config
 
     package = Path(__file__).parent.parent
-    scripts = (
-        package / "_migrations"
-        if (package / "_migrations").exists()
-        else package.parent / "migrations"
-    )
+    scripts = package / "_migrations"  # where a wheel has them
+    if not scripts.exists():
+        scripts = package.parent / "migrations"
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(scripts).replace("%", "%%"))
     command.upgrade(config, target)
 
 
 def _create(connection: Connection) -> None:
-    """What the migrations would make, without the wait for Alembic to load."""
+    """Make what the migrations would, without the wait for Alembic to load."""
     drop_view(connection)
     metadata.create_all(connection, checkfirst=False)
     connection.exec_driver_sql(

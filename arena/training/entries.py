@@ -8,25 +8,32 @@ from arena.envs.tabular import TabularEnv
 
 
 def entries(env: TabularEnv, after_move: bool, symmetry: bool) -> Ints:
-    """The entry [positions, actions] of each legal move, numbered from 0, and -1 for an illegal one.
+    """The entry [positions, actions] of each legal move, from 0, and -1 for an illegal one.
 
-    With `after_move`, moves that lead to the same board share an entry. With `symmetry`, so do mirror images.
+    Args:
+        env: The environment. Only the moves of a board game can share an entry.
+        after_move: Whether moves that lead to the same board share one.
+        symmetry: Whether mirror images share one.
     """
     rows, actions = np.nonzero(env.allowed)
     numbers = np.full(env.allowed.shape, -1)
-    numbers[rows, actions] = np.arange(len(rows))
-    if isinstance(board := env.rules, BoardGame) and (after_move or symmetry):
-        before, after = (
-            board.observe(env.states[rows]),
-            board.observe(board.place(env.states[rows], actions)),
-        )
-        least = np.full(len(rows), np.iinfo(np.int64).max)
-        for order in board.symmetries()[: None if symmetry else 1]:
-            if after_move:
-                code = board.key(board.from_cells(after[:, order]))
-            else:
-                cell = (after != before)[:, order].argmax(axis=1)
-                code = env.rows(board.from_cells(before[:, order]))[0] * board.cells + cell
-            least = np.minimum(least, code)
-        numbers[rows, actions] = np.unique(least, return_inverse=True)[1]
+    board = env.rules
+    if not (isinstance(board, BoardGame) and (after_move or symmetry)):
+        numbers[rows, actions] = np.arange(len(rows))
+        return numbers
+
+    before = board.observe(env.states[rows])
+    after = board.observe(board.place(env.states[rows], actions))
+    orders = board.symmetries() if symmetry else board.symmetries()[:1]
+    # Each image of a move has a code. Moves whose least codes are equal share an entry.
+    least_codes = np.full(len(rows), np.iinfo(np.int64).max)
+    for order in orders:
+        if after_move:
+            codes = board.key(board.from_cells(after[:, order]))
+        else:
+            image_rows, _ = env.rows(board.from_cells(before[:, order]))
+            image_cells = (after != before)[:, order].argmax(axis=1)
+            codes = image_rows * board.cells + image_cells
+        least_codes = np.minimum(least_codes, codes)
+    numbers[rows, actions] = np.unique(least_codes, return_inverse=True)[1]
     return numbers

@@ -10,22 +10,16 @@ from arena.policy.network import OWN_OTHER
 from arena.training.tabular import Tabular
 from arena.training.torch_nets import dense, device_of, seeded, to_artifact
 
-_STEPS, _BATCH, _PEAK_RATE = 2500, 256, 0.02
+_STEPS = 2500
+_BATCH = 256
+_PEAK_RATE = 0.02
 
 
 class Fitted(Tabular):
-    """The network values the board after a move, as its mover sees it."""
+    """Learns a table, then fits a network that values the board after a move for its mover."""
 
     def artifact(self, progress: Progress) -> Artifact:
-        env, tables, values, device = self.env, self.tables, self.values(), device_of(self.settings)
-        assert isinstance(env, BoardGame)
-        rows, actions = np.nonzero(~np.isnan(values) & np.isin(tables.movers, self.seats)[:, None])
-        after = env.place(tables.states[rows], actions)
-        firsts = np.unique(env.key(after), return_index=True)[1]
-        inputs = torch.from_numpy(
-            OWN_OTHER.encode(env.observe(after[firsts]), tables.movers[rows[firsts]])
-        ).to(device)
-        targets = torch.from_numpy(values[rows, actions][firsts, None]).float().to(device)
+        inputs, targets = self._examples()
         self.losses = []
         with seeded(self.settings.seed):
             network = dense(inputs.shape[1], 1, self.settings)
@@ -42,4 +36,18 @@ class Fitted(Tabular):
                 schedule.step()
                 self.losses.append(loss.item())
                 progress("Fitting", step + 1, _STEPS)
-        return to_artifact(network, env, OWN_OTHER, self.seats)
+        return to_artifact(network, self.env, OWN_OTHER, self.seats)
+
+    def _examples(self) -> tuple[torch.Tensor, torch.Tensor]:
+        """Each distinct board that a learned move leads to, encoded, and that move's value."""
+        env = self.env
+        assert isinstance(env, BoardGame)
+        q_values = self.values()
+        own_turn = np.isin(self.tables.movers, self.seats)
+        rows, actions = np.nonzero(~np.isnan(q_values) & own_turn[:, None])
+        after = env.place(self.tables.states[rows], actions)
+        _, firsts = np.unique(env.key(after), return_index=True)
+        inputs = OWN_OTHER.encode(env.observe(after[firsts]), self.tables.movers[rows[firsts]])
+        targets = q_values[rows, actions][firsts, None]
+        device = device_of(self.settings)
+        return torch.from_numpy(inputs).to(device), torch.from_numpy(targets).float().to(device)

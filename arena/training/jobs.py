@@ -8,16 +8,20 @@ from arena.training.tabular import Tabular
 
 
 def learner_for(job: Job) -> Learner:
-    """torch is loaded only for a network."""
+    """The learner for the job's method. Only a network's loads torch."""
+    env = make(job.env)
     if job.settings.method == "table":
-        return Tabular(make(job.env), job)
+        return Tabular(env, job)
     from arena.training.dqn import DQN
     from arena.training.fitting import Fitted
 
-    return (Fitted if job.settings.method == "fit" else DQN)(make(job.env), job)
+    if job.settings.method == "fit":
+        return Fitted(env, job)
+    return DQN(env, job)
 
 
 def run(job: Job) -> tuple[Artifact, Curves]:
+    """Train to the end. Gives the policy, and the curves of its training."""
     learner = learner_for(job)
     learner.train_to(job.settings.episodes)
     return learner.artifact(silent), learner.curves()

@@ -23,45 +23,54 @@ class Run:
 
 
 def read(path: Path) -> tuple[list[Run], list[str] | None]:
-    """The runs, and whom the first seed of each configuration then meets in a round robin, if anyone."""
+    """Read the sweep in the file at `path`.
+
+    Returns:
+        The runs, and the rivals that the first seed of each configuration then meets in a round
+        robin, or `None` for no round robin.
+    """
     try:
         shared = tomllib.loads(small_text(path))
     except (ValueError, RecursionError) as error:
         raise ArenaError(f"{path} is not a sweep: {error}. docs/training.md shows one.") from error
-    configurations, rivals = shared.pop("train", None), shared.pop("round-robin", None)
-    listed = isinstance(configurations, list) and all(
-        isinstance(one, dict) for one in configurations
-    )
+    configurations = shared.pop("train", None)
+    rivals = shared.pop("round-robin", None)
     require(
-        listed and configurations,
+        _are_sections(configurations),
         f"{path} has no [[train]] sections. Give each configuration one, with its name.",
     )
     require(
         isinstance(rivals, list | None), 'round-robin takes a list of policies, such as ["random"].'
     )
     runs = []
-    for settings in ({**shared, **configuration} for configuration in configurations):
-        group, kind, env = (
-            settings.pop("name", None),
-            settings.pop("kind", "q-table"),
-            settings.pop("env", None),
-        )
-        seeds = settings.pop("seeds", [settings.pop("seed", 0)])
-        require(isinstance(group, str), f"A [[train]] section of {path} has no name. Give it one.")
-        require(
-            isinstance(seeds, list) and seeds,
-            f"The seeds of {group} must be a list, such as [0, 1, 2].",
-        )
-        runs += [
-            Run(group, f"{group}-{seed}", kind, env and str(env), {**settings, "seed": seed})
-            for seed in seeds
-        ]
+    for configuration in configurations:
+        runs += _runs(path, {**shared, **configuration})
     require(
         len(runs) <= MAX_RUNS,
         f"A sweep takes up to {MAX_RUNS:,} runs, not {len(runs):,}. Split it.",
     )
-    require(
-        len({run.name for run in runs}) == len(runs),
-        f"{path} has a name or a seed twice. Make each different.",
-    )
+    names = {run.name for run in runs}
+    require(len(names) == len(runs), f"{path} has a name or a seed twice. Make each different.")
     return runs, rivals
+
+
+def _are_sections(value: object) -> bool:
+    if not isinstance(value, list) or not value:
+        return False
+    return all(isinstance(section, dict) for section in value)
+
+
+def _runs(path: Path, settings: dict[str, Any]) -> list[Run]:
+    """A run for each seed of one configuration."""
+    group = settings.pop("name", None)
+    kind = settings.pop("kind", "q-table")
+    env = settings.pop("env", None)
+    only_seed = settings.pop("seed", 0)
+    seeds = settings.pop("seeds", [only_seed])
+    require(isinstance(group, str), f"A [[train]] section of {path} has no name. Give it one.")
+    require(
+        isinstance(seeds, list) and seeds,
+        f"The seeds of {group} must be a list, such as [0, 1, 2].",
+    )
+    spec = str(env) if env else None
+    return [Run(group, f"{group}-{seed}", kind, spec, {**settings, "seed": seed}) for seed in seeds]

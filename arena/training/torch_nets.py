@@ -18,25 +18,26 @@ from arena.training.settings import Settings
 
 
 def device_of(settings: Settings) -> torch.device:
+    """The device to train on."""
     return device_named(str(settings.device))
 
 
 def dense(inputs: int, outputs: int, settings: Settings) -> nn.Sequential:
-    network, sizes = nn.Sequential(), [inputs, *(settings.layers or ())]
-    for shape in pairwise(sizes):
-        network.extend(
-            [
-                nn.Linear(*shape),
-                nn.ReLU(),
-                *([nn.Dropout(settings.dropout)] if settings.dropout else []),
-            ]
-        )
+    """A new network with the settings' hidden layers, each followed by ReLU and any dropout."""
+    network = nn.Sequential()
+    sizes = [inputs, *(settings.layers or ())]
+    for size_in, size_out in pairwise(sizes):
+        network.append(nn.Linear(size_in, size_out))
+        network.append(nn.ReLU())
+        if settings.dropout:
+            network.append(nn.Dropout(settings.dropout))
     return network.append(nn.Linear(sizes[-1], outputs)).to(device_of(settings))
 
 
 def to_artifact(
     network: nn.Sequential, env: Environment, encoding: Encoding, seats: Sequence[int]
 ) -> Artifact:
+    """The artifact of a `dense` network that is fed by `encoding` and plays in `seats`."""
     if not all(weight.isfinite().all() for weight in network.parameters()):
         raise ArenaError(
             "Training diverged: the network's weights are no longer finite. Lower --learning-rate."
@@ -46,13 +47,14 @@ def to_artifact(
         (layer.weight.numpy(force=True).copy(), layer.bias.numpy(force=True).copy())
         for layer in linear
     ]
-    layers, arrays = dense_stack(weights, ["relu"] * (len(linear) - 1) + ["linear"])
+    activations = ["relu"] * (len(linear) - 1) + ["linear"]
+    layers, arrays = dense_stack(weights, activations)
     return network_artifact(env, layers, arrays, encoding, ActionSelection(ties="first"), seats)
 
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Seed torch and keep it to one thread, so that results repeat. The caller's settings come back afterwards."""
+    """Seed torch and keep it to one thread, so that results repeat. Then restore its settings."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

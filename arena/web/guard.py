@@ -1,4 +1,4 @@
-"""Who may ask: every request's host, origin and token are checked before anything else reads it."""
+"""Who may ask: each request's host, origin and token are checked before anything else reads it."""
 
 import ipaddress
 import secrets
@@ -19,9 +19,14 @@ from arena.importers.limits import MAX_FILE_BYTES
 SPEC = "/api/openapi.json"
 MAX_BODY = 1 << 20
 MAX_UPLOAD = MAX_FILE_BYTES + MAX_BODY
-TOO_LARGE = f"The request is too large. A file takes up to {MAX_FILE_BYTES >> 20} MB, and anything else 1 MB."
+TOO_LARGE = (
+    f"The request is too large. A file takes up to {MAX_FILE_BYTES >> 20} MB, "
+    "and anything else 1 MB."
+)
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; form-action 'none'",
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src data:; frame-ancestors 'none'; form-action 'none'"
+    ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
@@ -29,12 +34,17 @@ _HEADERS = {
 
 
 class Tokens(NamedTuple):
+    """The secrets that give full and read-only access."""
+
     full: str
     read_only: str
 
     @classmethod
     def kept_in(cls, file: Path, renew: bool) -> "Tokens":
-        """In a file that only its owner can read, so that links outlive a restart."""
+        """The tokens in `file`, which are made first if it is missing or `renew` is set.
+
+        They are kept so that links outlive a restart. Only the file's owner can read it.
+        """
         if renew or not file.exists():
             file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with replacing(file, overwrite=True, spare=None) as scratch:
@@ -47,11 +57,36 @@ class Tokens(NamedTuple):
         return cls(*tokens)
 
 
+class _Refusal(NamedTuple):
+    status: int
+    detail: str
+
+    def response(self) -> JSONResponse:
+        challenge = {"WWW-Authenticate": "Bearer"} if self.status == 401 else None
+        return JSONResponse({"detail": self.detail}, self.status, challenge)
+
+
+_UNKNOWN_HOST = _Refusal(
+    400, "The service does not answer to that host name. Start it with --allow-host NAME."
+)
+_OTHER_SITE = _Refusal(403, "The request comes from another site's page, which is not allowed.")
+_NO_TOKEN = _Refusal(
+    401,
+    "That needs a token. Send `Authorization: Bearer TOKEN`, with one that `arena serve` printed.",
+)
+_READ_ONLY = _Refusal(403, "This token is read-only. Ask for the full one.")
+
+
 @dataclass(frozen=True)
 class Guard:
-    """`hosts` are names that it may be reached by, beyond localhost.
+    """Middleware that refuses requests which are not allowed, and adds headers to every response.
 
-    If it is `exposed` to a network, any bare address will do, since only a name can be rebound.
+    Attributes:
+        app: The application behind it.
+        tokens: The tokens that it accepts.
+        hosts: Names that it may be reached by, beyond localhost.
+        exposed: Whether it listens on a network. If so any bare address will do as the host, since
+            only a name can be rebound.
     """
 
     app: ASGIApp
@@ -61,77 +96,71 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
-            return await self.app(scope, receive, send)
+            await self.app(scope, receive, send)
+            return
         headers = Headers(scope=scope)
         access = self._access(headers.get("authorization", ""))
 
-        async def with_headers(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(
-                    _HEADERS | ({"Arena-Access": access} if access else {})
-                )
+                response_headers = MutableHeaders(scope=message)
+                response_headers.update(_HEADERS)
+                if access:
+                    response_headers["Arena-Access"] = access
             await send(message)
 
-        if refusal := self._refusal(scope, headers, access):
-            challenge = {"WWW-Authenticate": "Bearer"} if refusal[0] == 401 else None
-            return await JSONResponse({"detail": refusal[1]}, refusal[0], challenge)(
-                scope, receive, with_headers
-            )
-        return await self.app(scope, receive, with_headers)
+        refusal = self._refusal(scope, headers, access)
+        responder = refusal.response() if refusal else self.app
+        await responder(scope, receive, send_with_headers)
 
     def _access(self, authorization: str) -> str | None:
+        """What the header's token gives: "full", "read-only" or nothing."""
         scheme, _, token = authorization.partition(" ")
-        for access, known in zip(("full", "read-only"), self.tokens, strict=True):
-            if scheme.lower() == "bearer" and secrets.compare_digest(
-                token.encode(), known.encode()
-            ):
-                return access
+        if scheme.lower() != "bearer":
+            return None
+        if secrets.compare_digest(token.encode(), self.tokens.full.encode()):
+            return "full"
+        if secrets.compare_digest(token.encode(), self.tokens.read_only.encode()):
+            return "read-only"
         return None
 
-    def _refusal(
-        self, scope: Scope, headers: Headers, access: str | None
-    ) -> tuple[int, str] | None:
-        host, origin, reading = (
-            headers.get("host", ""),
-            headers.get("origin"),
-            scope.get("method") in ("GET", "HEAD"),
-        )
-        if (name := host_name(f"//{host}")) not in ("localhost", *self.hosts) and not self._is_ours(
-            name
-        ):
-            return (
-                400,
-                "The service does not answer to that host name. Start it with --allow-host NAME.",
-            )
-        if (
-            origin is not None
-            and origin.partition("://")[2] != host
-            and host_name(origin) not in self.hosts
-        ):
-            return 403, "The request comes from another site's page, which is not allowed."
-        if reading and (scope["path"] in ("/", SPEC) or scope["path"].startswith("/static/")):
+    def _refusal(self, scope: Scope, headers: Headers, access: str | None) -> _Refusal | None:
+        host = headers.get("host", "")
+        if not self._answers_to(host_name(f"//{host}")):
+            return _UNKNOWN_HOST
+        origin = headers.get("origin")
+        if origin is not None and not self._allows_origin(origin, host):
+            return _OTHER_SITE
+        path = scope["path"]
+        reading = scope.get("method") in ("GET", "HEAD")
+        is_public = path in ("/", SPEC) or path.startswith("/static/")
+        if reading and is_public:
             return None
         if access is None:
-            return (
-                401,
-                "That needs a token. Send `Authorization: Bearer TOKEN`, with one that `arena serve` printed.",
-            )
+            return _NO_TOKEN
         if not reading and access != "full":
-            return 403, "This token is read-only. Ask for the full one."
-        size, most = (
-            headers.get("content-length", ""),
-            MAX_UPLOAD if scope["path"] == "/api/policies" else MAX_BODY,
-        )
-        return (413, TOO_LARGE) if size.isdecimal() and int(size) > most else None
+            return _READ_ONLY
+        size = headers.get("content-length", "")
+        limit = MAX_UPLOAD if path == "/api/policies" else MAX_BODY
+        if size.isdecimal() and int(size) > limit:
+            return _Refusal(413, TOO_LARGE)
+        return None
 
-    def _is_ours(self, name: str) -> bool:
+    def _answers_to(self, name: str) -> bool:
+        if name == "localhost" or name in self.hosts:
+            return True
         try:
-            return ipaddress.ip_address(name).is_loopback or self.exposed
+            address = ipaddress.ip_address(name)
         except ValueError:
             return False
+        return address.is_loopback or self.exposed
+
+    def _allows_origin(self, origin: str, host: str) -> bool:
+        return origin.partition("://")[2] == host or host_name(origin) in self.hosts
 
 
 def host_name(url: str) -> str:
+    """The host of `url` without its port, or "" if it has none or is malformed."""
     try:
         return urlsplit(url).hostname or ""
     except ValueError:

@@ -1,6 +1,7 @@
-"""Playing queued tournaments one at a time, each in a process of its own, so that requests never wait for one.
+"""Playing queued tournaments one at a time.
 
-The queue is in the database, so it outlives a restart.
+Each has a process of its own, so that requests never wait for one. The queue is in the database, so
+it outlives a restart.
 """
 
 import os
@@ -15,20 +16,27 @@ from arena.core.table import Record
 
 
 class Jobs:
+    """A thread that works through the queue of the database at `location`."""
+
     def __init__(self, service: Service, location: str) -> None:
-        self._service, self._location = service, location
-        self._lock, self._wake, self._stopped = threading.Lock(), threading.Event(), False
-        self._running: dict[int, subprocess.Popen[str]] = {}
+        self._service = service
+        self._location = location
+        self._lock = threading.Lock()
+        self._wake = threading.Event()
+        self._stopped = False
+        self._running: dict[int, subprocess.Popen[str]] = {}  # by tournament
         self._thread = threading.Thread(target=self._work, daemon=True)
 
     def start(self) -> None:
+        """Start playing what is queued."""
         self._thread.start()
 
     def wake(self) -> None:
+        """Look at the queue again, because something has joined it."""
         self._wake.set()
 
     def stop(self) -> None:
-        """What is running stays queued."""
+        """Stop playing. A tournament that is running stays queued."""
         with self._lock:
             self._stopped = True
             for process in self._running.values():
@@ -37,8 +45,10 @@ class Jobs:
         self._thread.join(5)
 
     def cancel(self, tournament: int) -> None:
+        """Take a tournament off the queue, and stop it if it is running."""
         with self._lock:
-            if process := self._running.pop(tournament, None):
+            process = self._running.pop(tournament, None)
+            if process:
                 process.kill()
                 process.wait()
             if tournament in self._service.queued():
@@ -55,40 +65,56 @@ class Jobs:
             try:
                 if not self._play_next():
                     self._wake.wait()
-            except (
-                ArenaError,
-                OSError,
-            ):  # the database is locked or the machine is full, perhaps not for long
+            except (ArenaError, OSError):
+                # The database is locked or the machine is full, perhaps not for long.
                 self._wake.wait(5)
 
     def _play_next(self) -> bool:
+        """Play the first tournament of the queue. Gives whether there was one."""
         with self._lock:
-            if self._stopped or not (queue := self._service.queued()):
+            if self._stopped:
                 return False
-            process = self._running[queue[0]] = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(queue[0])],
-                env={
-                    **os.environ,
-                    "ARENA_DB": self._location,
-                },  # a password on the command line could be read
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                text=True,
-                errors="replace",
-                start_new_session=True,
-            )
+            queue = self._service.queued()
+            if not queue:
+                return False
+            tournament = queue[0]
+            process = self._spawn(tournament)
+            self._running[tournament] = process
         with process:
-            told = process.stderr.read().strip().splitlines() if process.stderr else []
+            stderr = process.stderr.read() if process.stderr else ""
             code = process.wait()
         with self._lock:
-            if self._running.pop(queue[0], None) and not self._stopped:
-                error = "".join(told[-1:]) or "Its process was killed. Resume it."
-                self._service.mark(queue[0], "failed" if code else None, error if code else None)
+            cancelled = self._running.pop(tournament, None) is None
+            if not cancelled and not self._stopped:
+                self._record(tournament, code, stderr)
         return True
+
+    def _spawn(self, tournament: int) -> "subprocess.Popen[str]":
+        # The location may hold a password, which anyone could read on a command line.
+        environment = {**os.environ, "ARENA_DB": self._location}
+        return subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, str(tournament)],
+            env=environment,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="replace",
+            start_new_session=True,
+        )
+
+    def _record(self, tournament: int, exit_code: int, stderr: str) -> None:
+        """Take a tournament whose process has ended off the queue, noting why if it failed."""
+        if exit_code == 0:
+            self._service.mark(tournament, None, None)
+            return
+        lines = stderr.strip().splitlines()
+        error = lines[-1] if lines else "Its process was killed. Resume it."
+        self._service.mark(tournament, "failed", error)
 
 
 def _end_with_the_service() -> None:
+    """Exit when stdin closes, which it does however the service ends."""
     os.read(0, 1)
     os._exit(1)
 

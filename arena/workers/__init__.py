@@ -1,1 +1,4 @@
-"""Playing batches of games on threads, processes or a Dask cluster. Workers return records and never see the store."""
+"""Playing batches of games on threads, processes or a Dask cluster.
+
+Workers return records and never see the store.
+"""

@@ -17,30 +17,23 @@ try:
 except ImportError:
     raise missing_extra("--scheduler", "dask") from None
 
-_CONNECT_SECONDS, _WAIT_SECONDS = 5, 30
+_CONNECT_SECONDS = 5
+_WAIT_SECONDS = 30  # for a worker to join
 
 
 def on_cluster(plan: Plan, tasks: Iterable[Task], address: str) -> Iterator[Played]:
-    """The plan is the result of a task, so Dask copies it to each worker once, and makes it again if one is lost."""
-    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
-    try:
-        client: Any = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
-    except (OSError, ValueError, TypeError, RuntimeError) as error:
-        raise ArenaError(
-            f"No Dask scheduler answers at {address}. Give the address that it printed."
-        ) from error
+    """Play the `tasks` of a `plan` on the cluster whose scheduler is at `address`, in order."""
+    client = _connect(address)
     with client, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         try:
             _require_workers(client)
-            held = client.submit(_hold, plan, key=f"plan-{uuid.uuid4().hex}")
+            # As the result of a task, the plan is copied to each worker once, and is made again
+            # if it is lost.
+            held_plan = client.submit(_hold, plan, key=f"plan-{uuid.uuid4().hex}")
+            submit = partial(client.submit, _play, held_plan, pure=False)
             slots = max(2, sum(client.nthreads().values()))
-            yield from windowed(
-                lambda task: client.submit(_play, held, task, pure=False),
-                tasks,
-                2 * slots,
-                partial(_result, client),
-            )
+            yield from windowed(submit, tasks, 2 * slots, partial(_result, client))
         except ImportError as error:
             raise ArenaError(
                 f"The cluster lacks {error.name}. Install it for the scheduler and workers."
@@ -49,6 +42,18 @@ def on_cluster(plan: Plan, tasks: Iterable[Task], address: str) -> Iterator[Play
             raise WorkerLostError(
                 "The cluster lost its scheduler, or one batch killed several workers."
             ) from error
+
+
+def _connect(address: str) -> Any:
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
+    try:
+        return distributed.Client(  # type: ignore[no-untyped-call]
+            address, timeout=_CONNECT_SECONDS, set_as_default=False
+        )
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise ArenaError(
+            f"No Dask scheduler answers at {address}. Give the address that it printed."
+        ) from error
 
 
 def _require_workers(client: Any) -> None:
@@ -61,6 +66,7 @@ def _require_workers(client: Any) -> None:
 
 
 def _result(client: Any, future: Any) -> Any:
+    """Wait for a result, for as long as the cluster has workers."""
     while True:
         try:
             return future.result(timeout=5)

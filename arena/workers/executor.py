@@ -22,7 +22,13 @@ class Where(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Executor:
-    """`workers` local processes, or the Dask cluster of a `scheduler`. With neither, whatever suits the job."""
+    """Plays batches of games. With neither `workers` nor `scheduler`, it picks what suits the job.
+
+    Attributes:
+        workers: The number of local processes.
+        scheduler: The address of a Dask cluster's scheduler.
+        device: Where torch runs networks, if it is to.
+    """
 
     workers: int | None = None
     scheduler: str | None = None
@@ -36,10 +42,8 @@ class Executor:
         )
 
     def play(self, plan: Plan, tasks: Iterable[Task], games: int) -> Generator[Played, None, None]:
-        """In order. Threads start at once, and serve wherever numpy, numba or an agent's process does the work."""
-        workers = self.workers or (
-            1 if plan.sampler.env.vectorised else min(cores(), games // _WORTH_A_PROCESS)
-        )
+        """Play the `tasks` of a `plan`, which hold `games` games in all. Results come in order."""
+        workers = self.workers or _processes_for(plan, games)
         if self.scheduler:
             from arena.workers.cluster import on_cluster
 
@@ -52,7 +56,18 @@ class Executor:
             yield from in_order(plan.play, tasks, self.workers, plan.sampler.abandon)
 
 
+def _processes_for(plan: Plan, games: int) -> int:
+    """How many processes the games are worth. Fewer than two means threads in this one.
+
+    Threads start at once, and serve wherever numpy, numba or an agent's process does the work.
+    """
+    if plan.sampler.env.vectorised:
+        return 1
+    return min(cores(), games // _WORTH_A_PROCESS)
+
+
 def check_workers(workers: int | None) -> None:
+    """Refuse a number of workers that is out of range."""
     require(
         workers is None or 1 <= workers <= MAX_WORKERS,
         f"Use from 1 to {MAX_WORKERS} workers, not {workers}.",

@@ -17,16 +17,15 @@ from arena.core.errors import WorkerLostError
 from arena.core.parallel import Job, Result, windowed
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-_work: Callable[[Any], Any]
+_work: Callable[[Any], Any]  # set in each worker process
 
 
 def in_processes(
     work: Callable[[Job], Result], jobs: Iterable[Job], workers: int
 ) -> Iterator[Result]:
-    """`map`. Each process is sent `work` once, with all that it holds."""
-    scratch = TemporaryDirectory(
-        prefix="arena-", ignore_cleanup_errors=True
-    )  # a killed worker tidies nothing
+    """`map` on `workers` processes. Each is sent `work` once, with all that it holds."""
+    # A killed worker tidies nothing, so its temporary files go in a folder that we remove.
+    scratch = TemporaryDirectory(prefix="arena-", ignore_cleanup_errors=True)
     environment = {**_ONE_THREAD, "TMPDIR": scratch.name}
     pool = ProcessPoolExecutor(
         workers,
@@ -48,11 +47,12 @@ def in_processes(
 def _start(work: bytes, parent: int) -> None:
     global _work
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to answer
-    threading.Thread(target=_follow, args=[parent], daemon=True).start()
+    threading.Thread(target=_exit_with, args=[parent], daemon=True).start()
     _work = cloudpickle.loads(work)
 
 
-def _follow(parent: int) -> None:
+def _exit_with(parent: int) -> None:
+    """End this process once its parent has gone."""
     while os.getppid() == parent:
         time.sleep(0.2)
     os._exit(1)

@@ -4,58 +4,79 @@ import click
 
 from arena.api.faces import Rows
 from arena.core.errors import ArenaError
+from arena.core.messages import for_terminal
 from arena.envs.base import Ending
 from arena.play.single import SingleGame
 
 
 def play_out(api: Rows, game: SingleGame, players: tuple[str, ...], hints: bool) -> None:
-    env, watched = game.env, all(game.policies)
-    names = [
-        f"{name} ({env.seat_labels[seat]})" if env.seats > 1 else name
-        for seat, name in enumerate(players)
-    ]
+    """Play `game` to its end, printing each move and asking a person for theirs.
+
+    `players` names each seat's player. With `hints`, a person sees their opponent's view each turn.
+    """
+    env = game.env
+    watched = all(game.policies)  # no person plays
+    names = list(players)
+    if env.seats > 1:
+        names = [f"{name} ({env.seat_labels[seat]})" for seat, name in enumerate(players)]
     click.echo(f"\n{' v '.join(names)}")
     while game.ending == Ending.RUNNING:
         seat = game.seat
         if game.policies[seat] is None:
             _ask(api, game, players[-1 - seat], hints)
-        elif (action := game.move()) == env.no_move:
-            click.echo(f"\n{names[seat]} forfeits ({game.cause}).")
         else:
-            click.echo(f"\n{names[seat]} plays {env.labels[action]}.")
+            _move(game, names[seat])
         if watched:
             click.echo("\n".join(env.picture(game.states)))
     if not watched:
         click.echo("\n".join(["", *env.picture(game.states)]))
-    lead = game.returns[0] - game.returns[-1]
-    if env.seats == 1:
-        ending = game.ending.name.capitalize()
-        click.echo(
-            f"\n{ending} after {len(game.actions)} steps, with a return of {game.returns[0]:g}."
-        )
+    click.echo(f"\n{_outcome(game, names)}")
+
+
+def _move(game: SingleGame, name: str) -> None:
+    """Have the policy whose turn it is move, and say what it did."""
+    action = game.move()
+    if action == game.env.no_move:
+        click.echo(f"\n{name} forfeits ({game.cause}).")
     else:
-        click.echo("\nA draw." if lead == 0 else f"\n{names[int(lead < 0)]} wins.")
+        click.echo(f"\n{name} plays {game.env.labels[action]}.")
 
 
-def _ask(api: Rows, game: SingleGame, adviser: str, hints: bool) -> None:
-    from arena.cli.drawing import position, terminal  # a game that is only watched needs no rich
+def _outcome(game: SingleGame, names: list[str]) -> str:
+    if game.env.seats == 1:
+        ending = game.ending.name.capitalize()
+        return f"{ending} after {len(game.actions)} steps, with a return of {game.returns[0]:g}."
+    first, second = game.returns
+    if first == second:
+        return "A draw."
+    winner = names[0] if first > second else names[1]
+    return f"{winner} wins."
 
+
+def _action_labels(game: SingleGame) -> str:
+    """What to type for each action, laid out as the board is."""
     env = game.env
-    key = [
+    rows = [
         [env.labels[cell] if isinstance(cell, int) else " " for cell in row]
         for row in env.diagram(game.states)
     ]
-    size = max(len(cell) for row in key for cell in row)
-    labels = "\n".join(" ".join(cell.rjust(size) for cell in row) for row in key)
+    size = max(len(cell) for row in rows for cell in row)
+    return "\n".join(" ".join(cell.rjust(size) for cell in row) for row in rows)
+
+
+def _ask(api: Rows, game: SingleGame, adviser: str, hints: bool) -> None:
+    """Show the position, and ask until the person makes a legal move or quits."""
+    from arena.cli.drawing import position, terminal  # a game that is only watched needs no rich
+
+    env = game.env
+    seat = f" as {env.seat_labels[game.seat]}" if env.seats > 1 else ""
+    prompt = f"Your {env.action_noun}{seat} (h for a hint, q to quit)"
     click.echo()
-    terminal.side_by_side(["\n".join(env.picture(game.states)), labels], gap=5)
+    terminal.side_by_side(["\n".join(env.picture(game.states)), _action_labels(game)], gap=5)
     if hints:
         position.draw(api.hint(game, adviser))
     while True:
-        mark = f" as {env.seat_labels[game.seat]}" * (env.seats > 1)
-        answer = (
-            click.prompt(f"Your {env.action_noun}{mark} (h for a hint, q to quit)").strip().lower()
-        )
+        answer = click.prompt(prompt).strip().lower()
         if answer in ("q", "quit"):
             raise click.Abort
         if answer in ("h", "hint", "?"):
@@ -65,4 +86,4 @@ def _ask(api: Rows, game: SingleGame, adviser: str, hints: bool) -> None:
             game.move(answer)
             return
         except ArenaError as error:
-            click.echo(str(error))
+            click.echo(for_terminal(error.message))

@@ -7,13 +7,16 @@ from contextlib import contextmanager
 from rich.text import Text
 
 from arena.cli.drawing.terminal import console, grid, say, side_by_side, width
-from arena.core.table import ResultTable
+from arena.core.table import Record, ResultTable
 from arena.envs.base import SEATS, Environment
 from arena.envs.registry import make
 from arena.reports.position import tiles
 from arena.reports.wording import entrant, number, percent
 
-_WORTH = {1: "win", 0: "draw", -1: "loss"}
+Diagram = Sequence[Sequence[str | int]]
+
+_RESULTS = {1: "win", 0: "draw", -1: "loss"}
+_FRAME_SECONDS = 0.12
 _SHADES = [
     "white on #2166ac",
     "black on #92c5de",
@@ -24,45 +27,27 @@ _SHADES = [
 
 
 def draw(table: ResultTable) -> None:
-    env = make(table.about["env"])
+    """Print an `inspect` table."""
+    about = table.about
+    env = make(about["env"])
     if env.seats == 1:
-        marks = "arrows are its moves" if "tile" in table.fields else "* marks its choice"
-        say(f"{table.about['policy']} in {table.about['env']}: {marks}\n", "bold")
+        legend = "arrows are its moves" if "tile" in table.fields else "* marks its choice"
+        say(f"{about['policy']} in {about['env']}: {legend}\n", "bold")
         side_by_side([_spatial(table)])
         return
-    moves, diagram = list(table.records()), table.about["diagram"]
-    say(
-        f"{entrant(moves[0])} to move as {env.seat_labels[SEATS.index(table.about['seat'])]}\n",
-        "bold",
-    )
-    if len(diagram) == 1:  # no board to draw the figures on
-        say("\n".join(table.about["picture"]) + "\n")
+    moves = list(table.records())
+    seat_label = env.seat_labels[SEATS.index(about["seat"])]
+    say(f"{entrant(moves[0])} to move as {seat_label}\n", "bold")
+    if len(about["diagram"]) == 1:  # no board to draw the numbers on
+        say("\n".join(about["picture"]) + "\n")
         rows = [
             [move["label"], number(move["value"]), percent(move["probability"])] for move in moves
         ]
         grid([env.action_noun, "value", "% chosen"], rows, "r")
         return
-    boards = []
-    if values := {move["action"]: move["value"] for move in moves if move["value"] is not None}:
-        texts = {action: f"{value:.3g}" for action, value in values.items()}
-        boards.append(_board("Its values", diagram, values, texts))
-    chances = {move["action"]: move["probability"] for move in moves}
-    boards.append(
-        _board(
-            "Its moves, %", diagram, chances, {action: percent(p) for action, p in chances.items()}
-        )
-    )
-    if worth := {
-        move["action"]: move["perfect_value"] for move in moves if move["perfect"] is not None
-    }:
-        texts = {
-            move["action"]: worth_of(move["perfect_value"], env) + "*" * move["perfect"]
-            for move in moves
-        }
-        boards.append(_board("Perfect play (*)", diagram, worth, texts))
-    side_by_side(boards, gap=2)
-    if table.about["forfeit"]:
-        say(f"It forfeits here {percent(table.about['forfeit'])}% of the time.")
+    side_by_side(_boards(moves, about["diagram"], env), gap=2)
+    if about["forfeit"]:
+        say(f"It forfeits here {percent(about['forfeit'])}% of the time.")
 
 
 @contextmanager
@@ -74,57 +59,94 @@ def watching() -> Iterator[Callable[[int, ResultTable], None]]:
 
         def frame(episodes: int, table: ResultTable) -> None:
             live.update(_spatial(table).append(f"\nafter {episodes:,} episodes\n"), refresh=True)
-            time.sleep(0.12 * live.console.is_terminal)
+            if live.console.is_terminal:
+                time.sleep(_FRAME_SECONDS)
 
         yield frame
+
+
+def worth_of(value: float, env: Environment) -> str:
+    """A value under perfect play, as "win", "draw" or "loss" if it is one of those."""
+    if env.seats == 2 and value in _RESULTS:
+        return _RESULTS[int(value)]
+    return f"{value:.4g}"
+
+
+def _boards(moves: Sequence[Record], diagram: Diagram, env: Environment) -> list[Text]:
+    """A board of the policy's moves, and where they are known, of its values and the true ones."""
+    boards = []
+    q_values = {move["action"]: move["value"] for move in moves if move["value"] is not None}
+    if q_values:
+        texts = {action: f"{value:.3g}" for action, value in q_values.items()}
+        boards.append(_board("Its values", diagram, q_values, texts))
+
+    chances = {move["action"]: move["probability"] for move in moves}
+    texts = {action: percent(chance) for action, chance in chances.items()}
+    boards.append(_board("Its moves, %", diagram, chances, texts))
+
+    solved = [move for move in moves if move["perfect"] is not None]
+    if solved:
+        perfect_values = {move["action"]: move["perfect_value"] for move in solved}
+        texts = {action: worth_of(value, env) for action, value in perfect_values.items()}
+        for move in solved:
+            if move["perfect"]:
+                texts[move["action"]] += "*"
+        boards.append(_board("Perfect play (*)", diagram, perfect_values, texts))
+    return boards
+
+
+def _board(
+    title: str, diagram: Diagram, values: Mapping[int, float], texts: Mapping[int, str]
+) -> Text:
+    """The diagram with each action's text in its cell, shaded by its value."""
+    low = min(values.values())
+    high = max(values.values())
+    size = max(3, *map(len, texts.values())) + 2
+    board = Text(title)
+    for row in diagram:
+        board.append("\n")
+        for cell in row:
+            if isinstance(cell, str):
+                board.append(cell.center(size), "bold")
+            elif cell in values:
+                board.append(texts[cell].center(size), _shade(values[cell], low, high))
+            else:
+                board.append("-".center(size), "bold")
+    return board
 
 
 def _spatial(table: ResultTable) -> Text:
     """A solo task's map or rack, coloured by value."""
     placed = tiles(table, make(table.about["env"]))
-    figures = [value for *_, value in placed if value is not None] or [0.0]
-    columns = 1 + max(x for _, x, *_ in placed)
-    lines = [[caption, "" if value is None else f"{value:.4g}"] for *_, caption, value in placed]
-    if columns * (max(len(text) for both in lines for text in both) + 1) > width():
-        lines = [both[:1] for both in lines]
-    size, height = (
-        min(max(len(text) for both in lines for text in both) + 2, max(2, width() // columns)),
-        len(lines[0]),
-    )
-    cells = [[Text(" " * size)] * columns for _ in range(height * (1 + placed[-1][0]))]
-    for (y, x, _, value), texts in zip(placed, lines, strict=True):
-        style = "bold" if value is None else _shade(value, min(figures), max(figures))
-        for offset, text in enumerate(texts):
-            cells[height * y + offset][x] = Text(text.center(size), style)
+    rows = 1 + max(y for y, _, _, _ in placed)
+    columns = 1 + max(x for _, x, _, _ in placed)
+    values = [value for _, _, _, value in placed if value is not None]
+    low = min(values, default=0.0)
+    high = max(values, default=0.0)
+
+    # A tile has its caption, and under that its value if there is room.
+    tile_lines = [
+        [caption, "" if value is None else f"{value:.4g}"] for _, _, caption, value in placed
+    ]
+    if columns * (_longest(tile_lines) + 1) > width():
+        tile_lines = [lines[:1] for lines in tile_lines]
+    size = min(_longest(tile_lines) + 2, max(2, width() // columns))
+    height = len(tile_lines[0])
+
+    cells = [[Text(" " * size)] * columns for _ in range(height * rows)]
+    for (y, x, _, value), lines in zip(placed, tile_lines, strict=True):
+        style = "bold" if value is None else _shade(value, low, high)
+        for offset, line in enumerate(lines):
+            cells[height * y + offset][x] = Text(line.center(size), style)
     return Text("\n").join(Text().join(row) for row in cells)
 
 
-def _board(
-    title: str,
-    diagram: Sequence[Sequence[str | int]],
-    figures: Mapping[int, float],
-    texts: Mapping[int, str],
-) -> Text:
-    low, high, size = (
-        min(figures.values()),
-        max(figures.values()),
-        max(3, *map(len, texts.values())) + 2,
-    )
-    board = Text(title)
-    for row in diagram:
-        board.append("\n")
-        for cell in row:
-            if isinstance(cell, str) or cell not in figures:
-                board.append((cell if isinstance(cell, str) else "-").center(size), "bold")
-            else:
-                board.append(texts[cell].center(size), _shade(figures[cell], low, high))
-    return board
+def _longest(tile_lines: Sequence[Sequence[str]]) -> int:
+    return max(len(line) for lines in tile_lines for line in lines)
 
 
 def _shade(value: float, low: float, high: float) -> str:
-    """Blue is high and orange is low."""
-    return _SHADES[round(4 * (high - value) / (high - low)) if high > low else 2]
-
-
-def worth_of(value: float, env: Environment) -> str:
-    return _WORTH[int(value)] if env.seats == 2 and value in _WORTH else f"{value:.4g}"
+    """The style for a value between `low` and `high`. Blue is high and orange is low."""
+    if high > low:
+        return _SHADES[round(4 * (high - value) / (high - low))]
+    return _SHADES[2]

@@ -4,7 +4,7 @@ import click
 
 from arena.cli.drawing.terminal import grid
 from arena.core.table import Record, ResultTable
-from arena.envs.base import SEATS
+from arena.envs.base import SEATS, Environment
 from arena.envs.registry import make
 from arena.importers.layout import command_line
 from arena.policy.selection import ActionSelection
@@ -29,40 +29,42 @@ _ILLEGAL = {
 
 
 def draw(table: ResultTable) -> None:
+    """Print how a newly registered version was read, and a first look at its play."""
     version: Version = table.about["version"]
-    details, env = version.details, make(str(version.env))
+    details = version.details
+    settings = version.settings
+    env = make(str(version.env))
     click.echo(f"Read as  {details['source']}")
     if version.kind == "code":
-        click.echo(
-            "Limits   {move_seconds:g} s a move, {memory_mb:,} MB".format(**version.settings)
-        )
+        click.echo(f"Limits   {settings['move_seconds']:g} s a move, {settings['memory_mb']:,} MB")
         return
-    rule = ActionSelection(**version.settings["rule"])
     if details["layout"]:
         click.echo(f"Layout   {command_line(details['layout'])}")
-    choice = (
-        f"samples at temperature {rule.softmax:g}" if rule.softmax else "takes the highest value"
-    )
-    clauses = [f"{choice} {_ILLEGAL[rule.illegal]}", *([] if rule.softmax else [_TIES[rule.ties]])]
-    if version.kind == "table":
-        clauses.append(
-            "absent entries are "
-            + ("passed over" if rule.missing == "skip" else f"worth {rule.missing:g}")
-        )
-    clauses += ["the second seat minimises"] * (rule.values_for == "first")
-    click.echo(f"Rule     {'; '.join(clauses)}\n")
-
-    def cells(row: Record) -> list[str]:
-        if env.seats > 1:
-            outcome = shares((row[f"{result}_vs_random"] for result in ("win", "draw", "loss")), 2)
-        else:
-            outcome = number(row["exact_return"])
-        return [
-            env.seat_labels[SEATS.index(row["seat"])],
-            outcome,
-            *(percent(row[name]) for name in _SHARES),
-        ]
-
+    click.echo(f"Rule     {_in_words(ActionSelection(**settings['rule']), version.kind)}\n")
     if details["first_look"]:
         heading = "% won/drawn/lost\nv random, exact" if env.seats > 1 else "exact\nreturn"
-        grid(["as", heading, *_SHARES.values()], map(cells, details["first_look"]), "lr")
+        rows = [_cells(row, env) for row in details["first_look"]]
+        grid(["as", heading, *_SHARES.values()], rows, "lr")
+
+
+def _in_words(rule: ActionSelection, kind: str) -> str:
+    if rule.softmax:
+        clauses = [f"samples at temperature {rule.softmax:g} {_ILLEGAL[rule.illegal]}"]
+    else:
+        clauses = [f"takes the highest value {_ILLEGAL[rule.illegal]}", _TIES[rule.ties]]
+    if kind == "table":
+        absent = "passed over" if rule.missing == "skip" else f"worth {rule.missing:g}"
+        clauses.append(f"absent entries are {absent}")
+    if rule.values_for == "first":
+        clauses.append("the second seat minimises")
+    return "; ".join(clauses)
+
+
+def _cells(row: Record, env: Environment) -> list[str]:
+    """One seat's line of the first look."""
+    if env.seats > 1:
+        outcome = shares([row["win_vs_random"], row["draw_vs_random"], row["loss_vs_random"]], 2)
+    else:
+        outcome = number(row["exact_return"])
+    seat_label = env.seat_labels[SEATS.index(row["seat"])]
+    return [seat_label, outcome, *(percent(row[name]) for name in _SHARES)]
