@@ -20,116 +20,99 @@ from arena.policy.q_policy import network_artifact
 from arena.policy.selection import ActionSelection
 
 ENV = make("connect-four")
-GAMES, SIMULATIONS, SEARCHES = 2_000_000, 1000, 400
+GAMES = 2_000_000
+SIMULATIONS = 1000
+SEARCHES = 400
 
 
 def pgx_rate(players):
+    """Games a second, at pgx's best batch size."""
     return max(peer("pgx_reset.py", players, batch)["games_per_s"] for batch in (256, 1024))
 
 
-def columns(folder):
-    """Whole processes, with every move stored. pgx is warm, restarts finished games and keeps no moves."""
-    db, seeds = folder / "columns.db", itertools.count()
-    layers, arrays = dense_stack(
-        [(weight.T, bias) for weight, bias in mlp_weights("connect_four")],
-        ["relu", "relu", "linear"],
-    )
-    [network] = database(
-        db, [network_artifact(ENV, layers, arrays, OWN_OTHER, ActionSelection(ties="first"), [0])]
-    )
+def peer_network():
+    """The network that pgx plays."""
+    weights = [(weight.T, bias) for weight, bias in mlp_weights("connect_four")]
+    layers, arrays = dense_stack(weights, ["relu", "relu", "linear"])
+    return network_artifact(ENV, layers, arrays, OWN_OTHER, ActionSelection(ties="first"), [0])
 
-    def ours(*arguments, games=GAMES):
+
+def columns(folder):
+    """Whole processes that store every move. pgx is warm, restarts games and keeps no moves."""
+    db = folder / "columns.db"
+    seeds = itertools.count()
+    [network] = database(db, [peer_network()])
+
+    def timed(*arguments, games):
+        """The median seconds of three runs, and a note of their memory."""
         runs = [
             arena(db, "run", *arguments, "--env", ENV.spec, "--games", games, "--seed", next(seeds))
             for _ in range(3)
         ]
-        return median(run[0] for run in runs), f"{max(run[1] for run in runs):.0f} MB of memory"
+        peak = max(run.megabytes for run in runs)
+        return median(run.seconds for run in runs), f"{peak:.0f} MB of memory"
 
-    (elapsed, note), theirs = ours("random", games=5_000_000), 5_000_000 / pgx_rate("random")
-    yield Row(
-        "Connect Four, 5,000,000 random games stored, whole process",
-        elapsed,
-        "pgx, warm",
-        theirs,
-        5,
-        note,
-    )
-    (elapsed, note), rate = ours(network, "--against", "random"), pgx_rate("mlp")
-    yield Row(
-        "Connect Four, 2,000,000 games of a network v random, likewise",
-        elapsed,
-        "pgx, warm",
-        GAMES / rate,
-        2,
-        note,
-    )
+    ours, note = timed("random", games=5_000_000)
+    theirs = 5_000_000 / pgx_rate("random")
+    job = "Connect Four, 5,000,000 random games stored, whole process"
+    yield Row(job, ours, "pgx, warm", theirs, target=5, note=note)
+
+    ours, note = timed(network, "--against", "random", games=GAMES)
+    rate = pgx_rate("mlp")
+    job = "Connect Four, 2,000,000 games of a network v random, likewise"
+    yield Row(job, ours, "pgx, warm", GAMES / rate, target=2, note=note)
+
     arena(db, "train", "network", "trained", "--env", ENV.spec, "--episodes", 2000)
-    elapsed, _ = ours("trained", "--against", "random", "--openings", 6, games=GAMES // 4)
-    yield Row(
-        "Connect Four, 1,000,000 games of a trained network from openings",
-        elapsed,
-        "pgx, warm",
-        GAMES / 2 / rate,
-        None,
-    )
+    ours, _ = timed("trained", "--against", "random", "--openings", 6, games=GAMES // 4)
+    job = "Connect Four, 1,000,000 games of a trained network from openings"
+    yield Row(job, ours, "pgx, warm", GAMES / 2 / rate, target=None)
 
 
 def their_bot(game, simulations, seed):
-    return pyspiel.MCTSBot(
-        game, pyspiel.RandomRolloutEvaluator(1, seed), 2, simulations, 1000, True, seed, False
-    )
+    evaluator = pyspiel.RandomRolloutEvaluator(1, seed)
+    return pyspiel.MCTSBot(game, evaluator, 2, simulations, 1000, True, seed, False)
 
 
 def their_searches(seed):
+    """Seconds for one process's half of the searches."""
     game = pyspiel.load_game("connect_four")
-    bot, start = their_bot(game, SIMULATIONS, seed), time.perf_counter()
+    bot = their_bot(game, SIMULATIONS, seed)
+    start = time.perf_counter()
     for _ in range(SEARCHES // 2):
         bot.step(game.new_initial_state())
     return time.perf_counter() - start
 
 
 def score_against_openspiel(games=400, simulations=200):
-    game, ours, points = (
-        pyspiel.load_game("connect_four"),
-        baseline_policy(f"mcts:simulations={simulations}", ENV),
-        0,
-    )
+    """Our search's share of the points against theirs, with the seats alternating."""
+    game = pyspiel.load_game("connect_four")
+    policy = baseline_policy(f"mcts:simulations={simulations}", ENV)
+    points = 0
     for number in range(games):
-        state, states, bot = (
-            game.new_initial_state(),
-            ENV.position(""),
-            their_bot(game, simulations, number),
-        )
-        luck = Luck.of(np.zeros(1, np.uint64), np.array([number]))
-        while not state.is_terminal():
-            mine = state.current_player() == number % 2
-            action = (
-                int(ours.probabilities(states, luck.at(len(state.history()))).argmax())
-                if mine
-                else bot.step(state)
-            )
-            state.apply_action(action)
-            states = ENV.place(states, np.array([action]))
-        points += (state.returns()[number % 2] + 1) / 2
+        our_seat = number % 2
+        their_state = game.new_initial_state()
+        our_states = ENV.position("")
+        bot = their_bot(game, simulations, number)
+        luck = Luck.plain(1, first=number)
+        while not their_state.is_terminal():
+            if their_state.current_player() == our_seat:
+                step = len(their_state.history())
+                action = int(policy.probabilities(our_states, luck.at(step)).argmax())
+            else:
+                action = bot.step(their_state)
+            their_state.apply_action(action)
+            our_states = ENV.place(our_states, np.array([action]))
+        points += (their_state.returns()[our_seat] + 1) / 2
     return points / games
 
 
 def search(folder):
-    policy, states = (
-        baseline_policy(f"mcts:simulations={SIMULATIONS}", ENV),
-        ENV.position("").repeat(SEARCHES // 2, axis=0),
-    )
+    policy = baseline_policy(f"mcts:simulations={SIMULATIONS}", ENV)
+    states = ENV.position("").repeat(SEARCHES // 2, axis=0)
     ours = seconds(lambda: list(in_order(policy.probabilities, [states, states], 2)))
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         theirs = min(max(pool.map(their_searches, (1, 2))) for _ in range(3))
-    note = (
-        f"scores {100 * score_against_openspiel():.0f}% against it in 400 games at 200 simulations"
-    )
-    yield Row(
-        "400,000 MCTS simulations from the empty board",
-        ours,
-        "OpenSpiel, C++, two processes",
-        theirs,
-        2,
-        note,
-    )
+    score = score_against_openspiel()
+    note = f"scores {100 * score:.0f}% against it in 400 games at 200 simulations"
+    job = "400,000 MCTS simulations from the empty board"
+    yield Row(job, ours, "OpenSpiel, C++, two processes", theirs, target=2, note=note)

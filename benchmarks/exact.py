@@ -12,33 +12,32 @@ from arena.policy.loading import load, tabulate
 
 
 def solving(folder):
-    """Uniform play, where nothing can be pruned. Neither side is charged for building its policy's table."""
-    env, game = tabular(TTT), pyspiel.load_game("tic_tac_toe")
-    tables, lineups = tabulate([load(baseline("random"), TTT)], env), np.zeros((1, 2), int)
-    uniform, listed = pyspiel.UniformPolicy(), pyspiel.UniformRandomPolicy(game)
+    """Uniform play, where nothing can be pruned. Building a policy's table is not timed."""
+    env = tabular(TTT)
+    tables = tabulate([load(baseline("random"), TTT)], env)
+    lineups = np.zeros((1, 2), int)
+    game = pyspiel.load_game("tic_tac_toe")
+    uniform = pyspiel.UniformPolicy()
+    listed = pyspiel.UniformRandomPolicy(game)
 
     def their_pair(policy, by_information_state):
-        return pyspiel.expected_returns(
-            game.new_initial_state(), [policy] * 2, -1, by_information_state
-        )[0]
+        start = game.new_initial_state()
+        return pyspiel.expected_returns(start, [policy] * 2, -1, by_information_state)[0]
 
     def their_response():
-        return pyspiel.TabularBestResponse(game, 1, listed).value_from_state(
-            game.new_initial_state()
-        )
+        response = pyspiel.TabularBestResponse(game, 1, listed)
+        return response.value_from_state(game.new_initial_state())
 
     assert np.isclose(evaluate(env, tables, lineups).returns[0, 0], their_pair(uniform, False))
     assert np.isclose(best_response(env, tables[0], 0), their_response())
+
     theirs = min(
-        seconds(lambda: their_pair(uniform, False), 3),
-        seconds(lambda: their_pair(listed, True), 1),
+        seconds(lambda: their_pair(uniform, False), repeats=3),
+        seconds(lambda: their_pair(listed, True), repeats=1),
     )
-    yield Row(
-        "One exact pair",
-        seconds(lambda: evaluate(env, tables, lineups), 101),
-        "OpenSpiel, C++",
-        theirs,
-        50,
-    )
-    ours = seconds(lambda: best_response(env, tables[0], 0), 101)
-    yield Row("One best response", ours, "OpenSpiel, C++", seconds(their_response, 1), 1000)
+    ours = seconds(lambda: evaluate(env, tables, lineups), repeats=101)
+    yield Row("One exact pair", ours, "OpenSpiel, C++", theirs, target=50)
+
+    ours = seconds(lambda: best_response(env, tables[0], 0), repeats=101)
+    theirs = seconds(their_response, repeats=1)
+    yield Row("One best response", ours, "OpenSpiel, C++", theirs, target=1000)

@@ -7,6 +7,7 @@ import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from peers.peer_pgx import mlp_weights
@@ -33,7 +34,7 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).
 
 @dataclass
 class Row:
-    """Seconds for the same work. `target` is the least ratio of `peer_s` to `arena_s` that we aim for."""
+    """Seconds for the same work. `target` is the least `peer_s / arena_s` that we aim for."""
 
     job: str
     arena_s: float
@@ -43,8 +44,15 @@ class Row:
     note: str = ""
 
 
+class Cost(NamedTuple):
+    """The time and peak memory of a process."""
+
+    seconds: float
+    megabytes: float
+
+
 def seconds(work, repeats=5):
-    """The median of warm runs."""
+    """The median time of warm runs of `work`."""
     work()
     times = []
     for _ in range(repeats):
@@ -54,41 +62,55 @@ def seconds(work, repeats=5):
     return statistics.median(times)
 
 
+def medians(*measures, repeats):
+    """The median of each of the `measures`.
+
+    They take turns, so that a change in the machine's speed meets them all.
+    """
+    rounds = [[measure() for measure in measures] for _ in range(repeats)]
+    return [statistics.median(results) for results in zip(*rounds, strict=True)]
+
+
 def process(*command):
-    """Seconds and peak megabytes of a whole Python process."""
+    """The `Cost` of a whole Python process."""
     arguments = [sys.executable, "-c", _MEASURE, sys.executable, *map(str, command)]
     elapsed, peak = subprocess.run(arguments, check=True, capture_output=True).stdout.split()
-    return float(elapsed), int(peak) / (1e6 if sys.platform == "darwin" else 1e3)
+    units_per_megabyte = 1e6 if sys.platform == "darwin" else 1e3
+    return Cost(float(elapsed), int(peak) / units_per_megabyte)
 
 
 def arena(db, *arguments):
+    """The `Cost` of an arena command."""
     return process("-m", "arena", "--db", db, *arguments)
 
 
 def peer(script, *arguments):
+    """The JSON that one of the peers' scripts prints."""
     command = [sys.executable, PEERS / script, *map(str, arguments)]
     return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
 
 
 def greedy_table(seed):
-    """With seed 0, the table that the peers play."""
+    """A table with no ties. With seed 0, it is the one that the peers play."""
     states = tabular(TTT).states
-    cells, movers = TTT.observe(states), TTT.seat(states)[:, None]
-    relative = np.where((cells > 0) & (movers == 1), 3 - cells, cells)
-    values = np.random.default_rng(seed).random((3**9, 9), dtype="f4")[relative @ 3 ** np.arange(9)]
-    return table_artifact(TTT, states, values, ActionSelection(), [0, 1])
+    cells = TTT.observe(states)
+    movers = TTT.seat(states)[:, None]
+    own_and_other = np.where((cells > 0) & (movers == 1), 3 - cells, cells)
+    codes = own_and_other @ 3 ** np.arange(9)
+    values = np.random.default_rng(seed).random((3**9, 9), dtype="f4")
+    return table_artifact(TTT, states, values[codes], ActionSelection(), [0, 1])
 
 
 def varied_table(seed):
     """A table with many ties, so that its games vary."""
     states = tabular(TTT).states
-    return table_artifact(
-        TTT,
-        states,
-        np.random.default_rng(seed).integers(0, 3, (len(states), 9)) / 2,
-        ActionSelection(),
-        [0, 1],
-    )
+    values = np.random.default_rng(seed).integers(0, 3, (len(states), 9)) / 2
+    return table_artifact(TTT, states, values, ActionSelection(), [0, 1])
+
+
+def mixed_tables(count):
+    """Greedy and varied tables in turn."""
+    return [varied_table(seed) if seed % 2 else greedy_table(seed) for seed in range(count)]
 
 
 def network():

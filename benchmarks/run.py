@@ -1,4 +1,4 @@
-"""Time arena beside its peers in one run, and print the ratios. docs/speed.md gives the method."""
+"""Time arena beside its peers in one run, and print the ratios. docs/speed.md has the method."""
 
 import argparse
 import json
@@ -39,6 +39,19 @@ def duration(seconds):
     return f"{seconds:.2f} s" if seconds >= 0.1 else f"{seconds * 1000:.3g} ms"
 
 
+def print_markdown(rows):
+    print("| Job | arena | Compared with | Its time | Ratio | Target |")
+    print("| --- | --- | --- | --- | --- | --- |")
+    for row in rows:
+        ours = duration(row.arena_s)
+        if row.note:
+            ours += f" ({row.note})"
+        theirs = duration(row.peer_s)
+        ratio = float(f"{row.peer_s / row.arena_s:.3g}")
+        target = f"{round(row.target, 2):,g}x" if row.target else ""
+        print(f"| {row.job} | {ours} | {row.peer} | {theirs} | {ratio:,g}x | {target} |")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -46,7 +59,8 @@ def main():
     )
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
-    if unknown := set(options.jobs) - set(JOBS):
+    unknown = set(options.jobs) - set(JOBS)
+    if unknown:
         parser.error(f"no such job: {', '.join(unknown)}")
     rows = []
     with tempfile.TemporaryDirectory() as folder:
@@ -54,22 +68,10 @@ def main():
             print(f"Timing {name}...", file=sys.stderr)
             rows += JOBS[name](Path(folder))
     if options.json:
-        print(
-            json.dumps(
-                [{**asdict(row), "ratio": row.peer_s / row.arena_s} for row in rows], indent=1
-            )
-        )
-        return
-    print(
-        "| Job | arena | Compared with | Its time | Ratio | Target |\n| --- | --- | --- | --- | --- | --- |"
-    )
-    for row in rows:
-        ours = duration(row.arena_s) + (f" ({row.note})" if row.note else "")
-        ratio, target = (
-            f"{float(f'{row.peer_s / row.arena_s:.3g}'):,g}x",
-            f"{round(row.target, 2):,g}x" if row.target else "",
-        )
-        print(f"| {row.job} | {ours} | {row.peer} | {duration(row.peer_s)} | {ratio} | {target} |")
+        records = [{**asdict(row), "ratio": row.peer_s / row.arena_s} for row in rows]
+        print(json.dumps(records, indent=1))
+    else:
+        print_markdown(rows)
 
 
 if __name__ == "__main__":

@@ -6,10 +6,11 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from functools import partial
 
 import httpx
 from harness import Row, seconds
-from tournaments import four
+from tournaments import round_robin_of_four
 
 PAGES = {
     "the matrix": "/pages/tournament?tournament=1",
@@ -20,62 +21,66 @@ PAGES = {
 
 @contextmanager
 def serving(db):
+    """Run `arena serve`. Gives the settings of a client for it, and its process's id."""
     command = [sys.executable, "-m", "arena", "--db", db, "serve", "--port", "0"]
     environment = {**os.environ, "XDG_CONFIG_HOME": str(db.parent)}
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, env=environment
-    ) as on:
-        address, token = on.stdout.readline().split()[1].split("/#token=")
+    ) as server:
+        link = server.stdout.readline().split()[1]
+        address, token = link.split("/#token=")
+        headers = {"Authorization": f"Bearer {token}"}
         try:
-            yield (
-                {
-                    "base_url": address,
-                    "headers": {"Authorization": f"Bearer {token}"},
-                    "timeout": 120,
-                },
-                on.pid,
-            )
+            yield {"base_url": address, "headers": headers, "timeout": 120}, server.pid
         finally:
-            on.terminate()
+            server.terminate()
 
 
-async def readers(settings, until):
+def fetch(client, path):
+    client.get(path).raise_for_status()
+
+
+async def readers(settings, duration):
+    """The status of every request that 50 readers make in `duration` seconds."""
+    deadline = time.monotonic() + duration
+    statuses = []
+
     async def read(path):
-        statuses = []
         async with httpx.AsyncClient(**settings, verify=False) as client:
-            while not until():
-                statuses.append((await client.get(path)).status_code)
-        return statuses
+            while time.monotonic() <= deadline:
+                response = await client.get(path)
+                statuses.append(response.status_code)
 
     paths = [*PAGES.values(), "/api/matrix", "/api/games"] * 10
-    return [status for statuses in await asyncio.gather(*map(read, paths)) for status in statuses]
+    await asyncio.gather(*map(read, paths))
+    return statuses
+
+
+def page_times(client):
+    return {name: seconds(partial(fetch, client, path), repeats=51) for name, path in PAGES.items()}
+
+
+def under_load(client, settings):
+    """A note of how many readers fare while a tournament is being stored."""
+    client.post("/api/tournaments", json={"policies": ["p0", "p1"], "games": 25_000_000, "seed": 1})
+    statuses = asyncio.run(readers(settings, duration=8))
+    written = client.get("/api/tournaments/2").json()["games"]
+    errors = sum(status != 200 for status in statuses)
+    return (
+        f"50 readers: {errors} errors in {len(statuses):,} requests "
+        f"while {written:,} games were stored"
+    )
 
 
 def pages(folder):
-    times = []
-    for games in (10_000, 625_000):
-        with serving(four(folder, games)[2]) as (settings, _), httpx.Client(**settings) as client:
-            times.append(
-                [
-                    seconds(lambda p=p: client.get(p).raise_for_status(), repeats=51)
-                    for p in PAGES.values()
-                ]
-            )
-            if games == 625_000:
-                client.post(
-                    "/api/tournaments",
-                    json={"policies": ["p0", "p1"], "games": 25_000_000, "seed": 1},
-                )
-                stop = time.monotonic() + 8
-                statuses = asyncio.run(readers(settings, lambda stop=stop: time.monotonic() > stop))
-                written = client.get("/api/tournaments/2").json()["games"]
-    errors = sum(status != 200 for status in statuses)
-    notes = [
-        "",
-        "",
-        f"50 readers: {errors} errors in {len(statuses):,} requests while {written:,} games were stored",
-    ]
-    for name, small, large, note in zip(PAGES, *times, notes, strict=True):
-        yield Row(
-            f"Over HTTP, {name} on 10,000,000 games", large, "itself on 160,000", small, 0.5, note
-        )
+    _, db = round_robin_of_four(folder, 10_000)
+    with serving(db) as (settings, _), httpx.Client(**settings) as client:
+        small = page_times(client)
+    _, db = round_robin_of_four(folder, 625_000)
+    with serving(db) as (settings, _), httpx.Client(**settings) as client:
+        large = page_times(client)
+        load_note = under_load(client, settings)
+    for name in PAGES:
+        job = f"Over HTTP, {name} on 10,000,000 games"
+        note = load_note if name == "a page of games" else ""
+        yield Row(job, large[name], "itself on 160,000", small[name], target=0.5, note=note)

@@ -10,6 +10,8 @@ from harness import (
     arena,
     database,
     greedy_table,
+    medians,
+    mixed_tables,
     network,
     peer,
     process,
@@ -27,76 +29,87 @@ WARM_GAMES = 1_000_000
 
 @cache
 def pgx_rate(players):
-    options = "--games", WARM_GAMES, "--repeats", 3, "--batch", 1024, 4096, 16384
+    """Games a second, at pgx's best batch size."""
+    options = ["--games", WARM_GAMES, "--repeats", 3, "--batch", 1024, 4096, 16384]
     return peer("peer_pgx.py", "--players", players, *options)["games_per_s"]
 
 
-def four(folder, games):
-    """Seconds and megabytes of a whole `arena run` of four registered policies, and its database."""
+def round_robin_of_four(folder, games):
+    """The `Cost` of a whole `arena run` of four registered policies, and its database."""
     db = folder / f"four-{games}.db"
     names = database(db, [greedy_table(0), varied_table(1), varied_table(2), network()])
-    return (*arena(db, "run", *names, "--games", games), db)
+    return arena(db, "run", *names, "--games", games), db
+
+
+def seconds_for_four(folder, games):
+    cost, _ = round_robin_of_four(folder, games)
+    return cost.seconds
 
 
 def cold(folder):
-    pairs = [(four(folder, 10_000)[0], process(PEERS / "pgx_cold.py")[0]) for _ in range(5)]
-    ours, theirs = map(median, zip(*pairs, strict=True))
-    yield Row(
-        "160,000 games played and stored, whole process", ours, "pgx, storing nothing", theirs, 3
+    ours, theirs = medians(
+        lambda: seconds_for_four(folder, 10_000),
+        lambda: process(PEERS / "pgx_cold.py").seconds,
+        repeats=5,
     )
+    job = "160,000 games played and stored, whole process"
+    yield Row(job, ours, "pgx, storing nothing", theirs, target=3)
+
+
+def warm_seconds(artifact):
+    """Seconds to play against random, storing nothing."""
+    sampler = MatchSampler(TTT, [load(artifact, TTT), load(baseline("random"), TTT)])
+    spans = [Span("5eed" * 8, (0, 1), 0, WARM_GAMES)]
+    return seconds(lambda: list(in_order(sampler.play, sampler.batches(spans))), repeats=9)
 
 
 def warm(folder):
-    entrants = {
-        "random": (baseline("random"), 2.5),
-        "table": (greedy_table(0), 2.5),
-        "mlp": (network(), 15),
-    }
-    for players, (artifact, target) in entrants.items():
-        field = MatchSampler(TTT, [load(artifact, TTT), load(baseline("random"), TTT)])
-        spans = [Span("5eed" * 8, (0, 1), 0, WARM_GAMES)]
-        ours = seconds(
-            lambda field=field, spans=spans: list(in_order(field.play, field.batches(spans))),
-            repeats=9,
-        )
-        job = f"1,000,000 games, {players.replace('mlp', 'network')} v random, warm"
-        yield Row(job, ours, "pgx", WARM_GAMES / pgx_rate(players), target)
+    entrants = [
+        ("random", "random", baseline("random"), 2.5),
+        ("table", "table", greedy_table(0), 2.5),
+        ("network", "mlp", network(), 15),
+    ]
+    for name, pgx_name, artifact, target in entrants:
+        ours = warm_seconds(artifact)
+        theirs = WARM_GAMES / pgx_rate(pgx_name)
+        yield Row(f"1,000,000 games, {name} v random, warm", ours, "pgx", theirs, target)
 
 
 def large(folder):
-    runs = [four(folder, 625_000) for _ in range(3)]
-    ours, peak, db = median(run[0] for run in runs), max(run[1] for run in runs), runs[-1][2]
-    note = f"{peak:.0f} MB of memory, {db.stat().st_size / 1e7:.1f} bytes a game"
-    fastest = max(pgx_rate("random"), pgx_rate("table"))
-    yield Row(
-        "10,000,000 games played and stored, whole process",
-        ours,
-        "pgx, warm, storing nothing",
-        1e7 / fastest,
-        1,
-        note,
+    costs = []
+    for _ in range(3):
+        cost, large_db = round_robin_of_four(folder, 625_000)
+        costs.append(cost)
+    ours = median(cost.seconds for cost in costs)
+    peak = max(cost.megabytes for cost in costs)
+    note = f"{peak:.0f} MB of memory, {large_db.stat().st_size / 1e7:.1f} bytes a game"
+    theirs = 1e7 / max(pgx_rate("random"), pgx_rate("table"))
+    job = "10,000,000 games played and stored, whole process"
+    yield Row(job, ours, "pgx, warm, storing nothing", theirs, target=1, note=note)
+
+    _, small_db = round_robin_of_four(folder, 10_000)
+    yield reading("matrix", large_db, small_db)
+    yield reading("history", large_db, small_db)
+
+
+def reading(command, large_db, small_db):
+    on_large, on_small = medians(
+        lambda: arena(large_db, command).seconds,
+        lambda: arena(small_db, command).seconds,
+        repeats=5,
     )
-    small = four(folder, 10_000)[2]
-    for command in ("matrix", "history"):
-        pairs = [(arena(db, command)[0], arena(small, command)[0]) for _ in range(5)]
-        big, little = map(median, zip(*pairs, strict=True))
-        yield Row(f"`arena {command}` on 10,000,000 games", big, "itself on 160,000", little, None)
+    job = f"`arena {command}` on 10,000,000 games"
+    return Row(job, on_large, "itself on 160,000", on_small, target=None)
 
 
 def crowd(folder):
-    def hundred():
-        names = database(
-            db := folder / "crowd.db", [(greedy_table, varied_table)[n % 2](n) for n in range(100)]
-        )
-        return arena(db, "run", *names, "--games", 1000)[0] + arena(db, "ratings")[0]
+    def seconds_for_a_hundred():
+        db = folder / "crowd.db"
+        names = database(db, mixed_tables(100))
+        return arena(db, "run", *names, "--games", 1000).seconds + arena(db, "ratings").seconds
 
-    ours, theirs = map(
-        median, zip(*((hundred(), four(folder, 625_000)[0]) for _ in range(3)), strict=True)
+    hundred, four = medians(
+        seconds_for_a_hundred, lambda: seconds_for_four(folder, 625_000), repeats=3
     )
-    yield Row(
-        "100 policies, 10,000 matches of 1,000 games: `run`, then `ratings`",
-        ours,
-        "itself with 4 policies",
-        theirs,
-        1 / 3,
-    )
+    job = "100 policies, 10,000 matches of 1,000 games: `run`, then `ratings`"
+    yield Row(job, hundred, "itself with 4 policies", four, target=1 / 3)

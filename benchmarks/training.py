@@ -2,9 +2,8 @@
 
 import random
 from collections import defaultdict
-from statistics import median
 
-from harness import TTT, Row, seconds
+from harness import TTT, Row, medians, seconds
 
 from arena.policy.baselines import baseline
 from arena.training import jobs
@@ -15,12 +14,17 @@ EPISODES = 50_000
 LINES = [(0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 3, 6), (1, 4, 7), (2, 5, 8), (0, 4, 8), (2, 4, 6)]
 
 
-def plain(self_play, rate=0.1, discount=0.9, epsilon=0.1):
-    q, rng = defaultdict(float), random.Random(0)
+def their_learner(self_play, rate=0.1, discount=0.9, epsilon=0.1):
+    q = defaultdict(float)
+    rng = random.Random(0)
     for _ in range(EPISODES):
-        board, last, own, winner = [0] * 9, {}, rng.choice((1, 2)), 0
+        board = [0] * 9
+        last = {}  # each mark's last state and move
+        own = rng.choice((1, 2))
+        winner = 0
         for turn in range(9):
-            mark, free = turn % 2 + 1, [cell for cell in range(9) if not board[cell]]
+            mark = turn % 2 + 1
+            free = [cell for cell in range(9) if not board[cell]]
             if self_play or mark == own:
                 state = tuple(board)
                 values = [q[state, cell] for cell in free]
@@ -29,7 +33,8 @@ def plain(self_play, rate=0.1, discount=0.9, epsilon=0.1):
                     q[last[mark]] += rate * (discount * best - q[last[mark]])
                 if rng.random() >= epsilon:
                     free = [cell for cell, value in zip(free, values, strict=True) if value == best]
-                last[mark] = state, (cell := rng.choice(free))
+                cell = rng.choice(free)
+                last[mark] = (state, cell)
             else:
                 cell = rng.choice(free)
             board[cell] = mark
@@ -39,17 +44,22 @@ def plain(self_play, rate=0.1, discount=0.9, epsilon=0.1):
             if winner:
                 break
         for mark, key in last.items():
-            q[key] += rate * ((winner and (1 if winner == mark else -1)) - q[key])
+            reward = 0
+            if winner:
+                reward = 1 if winner == mark else -1
+            q[key] += rate * (reward - q[key])
     return q
 
 
 def learning(folder):
     def both(opponent=None, **settings):
-        """Turn about, so that a change in the machine's speed meets both sides."""
+        """Seconds for arena's learner, and for theirs."""
         job = Job(TTT.spec, resolve("q-table", TTT, {"episodes": EPISODES, **settings}), opponent)
-        sides = (lambda: jobs.run(job), lambda: plain(opponent is None))
-        pairs = [[seconds(side, repeats=1) for side in sides] for _ in range(5)]
-        return map(median, zip(*pairs, strict=True))
+        return medians(
+            lambda: seconds(lambda: jobs.run(job), repeats=1),
+            lambda: seconds(lambda: their_learner(self_play=opponent is None), repeats=1),
+            repeats=5,
+        )
 
     ours, theirs = both(baseline("random"), learning_rate=0.1)
     yield Row("50,000 episodes of Q-learning against random", ours, "a dict", theirs, 4)

@@ -1,15 +1,19 @@
-"""Time commands, calls and routes at a usual size and at ten times it, to find what grows faster than its job."""
+"""Time commands, calls and routes at a usual size and at ten times it.
+
+This finds what grows faster than its job. A scene fills a database, and gives the jobs to time.
+"""
 
 import argparse
 import json
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import httpx
 import numpy as np
-from harness import arena, database, greedy_table, process, seconds, varied_table
-from service import serving
+from harness import Cost, arena, database, mixed_tables, process, seconds
+from service import fetch, serving
 
 from arena.api.faces import Rows
 from arena.envs.registry import make
@@ -22,23 +26,23 @@ READS = [
     "tournaments",
     "faults",
     "policies",
-]
-READS += [
     "replay --policy p1 --result loss",
     "audit p1",
     "report --overwrite -o {out}.html",
     "verify",
-]
-READS += ["standings", "envs", "play p1 random", "retire --undo p1", "copy {out}-copy.db"]
-READS += ["backup --overwrite {out}.db", "Arena().history()", "Arena().games(limit=100_000)"]
-READS += [
+    "standings",
+    "envs",
+    "play p1 random",
+    "retire --undo p1",
+    "copy {out}-copy.db",
+    "backup --overwrite {out}.db",
+    "Arena().history()",
+    "Arena().games(limit=100_000)",
     "/pages/",
     "/pages/tournaments",
     "/pages/tournament?tournament=1",
     "/pages/audit?policy=p1",
     "/api/matrix",
-]
-READS += [
     "/api/history",
     "/api/games?offset=5000",
     "/api/ratings",
@@ -48,7 +52,7 @@ READS += [
 
 
 def tables(db, count):
-    database(db, [(greedy_table, varied_table)[number % 2](number) for number in range(count)])
+    database(db, mixed_tables(count))
 
 
 def entrants(db, count):
@@ -90,14 +94,15 @@ def tournaments(db, count):
 
 def rows(db, count):
     """A Connect Four table, whose positions never run out."""
-    env, rng = make("connect-four"), np.random.default_rng(0)
+    env = make("connect-four")
+    rng = np.random.default_rng(0)
     states = env.position("").repeat(count // 4, axis=0)
     for _ in range(14):
-        states = env.place(
-            states, (rng.random((len(states), 7)) * env.legal(states)).argmax(axis=1)
-        )
+        random_moves = (rng.random((len(states), 7)) * env.legal(states)).argmax(axis=1)
+        states = env.place(states, random_moves)
         states = states[~env.won(states)]
-    boards = np.unique(np.array([0, 1, -1])[env.observe(states)], axis=0)[: count // 7].tolist()
+    marks = np.array([0, 1, -1])[env.observe(states)]
+    boards = np.unique(marks, axis=0)[: count // 7].tolist()
     lines = (f'"{board}",{action},{rng.random():.4f}\n' for board in boards for action in range(7))
     db.with_suffix(".csv").write_text("state,action,q_value\n" + "".join(lines))
     options = "--env connect-four --marks empty=0,first=1,second=-1 --ties random"
@@ -116,8 +121,9 @@ def environments(db, scale):
         "grid-world:size=8": 10_000,
         "cup-pong": 10_000,
         "gymnasium:Taxi-v4": 10_000,
+        "gymnasium:CartPole-v1": 1000,
+        "openspiel:kuhn_poker": 5000,
     }
-    sizes |= {"gymnasium:CartPole-v1": 1000, "openspiel:kuhn_poker": 5000}
     runs = [f"run random --env {env} --games {count * scale}" for env, count in sizes.items()]
     return [
         *runs,
@@ -129,7 +135,8 @@ def environments(db, scale):
 
 
 def submissions(db, count):
-    (folder := db.with_suffix("")).mkdir()
+    folder = db.with_suffix("")
+    folder.mkdir()
     for number in range(count):
         (folder / f"s{number}.py").write_text(
             f"def act(observation, legal):\n    return legal[{number} % len(legal)]"
@@ -149,16 +156,34 @@ SIZES = {
 
 
 def measured(db, job):
-    """Seconds, and peak megabytes: of the whole process, or for a route of the server so far."""
+    """The `Cost` of a job. For a route, the memory is the server's peak so far."""
     if job.startswith("Arena()"):
-        return process("-c", f"import arena; arena.Arena({str(db)!r}){job.removeprefix('Arena()')}")
+        call = job.removeprefix("Arena()")
+        return process("-c", f"import arena; arena.Arena({str(db)!r}){call}")
     if not job.startswith("/"):
         return arena(db, *job.format(out=db.with_name("out")).split())
     with serving(db) as (settings, pid), httpx.Client(**settings) as client:
-        elapsed = seconds(lambda: client.get(job).raise_for_status(), repeats=1)
-        return elapsed, int(
-            Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]
-        ) / 1e3
+        elapsed = seconds(partial(fetch, client, job), repeats=1)
+        status = Path(f"/proc/{pid}/status").read_text()
+        peak_kilobytes = int(status.split("VmHWM:")[1].split()[0])
+        return Cost(elapsed, peak_kilobytes / 1e3)
+
+
+def costs_of(scene, size):
+    """The `Cost` of each of the scene's jobs at one size."""
+    with tempfile.TemporaryDirectory() as folder:
+        db = Path(folder, "arena.db")
+        return {job.replace(folder, "."): measured(db, job) for job in scene(db, size)}
+
+
+def print_table(name, costs_by_size):
+    """A row for each job and a column for each size. Jobs are worded as at the largest size."""
+    print(f"\n{name:58}" + "".join(f"{size:20,}" for size in costs_by_size))
+    jobs = costs_by_size[max(costs_by_size)].keys()
+    columns = [costs.values() for costs in costs_by_size.values()]
+    for job, *costs in zip(jobs, *columns, strict=True):
+        cells = "".join(f"{cost.seconds:10.3f} s{cost.megabytes:5.0f} MB" for cost in costs)
+        print(f"{job[:57]:58}{cells}", flush=True)
 
 
 def main():
@@ -168,24 +193,18 @@ def main():
         "scenes", nargs="*", metavar="SCENE", help=f"any of {', '.join(scenes)}; all by default"
     )
     parser.add_argument("--json", action="store_true")
-    options, results = parser.parse_args(), []
+    options = parser.parse_args()
+    results = []
     for name in options.scenes or scenes:
-        columns = []
-        for size in SIZES[scenes[name]]:
-            with tempfile.TemporaryDirectory() as folder:
-                jobs = scenes[name](db := Path(folder, "arena.db"), size)
-                columns.append({job.replace(folder, "."): measured(db, job) for job in jobs})
+        scene = scenes[name]
+        costs_by_size = {size: costs_of(scene, size) for size in SIZES[scene]}
+        for size, costs in costs_by_size.items():
             results += [
-                {"scene": name, "size": size, "job": j, "s": s, "mb": mb}
-                for j, (s, mb) in columns[-1].items()
+                {"scene": name, "size": size, "job": job, "s": cost.seconds, "mb": cost.megabytes}
+                for job, cost in costs.items()
             ]
         if not options.json:
-            print(f"\n{name:58}" + "".join(f"{size:20,}" for size in SIZES[scenes[name]]))
-            for job, *cells in zip(columns[-1], *(own.values() for own in columns), strict=True):
-                print(
-                    f"{job[:57]:58}" + "".join(f"{s:10.3f} s{mb:5.0f} MB" for s, mb in cells),
-                    flush=True,
-                )
+            print_table(name, costs_by_size)
     if options.json:
         json.dump(results, sys.stdout, indent=1)
 

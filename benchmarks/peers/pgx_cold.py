@@ -1,4 +1,7 @@
-"""Cold 160,000-game job: 4x4 matches of 10,000, ONE compiled program (lax.switch over players), no storage."""
+"""The cold job in pgx: 4 by 4 matches of 10,000 games, with nothing stored.
+
+One compiled program serves every match, because `lax.switch` chooses the players.
+"""
 
 import jax
 import jax.numpy as jnp
@@ -6,55 +9,59 @@ import numpy as np
 import pgx
 from peer_pgx import mlp_weights
 
-B = 10000
-env = pgx.make("tic_tac_toe")
-W = mlp_weights("tic_tac_toe")
-T = np.random.default_rng(0).random((3**9, 9), dtype="f4")
+BATCH = 10_000
+ENV = pgx.make("tic_tac_toe")
+WEIGHTS = mlp_weights("tic_tac_toe")
+Q_VALUES = np.random.default_rng(0).random((3**9, 9), dtype="f4")
 
 
-def rnd(s, u):
-    c = s.legal_action_mask.astype("f4") @ np.triu(np.ones((9, 9), "f4"))
-    return (c <= jnp.floor(u * c[:, -1])[:, None]).sum(1)
+def uniform(state, draws):
+    running = state.legal_action_mask.astype("f4") @ np.triu(np.ones((9, 9), "f4"))
+    return (running <= jnp.floor(draws * running[:, -1])[:, None]).sum(1)
 
 
-def naive(s, u):
-    return s.legal_action_mask.argmax(1)
+def first_free(state, _draws):
+    return state.legal_action_mask.argmax(1)
 
 
-def tab(s, u):
-    o = s.observation.reshape(B, 9, 2).astype("i4")
-    return jnp.where(
-        s.legal_action_mask,
-        jnp.asarray(T)[((o[..., 0] + 2 * o[..., 1]) * 3 ** jnp.arange(9)).sum(1)],
-        -1,
-    ).argmax(1)
+def table(state, _draws):
+    planes = state.observation.reshape(BATCH, 9, 2).astype("i4")
+    cells = planes[..., 0] + 2 * planes[..., 1]
+    codes = (cells * 3 ** jnp.arange(9)).sum(1)
+    return jnp.where(state.legal_action_mask, jnp.asarray(Q_VALUES)[codes], -1).argmax(1)
 
 
-def mlp(s, u):
-    o = s.observation.reshape(B, 9, 2).astype("f4")
-    x = o[..., 0] - o[..., 1]
-    for w, b in W[:-1]:
-        x = jax.nn.relu(x @ w + b)
-    return jnp.where(s.legal_action_mask, x @ W[-1][0] + W[-1][1], -jnp.inf).argmax(1)
+def mlp(state, _draws):
+    planes = state.observation.reshape(BATCH, 9, 2).astype("f4")
+    signal = planes[..., 0] - planes[..., 1]
+    for weight, bias in WEIGHTS[:-1]:
+        signal = jax.nn.relu(signal @ weight + bias)
+    weight, bias = WEIGHTS[-1]
+    return jnp.where(state.legal_action_mask, signal @ weight + bias, -jnp.inf).argmax(1)
 
 
 @jax.jit
-def match(seed, who):
-    k = jax.random.PRNGKey(seed)
-    s = jax.vmap(env.init, in_axes=None, axis_size=B)(k)
-    f = s.current_player[0]
+def match(seed, player_by_ply):
+    """The first mover's returns [batch], and the moves [plies, batch]."""
+    key = jax.random.PRNGKey(seed)
+    start = jax.vmap(ENV.init, in_axes=None, axis_size=BATCH)(key)
+    first = start.current_player[0]
 
-    def ply(c, x):
-        s, t = c
-        a = jax.lax.switch(x[0], [rnd, naive, tab, mlp], s, x[1])
-        s = jax.vmap(env.step)(s, a)
-        return (s, t + s.rewards[:, f]), a.astype("i1")
+    def ply(carry, inputs):
+        state, returns = carry
+        player, draws = inputs
+        actions = jax.lax.switch(player, [uniform, first_free, table, mlp], state, draws)
+        state = jax.vmap(ENV.step)(state, actions)
+        return (state, returns + state.rewards[:, first]), actions.astype("i1")
 
-    (s, t), m = jax.lax.scan(ply, (s, jnp.zeros(B)), (who, jax.random.uniform(k, (9, B))))
-    return t, m
+    draws = jax.random.uniform(key, (9, BATCH))
+    (_, returns), moves = jax.lax.scan(ply, (start, jnp.zeros(BATCH)), (player_by_ply, draws))
+    return returns, moves
 
 
-out = jax.device_get(
-    [match(4 * i + j, np.int32([i, j] * 5)[:9]) for i in range(4) for j in range(4)]
-)
-print([round(float((t > 0).mean()), 3) for t, _ in out])
+matches = [
+    match(4 * first + second, np.int32([first, second] * 5)[:9])
+    for first in range(4)
+    for second in range(4)
+]
+print([round(float((returns > 0).mean()), 3) for returns, _ in jax.device_get(matches)])

@@ -1,58 +1,72 @@
-"""pgx Connect Four with finished games reset every two plies (its best case; moves not kept, N not exact)."""
+"""Connect Four in pgx at its best: finished games are reset every two plies.
+
+Moves are not kept, and the number of games is not exact. Usage: pgx_reset.py random|mlp BATCH
+"""
 
 import json
 import os
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 os.environ["XLA_FLAGS"] = "--xla_force_host_platform_device_count=2"
-from concurrent.futures import ThreadPoolExecutor as TP
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pgx
-from peer_pgx import mlp_weights
+from peer_pgx import pgx_weights
 
-env = pgx.make("connect_four")
-W = mlp_weights("connect_four")
-W[0] = (W[0][0].reshape(2, 6, 7, -1)[:, ::-1].transpose(1, 2, 0, 3).reshape(84, -1), W[0][1])
-B = int(sys.argv[2])
-
-
-def rnd(s, u):
-    c = s.legal_action_mask.astype("f4") @ np.triu(np.ones((7, 7), "f4"))
-    return (c <= jnp.floor(u * c[:, -1])[:, None]).sum(1)
+PLAYER = sys.argv[1]
+BATCH = int(sys.argv[2])
+ENV = pgx.make("connect_four")
+WEIGHTS = pgx_weights("connect_four")
 
 
-def mlp(s, u):
-    x = s.observation.reshape(B, 84).astype("f4")
-    for w, b in W[:-1]:
-        x = jax.nn.relu(x @ w + b)
-    return jnp.where(s.legal_action_mask, x @ W[-1][0] + W[-1][1], -jnp.inf).argmax(1)
+def uniform(state, draws):
+    running = state.legal_action_mask.astype("f4") @ np.triu(np.ones((7, 7), "f4"))
+    return (running <= jnp.floor(draws * running[:, -1])[:, None]).sum(1)
+
+
+def mlp(state, _draws):
+    signal = state.observation.reshape(BATCH, 84).astype("f4")
+    for weight, bias in WEIGHTS[:-1]:
+        signal = jax.nn.relu(signal @ weight + bias)
+    weight, bias = WEIGHTS[-1]
+    return jnp.where(state.legal_action_mask, signal @ weight + bias, -jnp.inf).argmax(1)
 
 
 @jax.jit
 def run(seed):
-    k = jax.random.PRNGKey(seed)
-    s0 = jax.vmap(env.init, in_axes=None, axis_size=B)(k)
-    st = jax.vmap(env.step)
+    """The number of games that finish in 1,000 plies."""
+    key = jax.random.PRNGKey(seed)
+    start = jax.vmap(ENV.init, in_axes=None, axis_size=BATCH)(key)
+    step = jax.vmap(ENV.step)
+    first_player = mlp if PLAYER == "mlp" else uniform
 
-    def f(s, u):
-        s = st(s, (mlp if sys.argv[1] == "mlp" else rnd)(s, u[0]))
-        s = st(s, rnd(s, u[1]))
-        d = s.terminated
-        return jax.tree.map(
-            lambda a, b: jnp.where(d.reshape((B,) + (1,) * (a.ndim - 1)), a, b), s0, s
-        ), d.sum()
+    def two_plies(state, draws):
+        state = step(state, first_player(state, draws[0]))
+        state = step(state, uniform(state, draws[1]))
+        finished = state.terminated
 
-    return jax.lax.scan(f, s0, jax.random.uniform(k, (500, 2, B)))[1].sum()
+        def reset(initial, current):
+            shape = (BATCH,) + (1,) * (initial.ndim - 1)
+            return jnp.where(finished.reshape(shape), initial, current)
+
+        return jax.tree.map(reset, start, state), finished.sum()
+
+    _, counts = jax.lax.scan(two_plies, start, jax.random.uniform(key, (500, 2, BATCH)))
+    return counts.sum()
 
 
-r = []
+def run_on_device(index):
+    return int(run(jax.device_put(np.int32(index), jax.devices()[index])))
+
+
+rates = []
 for _ in range(4):
-    t = time.perf_counter()
-    with TP(2) as p:
-        n = sum(p.map(lambda i: int(run(jax.device_put(np.int32(i), jax.devices()[i]))), (0, 1)))
-    r.append(n / (time.perf_counter() - t))
-print(json.dumps({"games_per_s": round(np.median(r[1:]))}))
+    began = time.perf_counter()
+    with ThreadPoolExecutor(2) as pool:
+        games = sum(pool.map(run_on_device, (0, 1)))
+    rates.append(games / (time.perf_counter() - began))
+print(json.dumps({"games_per_s": round(np.median(rates[1:]))}))  # the first run compiles
