@@ -55,7 +55,12 @@ class GridWorld(Listable):
         self._rewards = np.array([_REWARDS[tile] for tile in self._tiles])
 
     def _known_traits(self) -> Traits:
-        return Traits(pays_midway=True, lowest_reward=_REWARDS["H"], largest_reward=_REWARDS["G"])
+        return Traits(
+            pays_midway=True,
+            constant_sum=False,
+            lowest_reward=_REWARDS["H"],
+            largest_reward=_REWARDS["G"],
+        )
 
     @property
     def space(self) -> str:
