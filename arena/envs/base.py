@@ -151,6 +151,7 @@ class Environment(ABC):
         return known or self._derived_traits()
 
     def _known_traits(self) -> Traits | None:
+        """What a built-in environment knows of itself, which saves probing it."""
         return None
 
     def _derived_traits(self) -> Traits:

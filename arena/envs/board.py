@@ -10,14 +10,17 @@ from arena.core.errors import require
 from arena.envs.base import Listable, Outcomes, States
 from arena.envs.probe import Traits
 
-EMPTY, FIRST, SECOND = 0, 1, 2
-_REWARDS = np.array(
-    [[0.0, 0.0], [1.0, -1.0], [-1.0, 1.0]]
-)  # if nobody has won, if the first seat has, if the second
+EMPTY = 0
+FIRST = 1
+SECOND = 2
+_REWARDS = np.array([[0.0, 0.0], [1.0, -1.0], [-1.0, 1.0]])  # by winner: EMPTY, FIRST or SECOND
 
 
 class BoardGame(Listable):
-    """The observation is the cells, by rows from the top: `EMPTY`, `FIRST` or `SECOND`."""
+    """A game on a grid, which only the player who has just moved can win.
+
+    The observation is the cells, by rows from the top: `EMPTY`, `FIRST` or `SECOND`.
+    """
 
     seats = 2
     seat_labels = ("X", "O")
@@ -25,6 +28,7 @@ class BoardGame(Listable):
 
     @property
     def cells(self) -> int:
+        """How many cells the board has."""
         return self.shape[0] * self.shape[1]
 
     @property
@@ -52,9 +56,9 @@ class BoardGame(Listable):
 
     @abstractmethod
     def symmetries(self) -> Ints:
-        """Cell orders [symmetries, cells] that leave the rules unchanged: `cells[order]` is the turned board.
+        """Cell orders [symmetries, cells] that leave the rules unchanged.
 
-        The identity is first, and rotations come before reflections.
+        `cells[order]` is the turned board. The identity is first, then rotations, then reflections.
         """
 
     def starts(self) -> tuple[States, Floats]:
@@ -63,7 +67,8 @@ class BoardGame(Listable):
     def outcomes(self, states: States, actions: Ints) -> Outcomes:
         after = self.place(states, actions)
         won = self.won(after)
-        rewards = _REWARDS.take(won.view(np.uint8) * (self.seat(states) + 1), axis=0)
+        winners = won.view(np.uint8) * (self.seat(states) + FIRST)
+        rewards = _REWARDS.take(winners, axis=0)
         finished = won | self.full(after)
         return Outcomes(
             after[:, None],
@@ -72,41 +77,41 @@ class BoardGame(Listable):
             finished[:, None],
         )
 
+    @property
+    def _marks(self) -> tuple[str, ...]:
+        """How `EMPTY`, `FIRST` and `SECOND` are written."""
+        return (".", *self.seat_labels)
+
     def picture(self, states: States) -> list[str]:
-        marks = np.array([".", *self.seat_labels])[self.observe(states)[0]]
+        marks = np.array(self._marks)[self.observe(states)[0]]
         return [" ".join(row) for row in marks.reshape(self.shape)]
 
     def diagram(self, states: States) -> list[list[str | int]]:
         before = self.observe(states)[0]
-        cells: list[str | int] = [(".", *self.seat_labels)[cell] for cell in before]
+        cells: list[str | int] = [self._marks[cell] for cell in before]
         for action in np.flatnonzero(self.legal(states)[0]).tolist():
-            cells[(self.observe(self.place(states, np.array([action])))[0] != before).argmax()] = (
-                action
-            )
-        return [
-            cells[start : start + self.shape[1]] for start in range(0, self.cells, self.shape[1])
-        ]
+            after = self.observe(self.place(states, np.array([action])))[0]
+            cells[(after != before).argmax()] = action
+        width = self.shape[1]
+        return [cells[start : start + width] for start in range(0, self.cells, width)]
 
     def position(self, text: str) -> States:
-        """Also takes the cells by rows, such as "X.O/.X./..."."""
+        """The position after the moves in `text`, or with its cells by rows, as in X.O/.X./..."""
         marks = re.sub(r"[\s/|,]", "", text).upper().replace("-", ".").replace("_", ".")
-        if not marks or not set(marks) <= {".", *self.seat_labels}:
+        if not marks or not set(marks) <= set(self._marks):
             return super().position(text)
         require(
             len(marks) == self.cells,
             f"A board has {self.cells} cells, not {len(marks)}. Write an empty one as '.'.",
         )
-        cells = np.array([[(".", *self.seat_labels).index(mark) for mark in marks]])
-        states, (first, second) = self.from_cells(cells), self.seat_labels
-        possible = marks.count(first) - marks.count(second) in (0, 1) and np.array_equal(
-            self.observe(states), cells
-        )
+        cells = np.array([[self._marks.index(mark) for mark in marks]])
+        states = self.from_cells(cells)
+        first, second = self.seat_labels
+        took_turns = marks.count(first) - marks.count(second) in (0, 1)
         require(
-            possible,
+            took_turns and np.array_equal(self.observe(states), cells),
             f"No game reaches that board. {first} moves first, and the players take turns.",
         )
-        require(
-            not (self.won(states) | self.full(states))[0],
-            "That game is over. Give a position with a move to make.",
-        )
+        over = self.won(states) | self.full(states)
+        require(not over[0], "That game is over. Give a position with a move to make.")
         return states

@@ -1,7 +1,8 @@
 """Connect Four on bitboards. A position is two uint64s: the mover's stones, and all the stones.
 
-Each column takes `height + 1` bits from the bottom up. The spare one keeps lines from running into the next column.
-The three functions below work on arrays and on single numbers, so compiled search uses these same rules.
+Each column takes `height + 1` bits from the bottom up. The spare one keeps lines from running into
+the next column. The three functions below work on arrays and on single numbers, so compiled search
+uses these same rules.
 """
 
 from typing import Any
@@ -15,7 +16,8 @@ from arena.envs.board import BoardGame
 
 
 def is_open(taken: Any, top: Any) -> Any:
-    return taken & top == 0
+    """Whether the column whose highest cell is the bit `top` has room."""
+    return (taken & top) == 0
 
 
 def dropped(mine: Any, taken: Any, bottom: Any) -> tuple[Any, Any]:
@@ -24,7 +26,8 @@ def dropped(mine: Any, taken: Any, bottom: Any) -> tuple[Any, Any]:
 
 
 def has_four(stones: Any, shifts: Any) -> Any:
-    found = stones ^ stones
+    """Whether `stones` has four in a line. Each of `shifts` is a step along one direction."""
+    found = stones ^ stones  # zero, as an array or a number
     for shift in shifts:
         pairs = stones >> shift
         pairs &= stones
@@ -34,7 +37,14 @@ def has_four(stones: Any, shifts: Any) -> Any:
     return found != 0
 
 
+def _unpacked(words: Ints) -> Ints:
+    """The 64 bits of each word in turn, the lowest first."""
+    return np.unpackbits(np.ascontiguousarray(words, "<u8").view(np.uint8), bitorder="little")
+
+
 class ConnectFour(BoardGame):
+    """Four in a row, with stones that fall down their columns. An action is a column."""
+
     name = "connect-four"
     usage = "width=7, height=6"
     version = 1
@@ -45,16 +55,19 @@ class ConnectFour(BoardGame):
         fits = width >= 2 and 2 <= height <= 28 and width * (height + 1) <= 64
         require(
             fits,
-            f"A board of {width} by {height} does not fit. Keep width x (height + 1) to 64, and each from 2.",
+            f"A board of {width} by {height} does not fit. "
+            "Keep width x (height + 1) to 64, and each from 2.",
         )
         self.settings = {} if (width, height) == (7, 6) else {"width": width, "height": height}
-        self.shape, self.actions, self.step_limit = (height, width), width, width * height
+        self.shape = (height, width)
+        self.actions = width
+        self.step_limit = width * height
         self.positions = (2 ** (height + 1) - 1) ** width
-        self._bits = (
-            np.arange(width) * (height + 1) + np.arange(height)[::-1, None]
-        ).ravel()  # of each cell
+        rows_from_top = np.arange(height)[::-1, None]
+        self._bits = (np.arange(width) * (height + 1) + rows_from_top).ravel()  # of each cell
         self._weights = np.uint64(1) << self._bits.astype(np.uint64)
-        self.tops, self.bottoms = self._weights[:width], self._weights[-width:]
+        self.tops = self._weights[:width]
+        self.bottoms = self._weights[-width:]
         self.shifts = np.array([1, height, height + 1, height + 2], np.uint64)
 
     def seat(self, states: States) -> Ints:
@@ -70,26 +83,24 @@ class ConnectFour(BoardGame):
         return keys
 
     def observe(self, states: States) -> Array:
-        seconds = states[:, 0] ^ (states[:, 1] * (1 - self.seat(states)))
-        taken, second = (
-            np.unpackbits(np.ascontiguousarray(part, "<u8").view(np.uint8), bitorder="little")
-            for part in (states[:, 1], seconds)
-        )
-        cells: Array = (taken + second).reshape(-1, 64).take(self._bits, axis=1)
+        taken = states[:, 1]
+        second_seats = states[:, 0] ^ (taken * (1 - self.seat(states)))
+        marks = _unpacked(taken) + _unpacked(second_seats)
+        cells: Array = marks.reshape(-1, 64).take(self._bits, axis=1)
         return cells
 
     def from_cells(self, cells: Ints) -> States:
-        """A floating stone gives a board that does not show `cells`."""
+        """The positions that show `cells`. If a stone floats, the position shows another board."""
         heights = (cells > 0).reshape(-1, *self.shape).sum(axis=1).astype(np.uint64)
         taken = ((self.bottoms << heights) - self.bottoms).sum(axis=1)
         movers = 1 + (np.bitwise_count(taken) & 1)
-        return np.column_stack([(cells == movers[:, None]) @ self._weights & taken, taken])
+        mine = (cells == movers[:, None]) @ self._weights
+        return np.column_stack([mine & taken, taken])
 
     def place(self, states: States, actions: Ints) -> States:
         after = np.empty_like(states)
-        after[:, 0], after[:, 1] = dropped(
-            states[:, 0], states[:, 1], self.bottoms.take(actions, mode="clip")
-        )
+        bottoms = self.bottoms.take(actions, mode="clip")
+        after[:, 0], after[:, 1] = dropped(states[:, 0], states[:, 1], bottoms)
         return after
 
     def won(self, states: States) -> Mask:
@@ -106,9 +117,13 @@ class ConnectFour(BoardGame):
 
     def naive(self, states: States) -> Array:
         """Take a win, else block one, else play anywhere."""
-        mine, taken, legal = states[:, 0].copy(), states[:, 1].copy(), self.legal(states).T
-        stone = dropped(mine, taken, self.bottoms[:, None])[1] ^ taken
-        wins, blocks = (
-            has_four(stones | stone, self.shifts) & legal for stones in (mine, mine ^ taken)
-        )
-        return np.where(wins.any(axis=0), wins, np.where(blocks.any(axis=0), blocks, legal)).T
+        mine = states[:, 0].copy()
+        taken = states[:, 1].copy()
+        legal = self.legal(states).T
+        _, taken_after = dropped(mine, taken, self.bottoms[:, None])
+        stone = taken_after ^ taken  # [actions, batch]
+        theirs = mine ^ taken
+        wins = has_four(mine | stone, self.shifts) & legal
+        blocks = has_four(theirs | stone, self.shifts) & legal
+        otherwise = np.where(blocks.any(axis=0), blocks, legal)
+        return np.where(wins.any(axis=0), wins, otherwise).T

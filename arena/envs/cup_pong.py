@@ -1,6 +1,7 @@
 """Clear a rack of cups in as few shots as possible.
 
-A position has a bit for each place where a cup can stand, and the number of re-racks used above those. The places are:
+A position has a bit for each place where a cup can stand, and above those the number of re-racks
+used. The places are:
 
              1
           2  3  4
@@ -21,6 +22,7 @@ _PLACES = [(row, column) for row in range(4) for column in range(3 - row, 4 + ro
 _BITS = np.arange(len(_PLACES))
 _RERACK = len(_PLACES)  # the action, and the bit at which the count of re-racks starts
 _CUPS = (1 << _RERACK) - 1
+_MOST_RERACKS = 3
 
 
 def _rack(*places: tuple[int, int]) -> int:
@@ -29,13 +31,36 @@ def _rack(*places: tuple[int, int]) -> int:
 
 _FULL = _rack((0, 3), (1, 2), (1, 4), (2, 1), (2, 3), (2, 5), (3, 0), (3, 2), (3, 4), (3, 6))
 _PAIR = _rack((2, 3), (3, 3))
-_RERACKED = np.zeros(len(_PLACES) + 1, np.int64)
+_RERACKED = np.zeros(len(_PLACES) + 1, np.int64)  # by the number of cups; 0 where there is none
 _RERACKED[6] = _rack((1, 3), (2, 2), (2, 4), (3, 1), (3, 3), (3, 5))
 _RERACKED[4] = _rack((2, 2), (2, 3), (3, 2), (3, 3))
 _RERACKED[3] = _rack((1, 3), (2, 3), (3, 3))
 
 
+def _standing(states: States) -> Ints:
+    """1 where a cup stands [batch, places]."""
+    standing: Ints = (states[:, None] >> _BITS) & 1
+    return standing
+
+
+def _landing_chances(radius: float) -> Floats:
+    """The chance that a shot at each place lands in each place [aimed, landed]."""
+    if radius == 0:
+        return np.eye(len(_PLACES))
+    error = NormalDist(0, radius)
+
+    def off_by(cells: int) -> float:
+        return error.cdf(cells + 0.5) - error.cdf(cells - 0.5)
+
+    def landings(row: int, column: int) -> list[float]:
+        return [off_by(down - row) * off_by(across - column) for down, across in _PLACES]
+
+    return np.array([landings(row, column) for row, column in _PLACES])
+
+
 class CupPong(Listable):
+    """Aim at a cup or ask for a re-rack. Each shot costs 1, and the game ends with one cup left."""
+
     name = "cup-pong"
     usage = "radius=1"
     version = 1
@@ -53,22 +78,11 @@ class CupPong(Listable):
             f"The radius is the shooter's inaccuracy, from 0 to 100, not {radius:g}.",
         )
         self.settings = {"radius": int(radius) if radius % 1 == 0 else radius}
-
-        def off_by(cells: int) -> float:
-            return (
-                NormalDist(0, radius).cdf(cells + 0.5) - NormalDist(0, radius).cdf(cells - 0.5)
-                if radius
-                else cells == 0
-            )
-
-        self._landing = np.array(
-            [[off_by(r - row) * off_by(c - column) for r, c in _PLACES] for row, column in _PLACES],
-            float,
-        )
+        self._landing = _landing_chances(radius)
 
     def _known_traits(self) -> Traits:
         can_miss = bool((self._landing.diagonal() < 1).any())
-        return Traits(has_chance=can_miss, pays_midway=True)
+        return Traits(has_chance=can_miss, pays_midway=True, constant_sum=False)
 
     @property
     def space(self) -> str:
@@ -82,57 +96,63 @@ class CupPong(Listable):
         return np.array([_FULL]), np.ones(1)
 
     def observe(self, states: States) -> Array:
-        return np.column_stack([states[:, None] >> _BITS & 1, states >> _RERACK])
+        return np.column_stack([_standing(states), states >> _RERACK])
 
     def legal(self, states: States) -> Mask:
-        rerack = (_RERACKED[np.bitwise_count(states & _CUPS)] > 0) & (states >> _RERACK < 3)
-        return np.column_stack([states[:, None] >> _BITS & 1 == 1, rerack])
+        has_rack = _RERACKED[np.bitwise_count(states & _CUPS)] > 0
+        may_rerack = has_rack & ((states >> _RERACK) < _MOST_RERACKS)
+        return np.column_stack([_standing(states) == 1, may_rerack])
 
     def naive(self, states: States) -> Array:
         """Any cup, and no re-racks."""
         return np.where(np.arange(self.actions) == _RERACK, False, self.legal(states))
 
     def outcomes(self, states: States, actions: Ints) -> Outcomes:
-        """First a miss or the re-rack, then each standing cup."""
-        shoots, standing = (actions != _RERACK)[:, None], states[:, None] >> _BITS & 1
+        """First a miss or the re-rack, then a hit on each standing cup."""
+        shoots = actions != _RERACK
+        standing = _standing(states)
         cups = np.argsort(-standing, axis=1, kind="stable")[:, : _FULL.bit_count()]
-        hits = (
-            np.take_along_axis(self._landing[actions % _RERACK] * standing, cups, axis=1) * shoots
-        )
-        used = states & ~_CUPS
-        reracked = _RERACKED[np.bitwise_count(states & _CUPS)] + used + (1 << _RERACK)
-        after = np.column_stack(
-            [np.where(shoots[:, 0], states, reracked), states[:, None] & ~(1 << cups)]
-        )
-        left = np.bitwise_count(after & _CUPS)
-        after = np.where(left == 2, _PAIR + used[:, None], after)
-        chances = np.column_stack([(1 - hits.sum(axis=1)).clip(0), hits])
-        return Outcomes(
-            after, chances, np.broadcast_to(0.0 - shoots[..., None], (*after.shape, 1)), left == 1
-        )
+        landings = self._landing[actions % _RERACK] * standing
+        hits = np.take_along_axis(landings, cups, axis=1) * shoots[:, None]
+        no_hit = (1 - hits.sum(axis=1)).clip(0)
+        chances = np.column_stack([no_hit, hits])
+
+        reracks = states & ~_CUPS
+        reracked = _RERACKED[np.bitwise_count(states & _CUPS)] + reracks + (1 << _RERACK)
+        after_hits = states[:, None] & ~(1 << cups)
+        after = np.column_stack([np.where(shoots, states, reracked), after_hits])
+        cups_left = np.bitwise_count(after & _CUPS)
+        after = np.where(cups_left == 2, _PAIR + reracks[:, None], after)
+
+        costs = np.where(shoots, -1.0, 0.0)
+        rewards = np.broadcast_to(costs[:, None, None], (*after.shape, 1))
+        return Outcomes(after, chances, rewards, cups_left == 1)
 
     def diagram(self, states: States) -> list[list[str | int]]:
+        legal = self.legal(states)[0]
         grid: list[list[str | int]] = [[" "] * 7 for _ in range(4)]
-        for place in np.flatnonzero(self.legal(states)[0, :_RERACK]).tolist():
-            grid[_PLACES[place][0]][_PLACES[place][1]] = place
-        return [*grid, [_RERACK]] if self.legal(states)[0, _RERACK] else grid
+        for place in np.flatnonzero(legal[:_RERACK]).tolist():
+            row, column = _PLACES[place]
+            grid[row][column] = place
+        if legal[_RERACK]:
+            grid.append([_RERACK])
+        return grid
 
     def picture(self, states: States) -> list[str]:
-        return [
-            "".join("." if cell == " " else "O" for cell in row) for row in self.diagram(states)[:4]
-        ]
+        rack = self.diagram(states)[:4]
+        return ["".join("." if cell == " " else "O" for cell in row) for row in rack]
 
     def position(self, text: str) -> States:
-        """The cups that stand, by number, with no re-rack used."""
+        """The position in which the cups that `text` lists stand, after the fewest re-racks."""
         if not text.strip():
             return self.starts()[0]
         cups = sum({1 << self.action(label) for label in split_moves(text)})
-        racks = [_FULL, *_RERACKED.tolist()]
-        possible = cups == _PAIR or (
-            cups.bit_count() > 2 and any(cups & ~rack == 0 for rack in racks)
-        )
+        if cups == _PAIR:
+            return np.array([cups])
+        racks = [rack for rack in (_FULL, *_RERACKED.tolist()) if (cups & rack) == cups]
         require(
-            possible,
+            racks and cups.bit_count() > 2,
             "No game leaves those cups standing. Name three or more of one rack, such as 1,2,4,7.",
         )
-        return np.array([cups if cups & ~_FULL == 0 or cups == _PAIR else cups + (1 << _RERACK)])
+        reracks = 0 if _FULL in racks else 1
+        return np.array([cups + (reracks << _RERACK)])

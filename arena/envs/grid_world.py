@@ -1,4 +1,4 @@
-"""Walk from the start to the finish without stepping in a hole. A position is its cell's number, by rows."""
+"""Walk from the start to the finish without stepping in a hole."""
 
 import re
 from collections import deque
@@ -7,7 +7,7 @@ from collections.abc import Container
 import numpy as np
 
 from arena.core.arrays import Array, Floats, Ints, Mask
-from arena.core.errors import require
+from arena.core.errors import ArenaError, require
 from arena.core.luck import check_seed, splitmix64
 from arena.envs.base import Atlas, Listable, Outcomes, States
 from arena.envs.probe import Traits
@@ -18,6 +18,8 @@ _STEPS = np.array([(-1, 0), (1, 0), (0, -1), (0, 1)])
 
 
 class GridWorld(Listable):
+    """A map that is generated from a seed, or given. A position is its cell's number, by rows."""
+
     name = "grid-world"
     usage = "size=4, holes=size/2+1, seed=0; or map=FILE, or map=S.H/.../H.G"
     version = 1
@@ -44,14 +46,17 @@ class GridWorld(Listable):
             rows = _generated(**self.settings)
         else:
             require(
-                size is holes is seed is None,
+                size is None and holes is None and seed is None,
                 "A map has its own size and holes. Give only the map.",
             )
             rows = _parsed(map)
             self.settings = {"map": "/".join(rows)}
-        self.shape, self._tiles = (len(rows), len(rows[0])), "".join(rows)
-        self.positions = self.numbered_states = len(self._tiles)
-        self.step_limit, self.episodes = 4 * self.positions, max(500, 2 * self.positions)
+        self.shape = (len(rows), len(rows[0]))
+        self._tiles = "".join(rows)
+        self.positions = len(self._tiles)
+        self.numbered_states = self.positions
+        self.step_limit = 4 * self.positions
+        self.episodes = max(500, 2 * self.positions)
         self._rewards = np.array([_REWARDS[tile] for tile in self._tiles])
 
     def _known_traits(self) -> Traits:
@@ -94,65 +99,69 @@ class GridWorld(Listable):
 
 
 def _parsed(text: str) -> list[str]:
-    """Rows end at a line break or a slash. F is also a plain cell, as in FrozenLake."""
-    rows = [
-        re.sub(r"[\s,;]", "", row).upper().replace("F", ".") for row in re.split(r"[/\n]", text)
-    ]
-    rows = [row for row in rows if row]
-    how = "Write S for the start, G for the finish, H for a hole and . for the rest."
+    """The rows of a map, which end at line breaks or slashes. As in FrozenLake, F is plain."""
+    cleaned = re.sub(r"[^\S\n]|[,;]", "", text).upper().replace("F", ".")
+    rows = [row for row in re.split(r"[/\n]", cleaned) if row]
     tiles = "".join(rows)
-    require(
-        set(tiles) <= set(_REWARDS),
-        f"The map has {min(set(tiles) - set(_REWARDS), default='')!r} in it. {how}",
-    )
+    how = "Write S for the start, G for the finish, H for a hole and . for the rest."
+    strange = set(tiles) - set(_REWARDS)
+    if strange:
+        raise ArenaError(f"The map has {min(strange)!r} in it. {how}")
     require(tiles.count("S") == tiles.count("G") == 1, f"A map has one start and one finish. {how}")
     require(len(set(map(len, rows))) == 1, "The map's rows differ in length. Make them the same.")
-    require(
-        max(len(rows), len(rows[0])) <= MAX_SIDE,
-        f"A map takes up to {MAX_SIDE} cells a side. Make it smaller.",
-    )
+    shape = (len(rows), len(rows[0]))
+    require(max(shape) <= MAX_SIDE, f"A map takes up to {MAX_SIDE} cells a side. Make it smaller.")
     holes = {cell for cell, tile in enumerate(tiles) if tile == "H"}
-    safe = _safe_path((len(rows), len(rows[0])), tiles.index("S"), tiles.index("G"), holes)
-    require(safe, "The map has no path from S to G that avoids the holes. Remove a hole.")
+    path = _safe_path(shape, tiles.index("S"), tiles.index("G"), holes)
+    require(path, "The map has no path from S to G that avoids the holes. Remove a hole.")
     return rows
 
 
 def _generated(size: int, holes: int, seed: int) -> list[str]:
-    """Holes fall in a seeded order, passing over any that would cut the start off from the finish."""
+    """The rows of a square map. Holes are dug in a seeded order, unless they block every path."""
     require(2 <= size <= MAX_SIDE, f"The size is from 2 to {MAX_SIDE}, not {size}.")
     check_seed(seed)
-    finish, dug = size * size - 1, set[int]()
+    finish = size * size - 1
+    inner_cells = np.arange(1, finish)
+    order = splitmix64(np.array([seed], np.uint64), inner_cells - 1).argsort()
+    dug: set[int] = set()
     path = _safe_path((size, size), 0, finish, dug)
-    for cell in (
-        splitmix64(np.array([seed], np.uint64), np.arange(finish - 1)).argsort() + 1
-    ).tolist():
+    for cell in inner_cells[order].tolist():
         if len(dug) >= holes:
             break
-        if around := _safe_path((size, size), 0, finish, dug | {cell}) if cell in path else path:
-            path = around
-            dug.add(cell)
-    advice = "Change the number of holes."
+        if cell in path:
+            detour = _safe_path((size, size), 0, finish, dug | {cell})
+            if not detour:
+                continue
+            path = detour
+        dug.add(cell)
     require(
         len(dug) == holes,
-        f"A grid of size {size} cannot have {holes} holes and a safe path. {advice}",
+        f"A grid of size {size} cannot have {holes} holes and a safe path. "
+        "Change the number of holes.",
     )
-    tiles = "".join(["S", *("H" if cell in dug else "." for cell in range(1, finish)), "G"])
+    tiles = "S" + "".join("H" if cell in dug else "." for cell in range(1, finish)) + "G"
     return [tiles[start : start + size] for start in range(0, len(tiles), size)]
 
 
 def _safe_path(shape: tuple[int, int], start: int, finish: int, holes: Container[int]) -> set[int]:
-    """The cells of a shortest one, or none."""
-    came_from, queue, steps = {start: start}, deque([start]), _STEPS.tolist()
+    """The cells of a shortest path that avoids the holes. It is empty if there is no such path."""
+    height, width = shape
+    steps = _STEPS.tolist()
+    came_from = {start: start}
+    queue = deque([start])
     while queue and finish not in came_from:
-        row, column = divmod(cell := queue.popleft(), shape[1])
+        cell = queue.popleft()
+        row, column = divmod(cell, width)
         for down, across in steps:
-            after = cell + down * shape[1] + across
-            inside = 0 <= row + down < shape[0] and 0 <= column + across < shape[1]
+            after = cell + down * width + across
+            inside = 0 <= row + down < height and 0 <= column + across < width
             if inside and after not in came_from and after not in holes:
                 came_from[after] = cell
                 queue.append(after)
     path: set[int] = set()
-    while finish in came_from and finish not in path:
-        path.add(finish)
-        finish = came_from[finish]
+    cell = finish
+    while cell in came_from and cell not in path:
+        path.add(cell)
+        cell = came_from[cell]
     return path

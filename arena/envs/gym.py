@@ -1,4 +1,7 @@
-"""Gymnasium's tasks with discrete actions. Those that publish their transitions are listed; the rest are sampled."""
+"""Gymnasium's tasks with discrete actions.
+
+Those that publish their transitions are listed. The rest can only be sampled.
+"""
 
 import copy
 import re
@@ -19,10 +22,12 @@ try:
 except ImportError:
     raise missing_extra("A Gymnasium task", "gymnasium") from None
 
-_DEFAULT_LIMIT, _MAX_LIMIT = 1000, 20_000
+_DEFAULT_LIMIT = 1000
+_MAX_LIMIT = 20_000
 
 
 def adapt(task: str, settings: Mapping[str, Any]) -> Environment:
+    """The environment for the Gymnasium id `task`, made with the keywords `settings`."""
     # With a colon in it, Gymnasium would import the module before the colon.
     require(
         re.fullmatch(r"[\w./-]+", task),
@@ -37,32 +42,33 @@ def adapt(task: str, settings: Mapping[str, Any]) -> Environment:
         raise ArenaError(
             f"Gymnasium cannot make {task}: {detail}. Check its id and settings."
         ) from error
-    discrete = (
-        isinstance(made.action_space, gymnasium.spaces.Discrete) and made.action_space.start == 0
-    )
+    actions = made.action_space
     require(
-        discrete,
-        f"{task} has continuous or compound actions. Choose a task with discrete ones, numbered from 0.",
+        isinstance(actions, gymnasium.spaces.Discrete) and actions.start == 0,
+        f"{task} has continuous or compound actions. "
+        "Choose a task with discrete ones, numbered from 0.",
     )
     inner = made.unwrapped
     published = hasattr(inner, "P") and hasattr(inner, "initial_state_distrib")
-    return (Listed if published and not getattr(inner, "fickle_passenger", False) else Sampled)(
-        made, settings
-    )
+    # Taxi's fickle passenger does things that its published transitions leave out.
+    if published and not getattr(inner, "fickle_passenger", False):
+        return Listed(made, settings)
+    return Sampled(made, settings)
 
 
 class Task(Environment):
+    """What listed and sampled tasks share. `made` is the environment that Gymnasium made."""
+
     name = "gymnasium"
     version = 1
     seats = 1
     discount = 0.99
 
     def __init__(self, made: Any, settings: Mapping[str, Any]) -> None:
-        self._made, self.settings = made, dict(sorted(settings.items()))
-        self.actions, self.step_limit = (
-            int(made.action_space.n),
-            made.spec.max_episode_steps or _DEFAULT_LIMIT,
-        )
+        self._made = made
+        self.settings = dict(sorted(settings.items()))
+        self.actions = int(made.action_space.n)
+        self.step_limit = made.spec.max_episode_steps or _DEFAULT_LIMIT
         require(
             self.step_limit <= _MAX_LIMIT,
             f"A game takes up to {_MAX_LIMIT:,} steps. Set max_episode_steps.",
@@ -74,27 +80,35 @@ class Task(Environment):
 
     @property
     def space(self) -> str:
-        return f"{self._made.spec.name} {gymnasium.spaces.flatdim(self._made.observation_space)} {self.actions}"
+        features = gymnasium.spaces.flatdim(self._made.observation_space)
+        return f"{self._made.spec.name} {features} {self.actions}"
 
     def legal(self, states: States) -> Mask:
         return np.ones((len(states), self.actions), bool)
 
 
 class Listed(Task, Listable):
-    """A position is Gymnasium's own number for it."""
+    """A task that publishes its transitions. A position is Gymnasium's own number for it."""
 
     def __init__(self, made: Any, settings: Mapping[str, Any]) -> None:
         super().__init__(made, settings)
         transitions = made.unwrapped.P
-        self.positions = self.numbered_states = len(transitions)
+        self.positions = len(transitions)
+        self.numbered_states = self.positions
         width = max(len(listed) for own in transitions.values() for listed in own.values())
         table = np.zeros((self.positions, self.actions, width, 4))
         for state, own in transitions.items():
             for action, listed in own.items():
                 table[state, action, : len(listed)] = listed
-        _, _, rewards, finished = self._columns = np.moveaxis(table, -1, 0)
-        self.worst_reward, ends = min(-1.0, rewards.min()), rewards[finished > 0]
-        self._good_end_pays = len(ends) > 0 and ends.max() > max(0, ends.min())
+        chances, targets, rewards, finished = np.moveaxis(table, -1, 0)
+        self._outcomes = Outcomes(
+            targets.astype(np.int64), chances, rewards[..., None], finished > 0
+        )
+        self.worst_reward = min(-1.0, rewards.min())
+        last_rewards = rewards[finished > 0]
+        self._good_end_pays = len(last_rewards) > 0 and last_rewards.max() > max(
+            0, last_rewards.min()
+        )
 
     def starts(self) -> tuple[States, Floats]:
         chances = np.asarray(self._made.unwrapped.initial_state_distrib, float)
@@ -104,20 +118,17 @@ class Listed(Task, Listable):
         return states[:, None]
 
     def outcomes(self, states: States, actions: Ints) -> Outcomes:
-        chances, after, rewards, finished = (column[states, actions] for column in self._columns)
-        return Outcomes(after.astype(np.int64), chances, rewards[..., None], finished > 0)
+        return Outcomes._make(part[states, actions] for part in self._outcomes)
 
     def succeeded(self, finished: Mask, returns: Floats) -> Mask:
-        """Where a game can end well or badly, as on the frozen lake, the good ending is the one that pays."""
+        """Finishing, and with a gain if a game can also end badly, as on the frozen lake."""
         return finished & (returns > 0) if self._good_end_pays else finished
 
     @property
     def labels(self) -> list[str]:
-        return (
-            ["south", "north", "east", "west", "pickup", "dropoff"]
-            if self._is_taxi
-            else super().labels
-        )
+        if self._is_taxi:
+            return ["south", "north", "east", "west", "pickup", "dropoff"]
+        return super().labels
 
     def picture(self, states: States) -> list[str]:
         if not self._is_taxi:
@@ -141,13 +152,18 @@ class Listed(Task, Listable):
 
 
 class _Running(NamedTuple):
+    """A game's own copy of the task, and its last observation, flattened and as it was given."""
+
     game: Any
     observation: Array
     raw: Any
 
 
 class Sampled(Task):
-    """Each game has its own copy of the task, which moves on in place. So a position can be stepped only once."""
+    """A task that can only be played.
+
+    Each game has its own copy of it, which moves on in place, so a position is stepped only once.
+    """
 
     batch_games = 1000
     keyed = False
@@ -155,7 +171,7 @@ class Sampled(Task):
 
     def _known_traits(self) -> Traits:
         """Assumed, since games of these tasks are too slow to probe."""
-        return Traits(has_chance=True, pays_midway=True)
+        return Traits(has_chance=True, pays_midway=True, constant_sum=False)
 
     def start(self, luck: Luck) -> States:
         states = np.empty(len(luck.numbers), object)
@@ -168,17 +184,16 @@ class Sampled(Task):
         return np.stack([state.observation for state in states])
 
     def step(self, states: States, actions: Ints, luck: Luck) -> Step:
-        after, rewards, endings = (
-            np.empty_like(states),
-            np.empty((len(states), 1)),
-            np.empty(len(states), np.int8),
-        )
+        after = np.empty_like(states)
+        rewards = np.empty((len(states), 1))
+        endings = np.full(len(states), Ending.RUNNING, np.int8)
         for row, (state, action) in enumerate(zip(states, actions.tolist(), strict=True)):
             observation, rewards[row], terminated, truncated, _ = state.game.step(action)
             after[row] = self._running(state.game, observation)
-            endings[row] = (
-                Ending.FINISHED if terminated else Ending.TRUNCATED if truncated else Ending.RUNNING
-            )
+            if terminated:
+                endings[row] = Ending.FINISHED
+            elif truncated:
+                endings[row] = Ending.TRUNCATED
         return Step(after, rewards, endings)
 
     def succeeded(self, finished: Mask, returns: Floats) -> Mask:

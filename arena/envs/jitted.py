@@ -1,6 +1,6 @@
-"""Rules in a form that numba can run: Connect Four's own functions, or any compiled game's tables.
+"""Rules in a form that numba can run: Connect Four's own functions, or a small game's tables.
 
-A position is two uint64s. For tables those are its row and nothing.
+A position is two uint64s, `one` and `two`: a bitboard's two words, or a row of the tables and 0.
 """
 
 from typing import Any, NamedTuple
@@ -21,8 +21,13 @@ for _rule in (dropped, has_four, is_open):
 
 
 class Rules(NamedTuple):
-    """`masks` [3, ...] holds the tops, bottoms and shifts of a bitboard. `table` [positions, actions, 2] holds each
-    move's target and result, with a target of -1 if it is illegal. One of the two is empty."""
+    """A game for search, in one of two forms. The other form's array is empty.
+
+    Attributes:
+        actions: How many actions there are.
+        masks: The tops, bottoms and shifts of a bitboard [3, ...].
+        table: Each move's target and result [positions, actions, 2]. An illegal one's target is -1.
+    """
 
     actions: int
     masks: Array
@@ -91,19 +96,19 @@ def _only_winning_counts(env: TabularEnv) -> bool:
 
 @register_jitable(forceinline=True)
 def permits(masks: Array, table: Array, one: Any, two: Any, action: int) -> Any:
+    """Whether `action` is legal in the position."""
     return table[one, action, 0] >= 0 if len(table) else is_open(two, masks[0, action])
 
 
 @register_jitable(forceinline=True)
 def moved(masks: Array, table: Array, one: Any, two: Any, action: int) -> tuple[Any, Any, int]:
-    """The next position, and the mover's result or `GOING_ON`. A full board goes on, and has no legal move."""
+    """The next position, and the mover's result (1, 0 or -1) or `GOING_ON`.
+
+    A full bitboard goes on, and has no legal move.
+    """
     if len(table):
         return np.uint64(table[one, action, 0]), two, table[one, action, 1]
     one, two = dropped(one, two, masks[1, action])
-    return (
-        one,
-        two,
-        1
-        if has_four(one ^ two, (masks[2, 0], masks[2, 1], masks[2, 2], masks[2, 3]))
-        else GOING_ON,
-    )
+    shifts = (masks[2, 0], masks[2, 1], masks[2, 2], masks[2, 3])
+    result = 1 if has_four(one ^ two, shifts) else GOING_ON
+    return one, two, result

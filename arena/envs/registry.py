@@ -17,60 +17,66 @@ from arena.envs.grid_world import GridWorld
 from arena.envs.tic_tac_toe import TicTacToe
 
 DEFAULT = TicTacToe.name
-_KNOWN: dict[str, type[Environment]] = {
-    rules.name: rules for rules in (TicTacToe, ConnectFour, GridWorld, CupPong)
-}
-GYMNASIUM, OPENSPIEL = "gymnasium", "openspiel"
+GYMNASIUM = "gymnasium"
+OPENSPIEL = "openspiel"
 MAX_SPEC = 20_000
+_LIBRARIES = (GYMNASIUM, OPENSPIEL)
+_KNOWN: dict[str, type[Environment]] = {
+    env_class.name: env_class for env_class in (TicTacToe, ConnectFour, GridWorld, CupPong)
+}
 _made: WeakValueDictionary[str, Environment] = WeakValueDictionary()
 
 
 @lru_cache(maxsize=64)
 def make(spec: str) -> Environment:
-    """The environment for `NAME` or `NAME:KEY=VALUE,...`. Specs that mean the same give the same object."""
+    """The environment for `NAME` or `NAME:KEY=VALUE,...`. Equivalent specs give the same object."""
     require(
         len(spec) <= MAX_SPEC,
         f"An environment's settings take up to {MAX_SPEC:,} characters. Shorten them.",
     )
     name, _, rest = spec.strip().partition(":")
-    if name in (GYMNASIUM, OPENSPIEL):
-        task, _, rest = re.sub(r"^([^,:]+):(?=\w+=)", r"\1,", rest).partition(",")
-        env = _adapted(name, task, {key: _literal(text) for key, text in _pairs(rest).items()})
+    if name in _LIBRARIES:
+        env = _adapted(name, rest)
     elif name in _KNOWN or name in installed():
         settings = {key: _typed(name, key, text) for key, text in _pairs(rest).items()}
         env = _constructed(_KNOWN[name], settings)
     else:
-        raise unknown(
-            "environment", name, [*_KNOWN, GYMNASIUM, OPENSPIEL], "`arena envs` lists them."
-        )
+        raise unknown("environment", name, [*_KNOWN, *_LIBRARIES], "`arena envs` lists them.")
     return _made.setdefault(env.spec, env)
 
 
 def register_environment(rules: type[Environment]) -> type[Environment]:
-    """Make an environment known by its name in this process. It serves as a class decorator."""
+    """Make an environment known by its name in this process. It serves as a class decorator.
+
+    Args:
+        rules: The environment's class, which is also returned.
+    """
+    name = rules.name
     require(
-        re.fullmatch(r"[\w-]+", rules.name),
-        f"{rules.name!r} cannot name an environment. Use letters, digits and -.",
+        re.fullmatch(r"[\w-]+", name),
+        f"{name!r} cannot name an environment. Use letters, digits and -.",
     )
-    taken = rules.name in (GYMNASIUM, OPENSPIEL) or _KNOWN.get(
-        rules.name, rules
-    ).__module__.startswith("arena.")
-    require(not taken, f"{rules.name} is built in. Give your environment another name.")
-    if _KNOWN.get(rules.name, rules) is not rules:  # defined again, as in a notebook
+    earlier = _KNOWN.get(name, rules)
+    require(
+        name not in _LIBRARIES and not is_built_in(earlier),
+        f"{name} is built in. Give your environment another name.",
+    )
+    if earlier is not rules:  # defined again, as in a notebook
         make.cache_clear()
-        for spec in [spec for spec in _made if spec.partition(":")[0] == rules.name]:
-            del _made[spec]
-    _KNOWN[rules.name] = rules
+        for spec in list(_made):
+            if spec.partition(":")[0] == name:
+                del _made[spec]
+    _KNOWN[name] = rules
     return rules
 
 
 def passes_settings_on(spec: str) -> bool:
-    """Whether it hands settings to another library, which may take them for paths or sizes."""
-    return spec.strip().partition(":")[0] in (GYMNASIUM, OPENSPIEL) and "=" in spec
+    """Whether `spec` hands settings to another library, which may take them for paths or sizes."""
+    return spec.strip().partition(":")[0] in _LIBRARIES and "=" in spec
 
 
 def custom(env: Environment) -> type[Environment] | None:
-    """The class that another process must register before it can make `env`."""
+    """The class that another process must register before it can make `env`, if any."""
     return None if is_built_in(type(env)) else type(env)
 
 
@@ -91,7 +97,7 @@ def scoring_key(env: Environment) -> list[object]:
 
 
 def installed() -> dict[str, type[Environment]]:
-    """The built-in and registered environments, and those of the entry point group `arena.environments`."""
+    """The built-in and registered environments, and those of `arena.environments` entry points."""
     from importlib.metadata import entry_points
 
     for entry in entry_points(group="arena.environments"):
@@ -116,7 +122,11 @@ def _constructed(env_class: type[Environment], settings: dict[str, Any]) -> Envi
     return env
 
 
-def _adapted(library: str, task: str, settings: dict[str, Any]) -> Environment:
+def _adapted(library: str, text: str) -> Environment:
+    """Another library's environment, from `TASK,KEY=VALUE,...` or `TASK:KEY=VALUE,...`."""
+    with_comma = re.sub(r"^([^,:]+):(?=\w+=)", r"\1,", text)
+    task, _, rest = with_comma.partition(",")
+    settings = {key: _literal(value) for key, value in _pairs(rest).items()}
     if library == GYMNASIUM:
         from arena.envs.gym import adapt
 
@@ -127,6 +137,7 @@ def _adapted(library: str, task: str, settings: dict[str, Any]) -> Environment:
 
 
 def _pairs(text: str) -> dict[str, str]:
+    """The settings in `KEY=VALUE,...`. A value may have commas in it."""
     parts = [part.partition("=") for part in re.split(r",(?=\s*\w+\s*=)", text) if part.strip()]
     pairs = {key.strip(): value.strip() for key, equals, value in parts if equals}
     require(
@@ -136,34 +147,32 @@ def _pairs(text: str) -> dict[str, str]:
 
 
 def _typed(name: str, key: str, text: str) -> Any:
-    """A setting has the type of the constructor's parameter."""
-    types = {
-        key: (*get_args(hint), hint)[0]
-        for key, hint in get_type_hints(_KNOWN[name].__init__).items()
-    }
-    if key not in types.keys() - {"return"}:
-        raise unknown(
-            f"{name} setting", key, types.keys() - {"return"}, "`arena envs` lists the settings."
-        )
-    if types[key] is bool:
+    """A setting's value, with the type of the constructor's parameter, or the first of a union."""
+    hints = get_type_hints(_KNOWN[name].__init__)
+    hints.pop("return", None)
+    if key not in hints:
+        raise unknown(f"{name} setting", key, hints, "`arena envs` lists the settings.")
+    alternatives = get_args(hints[key])
+    kind = alternatives[0] if alternatives else hints[key]
+    if kind is bool:
         truth = _literal(text)
         require(truth in (False, True), f"The {key} must be true or false, not {text[:60]!r}.")
         return bool(truth)
     try:
-        return types[key](text)
+        return kind(text)
     except ValueError:
-        raise ArenaError(
-            f"The {key} must be a {'whole ' * (types[key] is int)}number, not {text[:60]!r}."
-        ) from None
+        wanted = "a whole number" if kind is int else "a number"
+        raise ArenaError(f"The {key} must be {wanted}, not {text[:60]!r}.") from None
 
 
-def _literal(text: str) -> Any:
-    if text.lower() in ("true", "yes", "on", "false", "no", "off"):
-        return text.lower() in ("true", "yes", "on")
+def _literal(text: str) -> bool | int | float | str:
+    """A setting's value, with the type that it looks like."""
+    if text.lower() in ("true", "yes", "on"):
+        return True
+    if text.lower() in ("false", "no", "off"):
+        return False
     if re.fullmatch(r"-?\d{1,18}", text):
         return int(text)
-    return (
-        float(text)
-        if re.fullmatch(r"-?\d*\.\d+(e-?\d+)?", text) and math.isfinite(float(text))
-        else text
-    )
+    if re.fullmatch(r"-?\d*\.\d+(e-?\d+)?", text) and math.isfinite(float(text)):
+        return float(text)
+    return text

@@ -1,4 +1,7 @@
-"""OpenSpiel's two-player games of turns. Chance is settled within a step, and a policy sees only what its seat does."""
+"""OpenSpiel's two-player games of turns.
+
+Chance events are drawn within a step, and a policy sees only what its seat does.
+"""
 
 import hashlib
 import random
@@ -18,8 +21,17 @@ try:
 except ImportError:
     raise missing_extra("An OpenSpiel game", "openspiel") from None
 
+_MAX_STEPS = 20_000
+_MAX_ACTIONS = 2**16 - 2  # so that a stored move takes two bytes
+_GameType = pyspiel.GameType
+
 
 class Spiel(Environment):
+    """The OpenSpiel game called `game`, with `settings` for its parameters.
+
+    A position is one of its `State` objects, and never one in which chance is to move.
+    """
+
     name = "openspiel"
     version = 1
     seats = 2
@@ -27,127 +39,133 @@ class Spiel(Environment):
     vectorised = False
 
     def __init__(self, game: str, settings: Mapping[str, Any]) -> None:
-        kinds = {
-            kind.short_name: kind for kind in pyspiel.registered_games() if kind.default_loadable
-        }
-        if game not in kinds:
-            raise unknown("OpenSpiel game", game, kinds, "pyspiel.registered_names() lists them.")
-        known = {
-            key: value
-            for key, value in kinds[game].parameter_specification.items()
-            if "file" not in key
-        }
-        for key in settings.keys() - known.keys():
-            raise unknown(f"{game} setting", key, known, f"It has {', '.join(known) or 'none'}.")
-        try:
-            self._game = pyspiel.load_game(
-                game, {key: type(known[key])(value) for key, value in settings.items()}
-            )
-        except (RuntimeError, ValueError, TypeError) as error:
-            raise ArenaError(
-                f"OpenSpiel cannot make {game}: {str(error).splitlines()[0]}. Check its settings."
-            ) from error
-        kind, types = self._game.get_type(), pyspiel.GameType
-        turns = (
-            kind.dynamics == types.Dynamics.SEQUENTIAL
-            and kind.chance_mode != types.ChanceMode.SAMPLED_STOCHASTIC
-        )
+        self._id = game
+        self._game = _load(game, settings)
+        self.settings = dict(sorted(settings.items()))
+        self.actions = self._game.num_distinct_actions()
+        self.step_limit = min(self._game.max_game_length(), _MAX_STEPS)
         require(
-            turns and self._game.num_players() == 2,
-            f"{game} is not a game of two players and turns. Choose another.",
+            self.actions <= _MAX_ACTIONS,
+            f"{game} has over {_MAX_ACTIONS:,} actions, which is the limit. Choose another game.",
         )
-        self._id, self.settings = game, dict(sorted(settings.items()))
-        self.actions, self.step_limit = (
-            self._game.num_distinct_actions(),
-            min(self._game.max_game_length(), 20_000),
-        )
-        require(
-            self.actions < 2**16 - 1,
-            f"{game} has over 65,534 actions, which is the limit. Choose another game.",
-        )
-        self.hidden_information = kind.information != types.Information.PERFECT_INFORMATION
+
+        kind = self._game.get_type()
         lowest = self._game.min_utility()
         highest = self._game.max_utility()
+        utilities = _GameType.Utility
         self.traits = Traits(
-            has_chance=kind.chance_mode != types.ChanceMode.DETERMINISTIC,
-            constant_sum=kind.utility in (types.Utility.ZERO_SUM, types.Utility.CONSTANT_SUM),
-            equal_returns=kind.utility == types.Utility.IDENTICAL,
+            has_chance=kind.chance_mode != _GameType.ChanceMode.DETERMINISTIC,
+            constant_sum=kind.utility in (utilities.ZERO_SUM, utilities.CONSTANT_SUM),
+            equal_returns=kind.utility == utilities.IDENTICAL,
             lowest_reward=lowest,
             largest_reward=max(highest, -lowest),
         )
         self.won_or_lost = (lowest, highest) == (-1, 1) and not self.cooperative
         self.forfeit_rewards = np.array([[lowest, highest], [highest, lowest]])
-        recalls = self.hidden_information and kind.provides_information_state_tensor
-        self._view = (
-            "information_state"
-            if recalls or not kind.provides_observation_tensor
-            else "observation"
-        )
-        self._has_tensor = (
-            kind.provides_observation_tensor or kind.provides_information_state_tensor
-        )
+
+        self.hidden_information = kind.information != _GameType.Information.PERFECT_INFORMATION
+        can_recall = kind.provides_information_state_tensor
+        can_observe = kind.provides_observation_tensor
+        self._has_tensor = can_recall or can_observe
+        # With hidden information, good play needs all that the seat has seen so far.
+        self._recalls = (self.hidden_information and can_recall) or not can_observe
 
     @property
     def spec(self) -> str:
         return ",".join([f"{self.name}:{self._id}", *written(self.settings)])
 
     def start(self, luck: Luck) -> States:
-        return self._settled([self._game.new_initial_state() for _ in luck.numbers], luck)
+        return self._after_chance([self._game.new_initial_state() for _ in luck.numbers], luck)
 
     def seat(self, states: States) -> Ints:
-        return np.array([max(0, state.current_player()) for state in states], np.intp)
+        return np.array([_mover(state) for state in states], np.intp)
 
     def legal(self, states: States) -> Mask:
-        legal, lists = (
-            np.zeros((len(states), self.actions), bool),
-            [state.legal_actions() for state in states],
-        )
-        legal[
-            np.arange(len(states)).repeat(list(map(len, lists))),
-            [action for own in lists for action in own],
-        ] = True
+        lists = [state.legal_actions() for state in states]
+        rows = np.arange(len(states)).repeat([len(actions) for actions in lists])
+        legal = np.zeros((len(states), self.actions), bool)
+        legal[rows, [action for actions in lists for action in actions]] = True
         return legal
 
     def observe(self, states: States) -> Array:
         require(
             self._has_tensor, f"{self._id} has no observations for a network. Choose another game."
         )
-        return np.array(
-            [
-                getattr(state, f"{self._view}_tensor")(max(0, state.current_player()))
-                for state in states
-            ],
-            np.float32,
-        )
+        if self._recalls:
+            tensors = [state.information_state_tensor(_mover(state)) for state in states]
+        else:
+            tensors = [state.observation_tensor(_mover(state)) for state in states]
+        return np.array(tensors, np.float32)
 
     def key(self, states: States) -> Ints:
-        """Of what the mover sees."""
+        """A hash [batch] of what the mover sees."""
         views = np.column_stack([self.observe(states), self.legal(states), self.seat(states)])
         hashes = (hashlib.blake2b(view.tobytes(), digest_size=8).digest() for view in views)
         return np.frombuffer(b"".join(hashes), np.int64)
 
     def step(self, states: States, actions: Ints, luck: Luck) -> Step:
-        children = [
-            state.child(action) for state, action in zip(states, actions.tolist(), strict=True)
-        ]
-        after = self._settled(children, luck)
+        moves = zip(states, actions.tolist(), strict=True)
+        after = self._after_chance([state.child(action) for state, action in moves], luck)
         ended = np.array([state.is_terminal() for state in after])
         rewards = np.zeros((len(after), 2))
         rewards[ended] = np.reshape([state.returns() for state in after[ended]], (-1, 2))
         return Step(after, rewards, ended)
 
     def picture(self, states: States) -> list[str]:
+        """The first of `states` as the mover sees it. A game that is over hides nothing."""
         state = states[0]
-        hidden = self.hidden_information and not state.is_terminal()
-        return (
-            getattr(state, f"{self._view}_string")() if hidden else str(state)
-        ).splitlines() or [""]
+        if not self.hidden_information or state.is_terminal():
+            text = str(state)
+        elif self._recalls:
+            text = state.information_state_string()
+        else:
+            text = state.observation_string()
+        return text.splitlines() or [""]
 
-    def _settled(self, states: list[Any], luck: Luck) -> States:
-        for state, seed in (
-            zip(states, luck.seeds().tolist(), strict=True) if self.has_chance else ()
-        ):
-            dice = random.Random(seed * 2**16 + luck.step + 1) if state.is_chance_node() else None
-            while dice and state.is_chance_node():
-                state.apply_action(pyspiel.sample_action(state.chance_outcomes(), dice.random())[0])
+    def _after_chance(self, states: list[Any], luck: Luck) -> States:
+        """`states` as a batch, each moved on in place until a player is to move or it ends."""
+        if self.has_chance:
+            for state, seed in zip(states, luck.seeds().tolist(), strict=True):
+                if state.is_chance_node():
+                    _draw_chance_events(state, random.Random(seed * 2**16 + luck.step + 1))
         return np.fromiter(states, object, len(states))
+
+
+def _draw_chance_events(state: Any, dice: random.Random) -> None:
+    while state.is_chance_node():
+        event, _ = pyspiel.sample_action(state.chance_outcomes(), dice.random())
+        state.apply_action(event)
+
+
+def _mover(state: Any) -> int:
+    """The seat to move, or 0 in a game that is over."""
+    seat: int = state.current_player()
+    return max(0, seat)
+
+
+def _load(name: str, settings: Mapping[str, Any]) -> Any:
+    """OpenSpiel's game, if it has one of that name and settings that arena can play."""
+    kinds = {kind.short_name: kind for kind in pyspiel.registered_games() if kind.default_loadable}
+    if name not in kinds:
+        raise unknown("OpenSpiel game", name, kinds, "pyspiel.registered_names() lists them.")
+    parameters = kinds[name].parameter_specification
+    defaults = {key: value for key, value in parameters.items() if "file" not in key}
+    strange = settings.keys() - defaults.keys()
+    if strange:
+        advice = f"It has {', '.join(defaults) or 'none'}."
+        raise unknown(f"{name} setting", min(strange), defaults, advice)
+    try:
+        typed = {key: type(defaults[key])(value) for key, value in settings.items()}
+        game = pyspiel.load_game(name, typed)
+    except (RuntimeError, ValueError, TypeError) as error:
+        raise ArenaError(
+            f"OpenSpiel cannot make {name}: {str(error).splitlines()[0]}. Check its settings."
+        ) from error
+    kind = game.get_type()
+    playable = (
+        game.num_players() == 2
+        and kind.dynamics == _GameType.Dynamics.SEQUENTIAL
+        and kind.chance_mode != _GameType.ChanceMode.SAMPLED_STOCHASTIC
+    )
+    require(playable, f"{name} is not a game of two players and turns. Choose another.")
+    return game

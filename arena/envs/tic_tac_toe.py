@@ -14,11 +14,13 @@ from arena.envs.board import EMPTY, FIRST, SECOND, BoardGame
 _CELLS = np.arange(9)
 _ALL = 0o777
 _LINES = np.array([0o007, 0o070, 0o700, 0o111, 0o222, 0o444, 0o421, 0o124])
-_HAS_LINE = (np.arange(_ALL + 1)[:, None] & _LINES == _LINES).any(axis=1)
+_HAS_LINE = ((np.arange(_ALL + 1)[:, None] & _LINES) == _LINES).any(axis=1)  # by a player's cells
 _PREFERENCE = np.array([2, 1, 2, 1, 3, 1, 2, 1, 2])
 
 
 class TicTacToe(BoardGame):
+    """Three in a row on a board of three by three. An action is a cell."""
+
     name = "tic-tac-toe"
     version = 1
     actions = 9
@@ -41,11 +43,12 @@ class TicTacToe(BoardGame):
         return cells
 
     def from_cells(self, cells: Ints) -> States:
-        states: States = (cells == FIRST) @ (1 << _CELLS) + (cells == SECOND) @ (1 << _CELLS + 9)
+        bits = 1 << _CELLS
+        states: States = (cells == FIRST) @ bits + (cells == SECOND) @ (bits << 9)
         return states
 
     def place(self, states: States, actions: Ints) -> States:
-        after: States = states | 1 << (actions.astype(np.int64) + 9 * self.seat(states))
+        after: States = states | (1 << (actions.astype(np.int64) + 9 * self.seat(states)))
         return after
 
     def won(self, states: States) -> Mask:
@@ -58,13 +61,8 @@ class TicTacToe(BoardGame):
 
     def symmetries(self) -> Ints:
         grid = _CELLS.reshape(3, 3)
-        return np.array(
-            [
-                np.rot90(side, turns).ravel()
-                for side in (grid, np.fliplr(grid))
-                for turns in range(4)
-            ]
-        )
+        sides = (grid, np.fliplr(grid))
+        return np.array([np.rot90(side, turns).ravel() for side in sides for turns in range(4)])
 
     def naive(self, states: States) -> Array:
         """The centre, else any free corner, else any free edge."""

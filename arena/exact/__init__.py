@@ -1,1 +1,1 @@
-"""Figures computed from the rules, with no sampling."""
+"""Results computed from the rules, with no sampling."""

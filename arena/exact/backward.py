@@ -9,11 +9,19 @@ from arena.core.arrays import Floats, Ints, Mask, sums
 from arena.envs.tabular import TabularEnv
 
 TOLERANCE = 1e-9
-_UNLIMITED = 50_000  # sweeps, which stop as soon as the values settle
+_CONVERGED = 1e-13  # the largest change in a value that counts as none
+_UNLIMITED = 50_000  # sweeps, which stop as soon as the values converge
 
 
 class _Edges(NamedTuple):
-    """Transitions that can happen. Their `moves` index [choices, positions]: numpy reduces a long last axis fastest."""
+    """The transitions that can happen.
+
+    Attributes:
+        moves: Flat indices into [choices, positions]. numpy reduces a long last axis fastest.
+        edges: Flat indices into the environment's [rows, choices, outcomes].
+        targets: The rows that they lead to.
+        chances: Their chances, given the move.
+    """
 
     moves: Ints
     edges: Ints
@@ -36,33 +44,47 @@ def value_iteration(
     allowed: Mask | None = None,
     steps: int | None = None,
 ) -> tuple[Floats, Floats]:
-    """What each row [rows] and each choice [positions, choices] is worth to `seat` if it plays its best.
+    """What a seat can expect if it plays its best.
 
-    `rewards` [rows, choices, outcomes] are what it seeks within `steps`, by default the step limit, using the
-    `allowed` actions. The other seat plays by the probabilities `opponent`, or else does all it can to deny them.
+    Args:
+        env: The tables.
+        rewards: What the seat maximises [rows, choices, outcomes].
+        seat: Whose values to find.
+        opponent: The other seat's probabilities [positions, choices]. Without them it minimises
+            the rewards, or in a cooperative game maximises them too.
+        allowed: The actions to choose among [positions, actions]. By default, the legal ones.
+        steps: How far to look ahead. By default, to the step limit.
+
+    Returns:
+        The value of each row [rows], and of each choice [positions, choices].
     """
     moves, edges, targets, chances = _edges(env)
-    shape, size = (env.actions + 1, env.positions), (env.actions + 1) * env.positions
-    immediate = sums(moves, chances * rewards.reshape(-1).take(edges), size).reshape(shape)
-    permitted = np.vstack(
-        [(env.allowed if allowed is None else allowed).T, np.zeros(env.positions, bool)]
-    )
-    barred = np.where(permitted, 0, np.inf)
-    mine, replies = env.movers == seat, None if opponent is None else opponent.T.copy()
+
+    def expected(amounts: Floats) -> Floats:
+        """The mean of the edges' `amounts` for each move [choices, positions]."""
+        totals = sums(moves, chances * amounts, (env.actions + 1) * env.positions)
+        return totals.reshape(-1, env.positions)
+
+    immediate = expected(rewards.reshape(-1).take(edges))
+    if allowed is None:
+        allowed = env.allowed
+    never_forfeit = np.zeros(env.positions, bool)
+    barred = np.where(np.vstack([allowed.T, never_forfeit]), 0, np.inf)
+    own_turn = env.movers == seat
+    replies = None if opponent is None else opponent.T.copy()
     values = np.zeros(len(env.payoffs))
     for _ in range(steps or env.step_limit):
-        worth = immediate + sums(moves, chances * values.take(targets), size).reshape(shape)
-        update = (worth - barred).max(axis=0)
-        if env.seats > 1:
-            if replies is not None:
-                update = np.where(mine, update, (worth * replies).sum(axis=0))
-            elif not env.cooperative:
-                update = np.where(mine, update, (worth + barred).min(axis=0))
-        settled = np.abs(update - values[: env.positions]).max() < 1e-13
+        q_values = immediate + expected(values.take(targets))
+        update = (q_values - barred).max(axis=0)
+        if replies is not None:
+            update = np.where(own_turn, update, (q_values * replies).sum(axis=0))
+        elif env.seats == 2 and not env.cooperative:
+            update = np.where(own_turn, update, (q_values + barred).min(axis=0))
+        change = np.abs(update - values[: env.positions]).max()
         values[: env.positions] = update
-        if settled:
+        if change < _CONVERGED:
             break
-    return values, worth.T
+    return values, q_values.T
 
 
 def objective(env: TabularEnv, seat: int) -> Floats:
@@ -79,38 +101,42 @@ def objective(env: TabularEnv, seat: int) -> Floats:
 
 
 def from_start(env: TabularEnv, values: Floats) -> float:
+    """The value of a whole game, given that of each row."""
     rows, chances = env.starts()
     return round(float(chances @ values[rows]), 12)
 
 
 @lru_cache(maxsize=64)
 def optimal_return(env: TabularEnv) -> float:
-    """The most that the first seat can expect within the step limit, if it may go by the steps that are left."""
-    return from_start(env, value_iteration(env, env.rewards[..., 0], seat=0)[0])
+    """The most that the first seat can expect, if it may go by the steps that are left."""
+    values, _ = value_iteration(env, env.rewards[..., 0], seat=0)
+    return from_start(env, values)
 
 
 @lru_cache(maxsize=64)
 def perfect_values(env: TabularEnv) -> Floats:
-    """What each action [positions, actions] is worth to the mover under best play with no step limit.
+    """The mover's `objective` after each action [positions, actions], under best play.
 
-    An illegal one is worth minus infinity.
+    It takes no account of the step limit. An illegal action has minus infinity.
     """
-    worth = value_iteration(env, objective(env, 0), seat=0, steps=_UNLIMITED)[1][:, :-1]
+    _, q_values = value_iteration(env, objective(env, 0), seat=0, steps=_UNLIMITED)
     if not env.cooperative:
-        worth = worth * (1 - 2 * env.movers[:, None])
-    return np.where(env.allowed, worth + 0.0, -np.inf)
+        q_values = np.where(env.movers[:, None] == 0, q_values, -q_values)
+    return np.where(env.allowed, q_values[:, :-1] + 0.0, -np.inf)  # adding 0.0 removes -0.0
 
 
 @lru_cache(maxsize=64)
 def perfect_moves(env: TabularEnv) -> Mask:
-    """The moves that keep the value. Alone, only the quickest of those, since the others may go round for ever."""
+    """The actions that keep the value of each position [positions, actions].
+
+    With no opponent these are only the quickest, since the others may go round for ever.
+    """
     keeping = best(perfect_values(env))
-    if env.seats > 1 and not env.cooperative:
+    if env.seats == 2 and not env.cooperative:
         return keeping
-    delays = np.zeros(env.chances.shape)
-    delays[: env.positions] = -1
-    worth = value_iteration(env, delays, seat=0, allowed=keeping, steps=_UNLIMITED)[1][:, :-1]
-    return best(np.where(keeping, worth, -np.inf))
+    step_costs = np.full(env.chances.shape, -1.0)
+    _, q_values = value_iteration(env, step_costs, seat=0, allowed=keeping, steps=_UNLIMITED)
+    return best(np.where(keeping, q_values[:, :-1], -np.inf))
 
 
 def best(values: Floats) -> Mask:

@@ -1,4 +1,4 @@
-"""The one exact evaluator: probability flows forward through the transition table, up to the step limit."""
+"""Exact results of lineups: probability flows forward through the tables, up to the step limit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,12 +16,17 @@ _NEGLIGIBLE = 1e-18
 
 
 @dataclass(frozen=True)
-class Figures:
-    """For each lineup: expected `returns` [lineups, seats] and `steps`, the chance of `success` in a solo
-    task, and `outcomes` [lineups, 3].
+class Expectations:
+    """What each of some lineups can expect. What the sweep cannot tell is NaN.
 
-    The outcomes are the chances that the first seat wins, of a draw, and that the second seat wins. They are NaN
-    where rewards come before the last move, since the winner then depends on the path.
+    Attributes:
+        returns: [lineups, seats]. NaN where a forfeit could wipe two seats' rewards along the way.
+        steps: The number of choices in a game [lineups].
+        success: The chance of reaching a solo task's goal [lineups]. NaN if that goes by a sum of
+            rewards along the way.
+        outcomes: The chances that the first seat wins, of a draw, and that the second seat wins
+            [lineups, 3]. NaN in a solo task, and where rewards come before the last move, since
+            the winner then depends on the path.
     """
 
     returns: Floats
@@ -30,67 +35,78 @@ class Figures:
     outcomes: Floats
 
 
-def evaluate(env: TabularEnv, tables: Sequence[Floats], lineups: Ints) -> Figures:
-    """Score `lineups` [lineups, seats] of indices into `tables`, each a policy's probabilities [positions, choices].
+def evaluate(env: TabularEnv, tables: Sequence[Floats], lineups: Ints) -> Expectations:
+    """Work out what lineups can expect.
 
-    Lineups are swept together, and moves that none of them makes are skipped. So sort them by their first seat.
+    Args:
+        env: The environment's tables.
+        tables: Each policy's probabilities [positions, choices].
+        lineups: Indices into `tables` [lineups, seats]. They are swept together, and moves that
+            none of them makes are skipped, so it is fastest to sort them by their first seat.
     """
     stack = _stacked(tables)
-    size = max(1, _CELLS_AT_ONCE // env.positions)
-    groups = (
-        np.split(lineups, np.flatnonzero(np.diff(lineups[:, 0])) + 1)
-        if len(lineups) > size
-        else [lineups]
-    )
-    batches = [
-        group[start : start + size] for group in groups for start in range(0, len(group), size)
-    ]
-    parts = in_order(
-        lambda batch: _figures(env, *_sweep(env, stack, batch)),
-        batches,
-        1 if len(batches) < 4 else None,
-    )
-    return Figures(
-        *(
-            np.concatenate(column).round(12 if env.seats == 1 else 14)
-            for column in zip(*parts, strict=True)
-        )
+
+    def swept(batch: Ints) -> Expectations:
+        return _expectations(env, *_sweep(env, stack, batch))
+
+    batches = _batches(lineups, size=max(1, _CELLS_AT_ONCE // env.positions))
+    threads = 1 if len(batches) < 4 else None
+    parts = list(in_order(swept, batches, threads))
+    digits = 12 if env.seats == 1 else 14
+    return Expectations(
+        returns=np.concatenate([part.returns for part in parts]).round(digits),
+        steps=np.concatenate([part.steps for part in parts]).round(digits),
+        success=np.concatenate([part.success for part in parts]).round(digits),
+        outcomes=np.concatenate([part.outcomes for part in parts]).round(digits),
     )
 
 
 def results(env: TabularEnv, table: Floats, opponent: Floats, seat: int) -> list[float]:
-    """The chances that the policy `table` wins, draws and loses in `seat`."""
-    outcomes: list[float] = (
-        evaluate(env, [table, opponent], np.array([[seat, 1 - seat]])).outcomes[0].tolist()
-    )
+    """The chances that the policy `table` wins, draws and loses in `seat` against `opponent`."""
+    expected = evaluate(env, [table, opponent], np.array([[seat, 1 - seat]]))
+    outcomes: list[float] = expected.outcomes[0].tolist()
     return outcomes[::-1] if seat else outcomes
 
 
 def decisions(env: TabularEnv, table: Floats, opponent: Floats, seat: int) -> Floats:
     """How often in a game the policy `table`, in `seat`, can expect to move in each position."""
-    reached, _ = _sweep(env, _stacked([table, opponent]), np.array([[seat, 1 - seat]]))
-    moves: Floats = reached[0, : env.positions] * (env.movers == seat)
+    visits, _ = _sweep(env, _stacked([table, opponent]), np.array([[seat, 1 - seat]]))
+    moves: Floats = visits[0, : env.positions] * (env.movers == seat)
     return moves
 
 
-def _figures(env: TabularEnv, reached: Floats, earned: Floats) -> tuple[Floats, ...]:
-    ends, payoffs = reached[:, env.positions :], env.payoffs[env.positions :]
-    lead = env.results[env.positions :, 0]
-    first, second = ends @ (lead > 0), ends @ (lead < 0)
-    outcomes = np.stack([first, 1 - first - second, second], axis=1).clip(0, 1)
-    if env.midway is not None or env.seats == 1:
-        outcomes[:] = np.nan
-    returns = earned + ends @ payoffs
+def _batches(lineups: Ints, size: int) -> list[Ints]:
+    """Runs of up to `size` lineups. If one will not do, each has one policy in the first seat."""
+    if len(lineups) <= size:
+        return [lineups]
+    groups = np.split(lineups, np.flatnonzero(np.diff(lineups[:, 0])) + 1)
+    return [group[start : start + size] for group in groups for start in range(0, len(group), size)]
+
+
+def _expectations(env: TabularEnv, visits: Floats, earned: Floats) -> Expectations:
+    """What follows from the two results of `_sweep`."""
+    ends = visits[:, env.positions :]
+    returns = earned + ends @ env.payoffs[env.positions :]
     if env.midway is not None and env.seats == 2:
         # A forfeit wipes what was earned on the way to it, which the sweep does not keep apart.
         can_forfeit = ends[:, : env.seats].any(axis=1)
         returns[can_forfeit] = np.nan
-    steps = reached[:, : env.positions].sum(axis=1)
-    return returns, steps, _success(env, ends), outcomes
+    steps = visits[:, : env.positions].sum(axis=1)
+    return Expectations(returns, steps, _success(env, ends), _outcomes(env, ends))
+
+
+def _outcomes(env: TabularEnv, ends: Floats) -> Floats:
+    """The chance of each winner [lineups, 3], given that of each end row [lineups, end rows]."""
+    if env.midway is not None or env.seats == 1:
+        return np.full((len(ends), 3), np.nan)
+    first_results = env.results[env.positions :, 0]
+    first = ends @ (first_results > 0)
+    second = ends @ (first_results < 0)
+    return np.stack([first, 1 - first - second, second], axis=1).clip(0, 1)
 
 
 def _success(env: TabularEnv, ends: Floats) -> Floats:
-    """The chance of success [lineups], given that of reaching each end row [lineups, end rows]."""
+    """The chance of success [lineups], given that of each end row [lineups, end rows]."""
     if env.midway is not None and _success_goes_by_return(env):
         return np.full(len(ends), np.nan)
     success = ends @ env.successes[env.positions :]
@@ -107,58 +123,81 @@ def _success_goes_by_return(env: TabularEnv) -> bool:
 
 
 def _stacked(tables: Sequence[Floats]) -> Floats:
-    """[positions * choices, policies]"""
+    """The policies' probabilities side by side [positions * choices, policies]."""
     return np.stack(tables).reshape(len(tables), -1).T.copy()
 
 
 def _sweep(env: TabularEnv, stack: Floats, lineups: Ints) -> tuple[Floats, Floats]:
-    """Expected visits to each row [lineups, rows], and expected rewards before the last move [lineups, seats]."""
+    """Follow every lineup's probability from the start, a step at a time.
+
+    Returns:
+        The expected visits to each row [lineups, rows], and the expected rewards before the last
+        move [lineups, seats].
+    """
     count = len(lineups)
-    reached, earned = np.zeros((len(env.payoffs), count)), np.zeros((count, env.seats))
+    visits = np.zeros((len(env.payoffs), count))
+    earned = np.zeros((count, env.seats))
     rows, chances = env.distinct_starts
-    mass: Floats = chances[:, None].repeat(count, axis=1)
+    mass: Floats = chances[:, None].repeat(count, axis=1)  # the chance of being in each of `rows`
     for _ in range(env.step_limit):
-        if not (occupied := mass @ np.ones(count) > _NEGLIGIBLE).any():
+        occupied = _row_sums(mass) > _NEGLIGIBLE
+        if not occupied.any():
             break
-        reached[rows] += mass
-        parts, targets = _transitions(env, rows.astype(np.intp).tobytes())
+        visits[rows] += mass
+        by_seat, targets = _transitions(env, rows.astype(np.intp).tobytes())
         arrived: Floats = np.zeros(len(targets) * count)
-        for part in parts:
-            taken = np.flatnonzero(occupied.take(part.sources))
-            weights = _chances_of(stack, part.moves.take(taken), lineups[:, part.seat])
-            used = np.flatnonzero(weights @ np.ones(weights.shape[1]) > 0)
-            taken, weights = taken.take(used), weights.take(used, axis=0)
-            flow = mass.take(part.sources.take(taken), axis=0)
+        for transitions in by_seat:
+            taken = np.flatnonzero(occupied.take(transitions.sources))
+            policies = lineups[:, transitions.seat]
+            weights = _chances_of(stack, transitions.moves.take(taken), policies)
+            used = np.flatnonzero(_row_sums(weights) > 0)
+            taken = taken.take(used)
+            weights = weights.take(used, axis=0)
             if env.chances.shape[2] > 1:
-                weights = weights * env.chances.take(part.edges.take(taken))[:, None]
+                weights = weights * env.chances.take(transitions.edges.take(taken))[:, None]
+            flow = mass.take(transitions.sources.take(taken), axis=0)
             flow *= weights
             if env.midway is not None:
-                earned += flow.T @ env.midway.take(part.edges.take(taken), axis=0)
-            bins = part.places.take(taken)[:, None] * count + np.arange(count)
+                earned += flow.T @ env.midway.take(transitions.edges.take(taken), axis=0)
+            bins = transitions.places.take(taken)[:, None] * count + np.arange(count)
             arrived += sums(bins.ravel(), flow.ravel(), len(arrived))
-        arrived, live = arrived.reshape(-1, count), int(np.searchsorted(targets, env.positions))
-        reached[targets[live:]] += arrived[live:]
-        rows, mass = targets[:live], arrived[:live]
-    return reached.T, earned
+        arrived = arrived.reshape(-1, count)
+        first_end = int(np.searchsorted(targets, env.positions))
+        visits[targets[first_end:]] += arrived[first_end:]
+        rows = targets[:first_end]
+        mass = arrived[:first_end]
+    return visits.T, earned
+
+
+def _row_sums(values: Floats) -> Floats:
+    """Faster than `sum` along a short last axis."""
+    totals: Floats = values @ np.ones(values.shape[1])
+    return totals
 
 
 def _chances_of(stack: Floats, moves: Ints, policies: Ints) -> Floats:
-    """[moves, policies], or [moves, 1] if the policies are all the same."""
-    low, high = policies.min(), policies.max()
+    """The chance of each move [moves, policies], or [moves, 1] if the policies are all the same."""
+    low = policies.min()
+    high = policies.max()
     if low == high:
         shared: Floats = stack.take(moves * stack.shape[1] + low)
         return shared[:, None]
     nearby: Floats = stack[moves, low : high + 1]
-    return (
-        nearby
-        if np.array_equal(policies, np.arange(low, high + 1))
-        else nearby.take(policies - low, axis=1)
-    )
+    if np.array_equal(policies, np.arange(low, high + 1)):
+        return nearby
+    return nearby.take(policies - low, axis=1)
 
 
 class _Transitions(NamedTuple):
-    """One seat's transitions out of some rows, as indices: of the row among those, of the move in a policy's table,
-    of the edge in the environment's tables, and of the target among all the targets."""
+    """One seat's transitions out of some rows.
+
+    Attributes:
+        seat: Whose they are.
+        sources: The place of each one's row among those rows.
+        moves: Flat indices into a policy's [positions, choices].
+        edges: Flat indices into the environment's [rows, choices, outcomes].
+        places: The place of each one's target among the targets of both seats.
+    """
 
     seat: int
     sources: Ints
@@ -169,15 +208,17 @@ class _Transitions(NamedTuple):
 
 @lru_cache(maxsize=256)
 def _transitions(env: TabularEnv, packed_rows: bytes) -> tuple[list[_Transitions], Ints]:
-    """Every sweep meets the same sets of rows, whatever the policies. With cycles they also recur within a sweep."""
+    """Each seat's transitions out of some rows, and the sorted rows that they lead to.
+
+    They are cached because every sweep meets the same sets of rows, whatever the policies.
+    """
     rows = np.frombuffer(packed_rows, np.intp)
     sources, choices, edges = env.transitions(rows)
     moves = rows[sources] * env.chances.shape[1] + choices
     targets, places = np.unique(env.targets.take(edges), return_inverse=True)
-    seats = [(seat, env.movers[rows[sources]] == seat) for seat in range(env.seats)]
-    parts = [
-        _Transitions(seat, sources[its], moves[its], edges[its], places[its])
-        for seat, its in seats
-        if its.any()
-    ]
-    return parts, targets
+    by_seat = []
+    for seat in range(env.seats):
+        own = env.movers[rows[sources]] == seat
+        if own.any():
+            by_seat.append(_Transitions(seat, sources[own], moves[own], edges[own], places[own]))
+    return by_seat, targets

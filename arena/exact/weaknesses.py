@@ -1,12 +1,38 @@
 """How a policy can be beaten. `table` holds its probabilities [positions, choices]."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from arena.core.arrays import Floats, Ints, Mask
 from arena.envs.tabular import TabularEnv
 from arena.exact.backward import from_start, objective, value_iteration
+
+
+class LosingLine(NamedTuple):
+    """A game that a policy loses.
+
+    Attributes:
+        rows: The row before each choice.
+        choices: The choices of both seats, in order.
+        chance: The chance that the game goes this way if the opponent tries.
+    """
+
+    rows: list[int]
+    choices: list[int]
+    chance: float
+
+
+class _Layer(NamedTuple):
+    """The moves that reach new rows at one depth: from which `rows`, by which `choices`.
+
+    `sources` has the place of each of those rows among the targets of the layer before.
+    """
+
+    sources: Ints
+    rows: Ints
+    choices: Ints
 
 
 def losses(env: TabularEnv, seat: int) -> Mask:
@@ -62,50 +88,54 @@ def _can_wipe_rewards(env: TabularEnv, table: Floats, seat: int) -> bool:
 
 
 def _value(env: TabularEnv, rewards: Floats, seat: int, opponent: Floats | None) -> float:
-    return from_start(env, value_iteration(env, rewards, seat, opponent)[0])
+    values, _ = value_iteration(env, rewards, seat, opponent)
+    return from_start(env, values)
 
 
-def shortest_loss(
-    env: TabularEnv, table: Floats, seat: int
-) -> tuple[list[int], list[int], float] | None:
-    """The shortest game that the policy in `seat` can lose, and the likeliest of those, if there is any.
+def shortest_loss(env: TabularEnv, table: Floats, seat: int) -> LosingLine | None:
+    """The likeliest of the shortest games that the policy in `seat` can lose.
 
-    Gives the row before each choice, the choices, and the chance that the game goes that way if the opponent tries.
+    It is `None` if the policy cannot lose, and also where `worst_case_loss` is NaN.
     """
     if env.midway is not None:
         return None
-    moves = np.where((env.movers == seat)[:, None], table, np.pad(env.allowed, [(0, 0), (0, 1)]))
+    any_legal = np.pad(env.allowed, [(0, 0), (0, 1)])
+    moves = np.where((env.movers == seat)[:, None], table, any_legal)
+    lost = losses(env, seat)
+    seen = np.zeros(len(env.payoffs), bool)
     rows, chances = env.distinct_starts
-    lost, seen = losses(env, seat), np.zeros(len(env.payoffs), bool)
-    layers: list[tuple[Ints, Ints, Ints]] = []
+    layers: list[_Layer] = []
     while len(rows) and len(layers) < env.step_limit:
         seen[rows] = True
         onward = chances[:, None, None] * moves[rows, :, None] * env.chances[rows]
         sources, choices, outcomes = np.nonzero(onward * ~seen[env.targets[rows]])
-        targets, chances = (
-            env.targets[rows[sources], choices, outcomes],
-            onward[sources, choices, outcomes],
-        )
-        order = np.argsort(-chances, kind="stable")
-        kept = order[
-            np.sort(np.unique(targets[order], return_index=True)[1])
-        ]  # the likeliest way to each
-        kept = (
-            kept[lost[targets[kept]]][:1]
-            if (found := lost[targets].any())
-            else kept[targets[kept] < env.positions]
-        )
-        layers.append((sources[kept], rows[sources[kept]], choices[kept]))
-        rows, chances = targets[kept], chances[kept]
-        if found:
-            return *_traced(layers), float(chances[0])
+        targets = env.targets[rows[sources], choices, outcomes]
+        chances = onward[sources, choices, outcomes]
+        ways = _likeliest_ways(targets, chances)
+        losing = ways[lost[targets[ways]]]
+        kept = losing if len(losing) else ways[targets[ways] < env.positions]
+        layers.append(_Layer(sources[kept], rows[sources[kept]], choices[kept]))
+        rows = targets[kept]
+        chances = chances[kept]
+        if len(losing):
+            return _traced(layers, float(chances[0]))
     return None
 
 
-def _traced(layers: list[tuple[Ints, Ints, Ints]]) -> tuple[list[int], list[int]]:
-    place, rows, choices = 0, [], []
-    for sources, before, chosen in reversed(layers):
-        rows.append(int(before[place]))
-        choices.append(int(chosen[place]))
-        place = int(sources[place])
-    return rows[::-1], choices[::-1]
+def _likeliest_ways(targets: Ints, chances: Floats) -> Ints:
+    """The index of the likeliest way to each distinct target, the likeliest of all first."""
+    order = np.argsort(-chances, kind="stable")
+    _, firsts = np.unique(targets[order], return_index=True)
+    return order[np.sort(firsts)]
+
+
+def _traced(layers: list[_Layer], chance: float) -> LosingLine:
+    """The line that ends with the first move of the last layer."""
+    rows = []
+    choices = []
+    place = 0
+    for layer in reversed(layers):
+        rows.append(int(layer.rows[place]))
+        choices.append(int(layer.choices[place]))
+        place = int(layer.sources[place])
+    return LosingLine(rows[::-1], choices[::-1], chance)

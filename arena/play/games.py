@@ -1,5 +1,6 @@
 """The record of a batch of games."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,10 +12,18 @@ from arena.core.arrays import Array, Floats, Ints, distinct
 from arena.core.luck import splitmix64
 
 WINNERS = ("first", "draw", "second")
+_FEW = 8  # distinct values, up to which comparing with each beats a binary search
 
 
 class Results(NamedTuple):
-    """The distinct results of a batch, `returns` [results, seats], `endings` and `causes`, and each game's `which`."""
+    """The distinct results of a batch of games.
+
+    Attributes:
+        returns: [results, seats].
+        endings: An `Ending` for each result.
+        causes: Why each was a forfeit, or an empty text.
+        which: The number of each game's result [games].
+    """
 
     returns: Floats
     endings: Ints
@@ -30,9 +39,14 @@ def winners(returns: Floats) -> Ints:
 
 @dataclass(frozen=True)
 class Games:
-    """`moves` [steps, games], padded with `no_move`; `returns` [games, seats]; and an `Ending` for each game.
+    """What was played in a batch of games, and how each ended.
 
-    `causes` [games] has the text of why each was forfeited, or nothing. It may be left out where none is known.
+    Attributes:
+        moves: The actions [steps, games], padded with `no_move`.
+        no_move: The environment's id after its last action.
+        returns: [games, seats].
+        endings: An `Ending` for each game.
+        causes: Why each game was forfeited, or an empty text. `None` if no cause is known.
     """
 
     moves: Ints
@@ -43,26 +57,23 @@ class Games:
 
     @classmethod
     def joined(cls, parts: Sequence["Games"]) -> "Games":
-        no_move, start = parts[0].no_move, 0
-        moves = np.full(
-            (max(len(part.moves) for part in parts), sum(map(len, parts))),
-            no_move,
-            parts[0].moves.dtype,
-        )
+        """The games of all `parts`, in order."""
+        no_move = parts[0].no_move
+        longest = max(len(part.moves) for part in parts)
+        moves = np.full((longest, sum(map(len, parts))), no_move, parts[0].moves.dtype)
+        start = 0
         for part in parts:
-            moves[: len(part.moves), start : (start := start + len(part))] = part.moves
+            moves[: len(part.moves), start : start + len(part)] = part.moves
+            start += len(part)
+        returns = np.concatenate([part.returns for part in parts])
+        endings = np.concatenate([part.endings for part in parts])
         causes = None
         if any(part.causes is not None for part in parts):
-            each = [
-                np.full(len(part), "", object) if part.causes is None else part.causes
-                for part in parts
-            ]
-            causes = np.concatenate(each)
-        returns, endings = (
-            np.concatenate([getattr(part, name) for part in parts])
-            for name in ("returns", "endings")
-        )
+            causes = np.concatenate([part._causes_or_blanks() for part in parts])
         return cls(moves, no_move, returns, endings, causes)
+
+    def _causes_or_blanks(self) -> Array:
+        return np.full(len(self), "", object) if self.causes is None else self.causes
 
     def __len__(self) -> int:
         return len(self.endings)
@@ -75,11 +86,13 @@ class Games:
 
     @cached_property
     def steps(self) -> Ints:
+        """How many moves each game had [games]. A forfeit is not a move."""
         made = (self.moves != self.no_move).view(np.uint8)
         steps: Ints = made.sum(axis=0, dtype=np.min_scalar_type(len(made)))
         return steps
 
     def actions(self) -> list[list[int]]:
+        """Each game's moves, without padding."""
         return [
             moves[:steps]
             for moves, steps in zip(self.moves.T.tolist(), self.steps.tolist(), strict=True)
@@ -87,9 +100,12 @@ class Games:
 
     @cached_property
     def results(self) -> Results:
+        """The distinct results, and which of them each game had."""
+        columns = [self.endings, *self.returns.T]
+        if self.causes is not None:
+            columns.append(np.unique(self.causes, return_inverse=True)[1])
         index: Ints = np.zeros(len(self), np.uint32)
-        causes = [] if self.causes is None else [np.unique(self.causes, return_inverse=True)[1]]
-        for column in (self.endings, *self.returns.T, *causes):
+        for column in columns:
             ranks, kinds = _ranks(column)
             index = index * np.uint32(kinds) + ranks
             if kinds > _FEW:
@@ -103,7 +119,9 @@ class Games:
     @property
     def digits(self) -> int:
         """How many hex digits one move takes when packed."""
-        return 1 if self.no_move < 16 else 2 if self.no_move < 256 else 4
+        if self.no_move < 16:
+            return 1
+        return 2 if self.no_move < 256 else 4
 
     @cached_property
     def packed(self) -> Array:
@@ -122,24 +140,20 @@ class Games:
     def fingerprints(self) -> Ints:
         """A 64-bit hash of each game's moves and returns, whatever batch it is in."""
         width = self.packed.shape[1]
-        words = np.zeros((len(self), -(-width // 8) * 8), np.uint8)
-        words[:, :width] = self.packed
-        prints = _hash((self.results.returns + 0.0).view(np.uint64), salt=1).take(
-            self.results.which
-        )
-        return prints + _hash(words.view(np.uint64), salt=1 << 32)
+        padded = np.zeros((len(self), 8 * math.ceil(width / 8)), np.uint8)
+        padded[:, :width] = self.packed
+        returns = self.results.returns + 0.0  # adding 0.0 removes -0.0
+        of_returns = _hash(returns.view(np.uint64), salt=1).take(self.results.which)
+        return of_returns + _hash(padded.view(np.uint64), salt=1 << 32)
 
 
 def _hash(words: Ints, salt: int) -> Ints:
-    """Fold uint64 `words` [rows, width] into one for each row. Trailing zeros make no difference."""
+    """Fold uint64 `words` [rows, width] into one for each row. Trailing zeros do not count."""
     columns = np.arange(words.shape[1])
     mixed = words * (splitmix64(np.full(1, salt, np.uint64), columns) | np.uint64(1))
     mixed ^= mixed >> np.uint64(29)
     folded: Ints = mixed.sum(axis=1) if len(columns) != 1 else mixed[:, 0]
     return folded
-
-
-_FEW = 8
 
 
 def _ranks(column: Array) -> tuple[Ints, int]:

@@ -1,4 +1,7 @@
-"""Opening moves that all lineups start from. Game `n` takes line `n`, going round when they run out."""
+"""Opening moves that all lineups start from.
+
+Game `n` takes line `n`, going round when the lines run out.
+"""
 
 from collections.abc import Sequence
 
@@ -16,58 +19,61 @@ Lines = list[list[int]]
 
 
 def random_lines(env: Environment, depth: int, seed: int) -> Lines:
-    """Lines of `depth` random moves, each to a different unfinished position."""
+    """Lines of `depth` random moves, drawn under `seed`, to different unfinished positions."""
     _require_fixed(env)
     require(
         0 < depth < env.step_limit,
         f"Openings are from 1 to {env.step_limit - 1} moves deep, not {depth}.",
     )
-    luck = Luck.plain(
-        min(4 * MAX_LINES, env.batch_games * 4), int(digest("openings", env.spec, seed)[:16], 16)
-    )
-    states, lines = env.start(luck), np.empty((len(luck.numbers), 0), int)
+    tries = 4 * min(MAX_LINES, env.batch_games)
+    luck = Luck.plain(tries, int(digest("openings", env.spec, seed)[:16], 16))
+    states = env.start(luck)
+    lines = np.empty((tries, 0), int)
     for step in range(depth):
-        actions = pick(thresholds(env.legal(states).astype(float)), luck.at(step).for_choice())
-        states, _, ended = env.step(states, actions, luck.at(step))
+        luck = luck.at(step)
+        actions = pick(thresholds(env.legal(states).astype(float)), luck.for_choice())
+        states, _, ended = env.step(states, actions, luck)
         going = np.flatnonzero(ended == 0)
         require(len(going), f"Random games do not last {depth} moves. Use shorter openings.")
-        states, lines, luck = (
-            states[going],
-            np.column_stack([lines, actions])[going],
-            luck.take(going),
-        )
-    keys = env.key(states) if env.keyed else numeric_keys(lines)
-    firsts = np.sort(np.unique(keys, return_index=True)[1])
-    kept: Lines = lines[firsts[:MAX_LINES]].tolist()
+        states = states[going]
+        lines = np.column_stack([lines, actions])[going]
+        luck = luck.take(going)
+    _, firsts = np.unique(_keys(env, states, lines), return_index=True)
+    kept: Lines = lines[np.sort(firsts)[:MAX_LINES]].tolist()
     return kept
 
 
 def moves_in(line: str, env: Environment) -> list[str]:
-    """Where each label is one character, the moves may be run together, as in 4453."""
+    """The labels in `line`. If each label is one character they may run together, as in 4453."""
     moves = split_moves(line)
     return list("".join(moves)) if max(map(len, env.labels)) == 1 else moves
 
 
 def read_lines(text: str, env: Environment) -> Lines:
-    """One opening on each line. Those that reach the same position count once."""
+    """The openings in `text`, one on each line. Those that reach the same position count once."""
     _require_fixed(env)
-    lines: dict[int, list[int]] = {}
-    bare = (line.partition("#")[0].strip() for line in text.splitlines())
-    rows = [(number, row) for number, row in enumerate(bare, 1) if row]
+    uncommented = [row.partition("#")[0].strip() for row in text.splitlines()]
+    rows = [(number, row) for number, row in enumerate(uncommented, 1) if row]
     require(
         0 < len(rows) <= MAX_LINES,
         f"A file of openings has from 1 to {MAX_LINES:,} lines of moves, such as 4,4,5.",
     )
+    lines: dict[int, list[int]] = {}
     for number, row in rows:
+        labels = moves_in(row, env)
         try:
-            labels = moves_in(row, env)
             states = env.position(" ".join(labels))
             line = [env.action(label) for label in labels]
-            keys = env.key(states) if env.keyed else numeric_keys(np.array([line]))
-            lines.setdefault(int(keys[0]), line)
+            key = _keys(env, states, np.array([line]))[0]
         except ArenaError as error:
             raise ArenaError(f"Line {number} of the openings: {error.message}") from error
+        lines.setdefault(int(key), line)
     return list(lines.values())
+
+
+def _keys(env: Environment, states: States, lines: Ints) -> Ints:
+    """What tells openings apart: the positions that they reach, or with no keys, their moves."""
+    return env.key(states) if env.keyed else numeric_keys(lines)
 
 
 def _require_fixed(env: Environment) -> None:
@@ -78,6 +84,7 @@ def _require_fixed(env: Environment) -> None:
 
 
 def with_openings(choose: Chooser, lines: Sequence[Sequence[int]] | None) -> Chooser:
+    """A chooser that follows `lines` while they last, and then asks `choose`."""
     if not lines:
         return choose
     book = np.full((max(map(len, lines)), len(lines)), -1)
@@ -88,7 +95,8 @@ def with_openings(choose: Chooser, lines: Sequence[Sequence[int]] | None) -> Cho
         if luck.step >= len(book):
             return choose(states, lineups, luck)
         choices: Ints = book[luck.step, luck.numbers % len(lines)]
-        if len(free := np.flatnonzero(choices < 0)):
+        free = np.flatnonzero(choices < 0)
+        if len(free):
             choices[free] = choose(states[free], lineups[free], luck.take(free))
         return choices
 

@@ -1,4 +1,4 @@
-"""Putting recorded moves through the engine again."""
+"""Replaying games: putting their recorded moves through the rules again."""
 
 import numpy as np
 
@@ -11,28 +11,33 @@ from arena.play.games import Games
 
 
 def breaks_rules(env: Environment, games: Games, luck: Luck) -> Mask:
-    """Which games have an illegal move, stop too early or too late, or claim a result that their moves do not give."""
+    """Which games have an illegal move, the wrong length, or a result that their moves do not give.
+
+    Args:
+        env: The rules.
+        games: The records to check.
+        luck: The random stream that each was played with.
+    """
     engine = tabular(env) or env
     recorded = _padded(games, max(env.step_limit, len(games.moves)))
 
     def choose(states: States, rows: Ints, luck: Luck) -> Ints:
         moves = recorded[luck.step, rows]
-        legal = engine.legal(states)[np.arange(len(rows)), moves % env.actions] & (
-            moves < env.actions
-        )
-        return np.where(legal, moves, env.no_move)
+        is_action = moves < env.actions
+        is_legal = engine.legal(states)[np.arange(len(rows)), moves % env.actions]
+        return np.where(is_action & is_legal, moves, env.no_move)
 
-    again = play(engine, choose, np.arange(len(games)), luck)
+    replayed = play(engine, choose, np.arange(len(games)), luck)
     differ: Mask = (
-        (_padded(again, len(recorded)) != recorded).any(axis=0)
-        | ~np.isclose(again.returns, games.returns).all(axis=1)
-        | (again.endings != games.endings)
+        (_padded(replayed, len(recorded)) != recorded).any(axis=0)
+        | ~np.isclose(replayed.returns, games.returns).all(axis=1)
+        | (replayed.endings != games.endings)
     )
     return differ
 
 
 def positions(env: Environment, actions: list[int], luck: Luck) -> list[States]:
-    """The position before the first of one game's `actions` and after each, as batches of one."""
+    """One game's first position and the one after each of its `actions`, as batches of one."""
     states = [env.start(luck)]
     for step, action in enumerate(actions):
         states.append(env.step(states[-1], np.array([action]), luck.at(step)).states)
@@ -40,6 +45,5 @@ def positions(env: Environment, actions: list[int], luck: Luck) -> list[States]:
 
 
 def _padded(games: Games, steps: int) -> Ints:
-    return np.pad(
-        games.moves, [(0, steps - len(games.moves)), (0, 0)], constant_values=games.no_move
-    )
+    missing = steps - len(games.moves)
+    return np.pad(games.moves, [(0, missing), (0, 0)], constant_values=games.no_move)

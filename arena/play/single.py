@@ -11,45 +11,63 @@ from arena.policy.base import Policy
 
 
 class SingleGame:
-    """A person's seat has no policy."""
+    """One game, advanced a move at a time. A seat with no policy waits for a person's `move`.
+
+    Args:
+        env: The rules.
+        policies: A policy or `None` for each seat.
+        seed: Decides the chance events and the policies' draws.
+    """
 
     def __init__(self, env: Environment, policies: Sequence[Policy | None], seed: int) -> None:
-        self.env, self.policies = env, [policy and policy.seated() for policy in policies]
+        self.env = env
+        self.policies = [None if policy is None else policy.seated() for policy in policies]
         self._luck = Luck.plain(1, seed)
-        self.states, self.returns = env.start(self._luck), np.zeros(env.seats)
+        self.states = env.start(self._luck)
+        self.returns = np.zeros(env.seats)
         self.actions: list[int] = []
         self.ending = Ending.RUNNING
 
     @property
     def seat(self) -> int:
+        """Whose turn it is."""
         return int(self.env.seat(self.states)[0])
 
     @property
     def cause(self) -> str | None:
-        """Why the game was forfeited."""
-        told = [cause for policy in self.policies if policy for cause in policy.causes.values()]
-        return (
-            next(iter(told), "it wants an illegal move") if self.ending == Ending.FORFEIT else None
-        )
+        """Why the game was forfeited, if it was."""
+        if self.ending != Ending.FORFEIT:
+            return None
+        causes = [cause for policy in self.policies if policy for cause in policy.causes.values()]
+        return causes[0] if causes else "it wants an illegal move"
 
     def move(self, label: str | None = None) -> int:
-        """Make the move called `label`, or else the one that the seat's policy chooses."""
-        env, luck = self.env, self._luck.at(len(self.actions))
+        """Make the move called `label`, or else the seat's policy's, and return its action."""
         require(self.ending == Ending.RUNNING, "The game is over. Start another.")
-        if label is None and (policy := self.policies[self.seat]):
+        env = self.env
+        luck = self._luck.at(len(self.actions))
+        policy = self.policies[self.seat]
+        if label is None and policy is not None:
             action = int(policy.moves(self.states, luck)[0])
         else:
-            action, legal = env.action(str(label)), env.legal(self.states)[0]
-            open_ = ", ".join(env.labels[other] for other in np.flatnonzero(legal))
-            require(
-                legal[action],
-                f"{env.action_noun.capitalize()} {label} is not open. Choose from {open_}.",
-            )
+            action = self._legal_action(str(label))
         self.states, rewards, ended = env.advance(self.states, np.array([action]), luck)
-        self.returns += 0 if rewards is None else rewards[0]
+        if rewards is not None:
+            self.returns += rewards[0]
         self.actions.append(action)
         if ended[0] or len(self.actions) == env.step_limit:
             returns, endings = env.conclude(self.states, self.returns[None], ended)
             self.returns = returns[0]
             self.ending = Ending(int(endings[0]))
+        return action
+
+    def _legal_action(self, label: str) -> int:
+        env = self.env
+        action = env.action(label)
+        legal = env.legal(self.states)[0]
+        choices = ", ".join(env.labels[other] for other in np.flatnonzero(legal))
+        require(
+            legal[action],
+            f"{env.action_noun.capitalize()} {label} is not open. Choose from {choices}.",
+        )
         return action
