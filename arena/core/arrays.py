@@ -43,6 +43,14 @@ def representatives(keys: Array) -> tuple[Ints, Ints]:
     return rows, index
 
 
+def sorted_by(keys: Array, rows: Array) -> tuple[Array, Array]:
+    """`keys` and their `rows`, in the order of the keys. Nothing is copied if they are in order."""
+    if (keys[:-1] <= keys[1:]).all():
+        return keys, rows
+    order = keys.argsort(kind="stable")
+    return keys[order], rows[order]
+
+
 def find(ordered: Array, wanted: Array) -> tuple[Ints, Mask]:
     """The place of each of `wanted` in `ordered`, and whether it is there at all.
 

@@ -17,10 +17,16 @@ _COMPILED = "compiled."
 
 @dataclass(frozen=True, eq=False)
 class Artifact:
-    """`env` is the environment that it was made for, or `None` for a baseline, which plays any.
+    """All that decides how a policy plays, as data that can be stored or sent to a worker.
 
-    `compiled` is the table that a network was evaluated to. It stays out of the hash, because its last bits
-    depend on the processor.
+    Attributes:
+        kind: "table", "network", "code" or "baseline".
+        env: The environment that it was made for, or `None` for a baseline, which plays any.
+        settings: Values that JSON can hold, such as its seats and how it selects actions.
+        arrays: Its values, weights or files.
+        compiled: The table that it was evaluated to in every position, if it was. That stays out
+            of the hash, because its last bits depend on the processor.
+        refusal: Why its code may not be run, if it may not.
     """
 
     kind: str
@@ -28,10 +34,11 @@ class Artifact:
     settings: Mapping[str, Any]
     arrays: Mapping[str, Array] = field(default_factory=dict)
     compiled: Mapping[str, Array] = field(default_factory=dict)
-    refusal: str | None = None  # why its code may not be run
+    refusal: str | None = None
 
     @cached_property
     def hash(self) -> str:
+        """The SHA-256 of its kind, environment, settings and arrays."""
         contents = {
             name: (array.dtype.str, array.shape, hashlib.sha256(array.tobytes()).hexdigest())
             for name, array in self.arrays.items()
@@ -49,6 +56,7 @@ class Artifact:
     def unpack(
         cls, kind: str, env: str | None, settings: Mapping[str, Any], data: bytes
     ) -> "Artifact":
+        """The artifact with those fields, and the arrays that `pack` made into `data`."""
         with np.load(io.BytesIO(data), allow_pickle=False) as stored:
             arrays = {name: stored[name] for name in stored if not name.startswith(_COMPILED)}
             compiled = {

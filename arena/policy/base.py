@@ -10,15 +10,23 @@ from arena.envs.base import States
 
 
 class Policy(ABC):
-    """Gives probabilities, from which its moves are drawn, so sampled and exact figures judge the same thing."""
+    """A distribution over actions in each position.
 
-    positional = (
-        True  # whether the probabilities depend on the position alone, as exact figures require
-    )
+    Its moves are drawn from that distribution, so sampled and exact figures judge the same thing.
+
+    Attributes:
+        positional: Whether its probabilities depend on the position alone, as exact figures need.
+        batch_games: The most games that it should play in one batch.
+        interleaved: Whether its play in one game may depend on the earlier games of its batch.
+        strikes: A count of costly faults, of which too many disqualify it.
+        causes: Why it forfeited, by the game's number.
+    """
+
+    positional = True
     batch_games = 128_000
-    interleaved = False  # whether its play in one game may depend on the earlier games of its batch
-    strikes = 0  # costly faults, of which too many disqualify it
-    causes: Mapping[int, str] = {}  # why it forfeited, by the game's number
+    interleaved = False
+    strikes = 0
+    causes: Mapping[int, str] = {}
 
     def seated(self) -> "Policy":
         """What plays one seat through one batch of games."""
@@ -29,21 +37,27 @@ class Policy(ABC):
 
     @abstractmethod
     def probabilities(self, states: States, luck: Luck | None = None) -> Floats:
-        """[batch, actions + 1], zero for illegal actions; the last column is a forfeit.
+        """The chance [batch, actions + 1] of each action, and last of a forfeit.
 
-        `luck` holds each game's number and stream. Only a positional policy is ever asked without it.
+        Args:
+            states: The positions. An action that is illegal in one has chance zero.
+            luck: Each game's number and stream. Only a positional policy is asked without it.
         """
 
     def moves(self, states: States, luck: Luck) -> Ints:
         """An action or `no_move` [batch], drawn by those probabilities."""
-        if (support := self.support(states, luck)) is not None:
+        support = self.support(states, luck)
+        if support is not None:
             return draw_evenly(support, luck)
         return pick(thresholds(self.probabilities(states, luck)), luck.for_choice())
 
     def support(self, states: States, luck: Luck | None = None) -> Mask | None:
-        """If it always chooses evenly among some actions, those [batch, actions]. Drawing from that is faster."""
+        """The actions [batch, actions] that it chooses among, if it always chooses evenly.
+
+        Drawing from those is faster than from probabilities.
+        """
         return None
 
     def values(self, states: States) -> Floats | None:
-        """Its value for each action [batch, actions], NaN where it has none, if it is a policy with values."""
+        """Its action values [batch, actions], NaN where absent, if it is a policy with values."""
         return None

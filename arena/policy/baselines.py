@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,19 +28,23 @@ class Weighted(Policy):
         return np.pad(normalised(self._weights(states)), [(0, 0), (0, 1)])
 
     def support(self, states: States, luck: Luck | None = None) -> Mask | None:
-        return weights if (weights := self._weights(states)).dtype == bool else None
+        weights = self._weights(states)
+        return weights if weights.dtype == bool else None
 
 
 @lru_cache(maxsize=64)
 def _perfect(env: Environment) -> Policy:
-    if (tables := tabular(env)) is None:
+    tables = tabular(env)
+    if tables is None:
         raise ArenaError(
-            f"{env.spec} is too large to solve, so it has no perfect player. Choose another opponent."
+            f"{env.spec} is too large to solve, so it has no perfect player. "
+            "Choose another opponent."
         )
     moves = perfect_moves(tables)
     return Weighted(lambda states: moves[tables.rows(states)[0]])
 
 
+# Each one's description, and what makes it for an environment.
 BASELINES: dict[str, tuple[str, Callable[[Environment], Policy]]] = {
     "random": ("Any legal move", lambda env: Weighted(env.legal)),
     "naive": ("The environment's rule of thumb", lambda env: Weighted(env.naive)),
@@ -47,15 +52,27 @@ BASELINES: dict[str, tuple[str, Callable[[Environment], Policy]]] = {
 }
 
 
-_SEARCHES = {"mcts": ("simulations", 1000, 1_000_000), "minimax": ("depth", 4, 16)}
+class _Setting(NamedTuple):
+    """The one setting of a baseline that searches."""
+
+    key: str
+    default: int
+    most: int
+
+
+_SEARCHES = {
+    "mcts": _Setting("simulations", default=1000, most=1_000_000),
+    "minimax": _Setting("depth", default=4, most=16),
+}
 
 
 def is_baseline(name: str) -> bool:
+    """Whether `name` is a baseline's, with or without a setting."""
     return name in BASELINES or name.partition(":")[0] in _SEARCHES
 
 
 def full_name(name: str) -> str:
-    """A searching baseline with its setting spelled out."""
+    """`name`, with its setting checked and spelled out if it is a baseline that searches."""
     kind, _, setting = name.partition(":")
     if kind not in _SEARCHES:
         return name
@@ -67,35 +84,48 @@ def full_name(name: str) -> str:
 
 
 def baseline_policy(name: str, env: Environment) -> Policy:
+    """The baseline with that full `name`, ready to play in `env`."""
     if name in BASELINES:
-        return BASELINES[name][1](env)
-    from arena.policy.search import Minimax, MonteCarlo
+        _, make_policy = BASELINES[name]
+        return make_policy(env)
+    from arena.policy.search import Minimax, MonteCarlo  # numba is slow to load
 
-    return (MonteCarlo if name.startswith("mcts") else Minimax)(env, int(name.partition("=")[2]))
+    setting = int(name.partition("=")[2])
+    if name.startswith("mcts"):
+        return MonteCarlo(env, simulations=setting)
+    return Minimax(env, depth=setting)
 
 
 def baseline(name: str) -> Artifact:
+    """The artifact of the baseline with that full `name`."""
     return Artifact("baseline", None, {"name": name})
 
 
 @lru_cache(maxsize=64)
 def baseline_table(name: str, env: TabularEnv) -> Floats:
     """A baseline's probabilities [positions, choices]."""
-    return BASELINES[name][1](env.rules).probabilities(env.states)
+    return baseline_policy(name, env.rules).probabilities(env.states)
 
 
 def against_random(env: TabularEnv, table: Floats, seat: int) -> dict[str, float]:
-    """The usual first measure of a policy's probabilities, exactly. In a solo task that is its return."""
+    """A policy's exact chance of each result against random, or in a solo task its exact return.
+
+    Args:
+        env: The environment's tables.
+        table: The policy's probabilities [positions, choices].
+        seat: Where it sits.
+    """
     if env.seats == 1:
-        return {"exact_return": float(evaluate(env, [table], np.zeros((1, 1), int)).returns[0, 0])}
-    chances = results(env, table, baseline_table("random", env), seat)
-    return dict(zip(("win_vs_random", "draw_vs_random", "loss_vs_random"), chances, strict=True))
+        returns = evaluate(env, [table], np.zeros((1, 1), int)).returns
+        return {"exact_return": float(returns[0, 0])}
+    win, draw, loss = results(env, table, baseline_table("random", env), seat)
+    return {"win_vs_random": win, "draw_vs_random": draw, "loss_vs_random": loss}
 
 
 def same_play(env: TabularEnv, ours: Floats, theirs: Floats, seat: int) -> bool:
-    """Whether two policies' probabilities agree wherever the first can be led."""
+    """Whether two policies' probabilities agree wherever the first can be led in `seat`."""
     reached = decisions(env, ours, baseline_table("random", env), seat) > 0
-    return np.allclose(ours[reached], theirs[reached], 0, TOLERANCE)
+    return np.allclose(ours[reached], theirs[reached], rtol=0, atol=TOLERANCE)
 
 
 def label(name: str, version: int) -> str:

@@ -13,6 +13,7 @@ from arena.policy.network import same_padding
 
 
 def device_named(name: str) -> torch.device:
+    """The torch device called `name`, once it has been seen to work."""
     try:
         device = torch.device(name)
         torch.zeros(1, device=device).cpu()
@@ -26,6 +27,7 @@ def device_named(name: str) -> torch.device:
 def on_device(
     layers: Sequence[Mapping[str, Any]], arrays: Mapping[str, Array], name: str
 ) -> Callable[[Array], Array]:
+    """What `forward` does with `layers` and `arrays`, as a function that runs on device `name`."""
     require(
         all(layer["op"] != "onnx" for layer in layers),
         "ONNX models run on the processor. Leave out --device.",
@@ -39,9 +41,9 @@ def on_device(
     def run(inputs: Array) -> Array:
         signal = torch.from_numpy(inputs).to(device)
         for index, layer in enumerate(layers):
-            signal = _apply(
-                layer, weights.get(f"{index}.weight"), weights.get(f"{index}.bias"), signal
-            )
+            weight = weights.get(f"{index}.weight")
+            bias = weights.get(f"{index}.bias")
+            signal = _apply(layer, weight, bias, signal)
         return signal.flatten(1).numpy(force=True)
 
     return run
@@ -56,10 +58,10 @@ def _apply(layer: Mapping[str, Any], weight: Any, bias: Any, signal: Any) -> Any
         case "conv":
             rows, columns = same_padding(signal.shape[1:3], weight.shape[:2], layer["strides"])
             padding = (*columns, *rows) if layer["padding"] == "same" else (0, 0)
-            images = functional.pad(signal.permute(0, 3, 1, 2), padding)
-            return functional.conv2d(
-                images, weight.permute(3, 2, 0, 1), bias, layer["strides"]
-            ).permute(0, 2, 3, 1)
+            images = functional.pad(signal.permute(0, 3, 1, 2), padding)  # channels first
+            kernel = weight.permute(3, 2, 0, 1)
+            convolved = functional.conv2d(images, kernel, bias, layer["strides"])
+            return convolved.permute(0, 2, 3, 1)
         case "reshape":
             return signal.reshape(len(signal), *layer["shape"])
         case "leaky":

@@ -1,7 +1,8 @@
-"""The process that holds a code entrant. It imports the agent once, and forks a fresh copy for each seat of a batch.
+"""The process that holds a code entrant.
 
-This file runs as a script and imports nothing of arena's. Requests come as pickles. Answers go back as JSON and
-through shared memory, so that nothing an agent sends is ever run.
+It imports the agent once, and forks a fresh copy for each seat of a batch. This file runs as a
+script and imports nothing of arena's. Requests come as pickles. Answers go back as JSON and through
+shared memory, so that nothing an agent sends is ever run.
 """
 
 import fcntl
@@ -27,7 +28,12 @@ from pathlib import Path
 from typing import Any
 
 MAX_OUTPUT = 1 << 16  # bytes in one move
-DONE, OUT_OF_MEMORY, ANSWERS = 0, 1, 2  # places in the shared memory, which holds doubles
+
+# Places in the shared memory, which holds doubles.
+DONE = 0  # how many turns have been answered
+OUT_OF_MEMORY = 1  # set if the copy ran out of it
+ANSWERS = 2  # where the answers start
+
 _LIBRARIES = ("numpy", "torch")
 _generators: list[Any] = []  # those that the agent's modules hold
 
@@ -55,13 +61,15 @@ class Sink(io.RawIOBase):
 
 
 def seed(number: int) -> None:
+    """Seed every generator that the agent is known to have."""
     random.seed(number)
     if "numpy" in sys.modules:
         sys.modules["numpy"].random.seed(random.getrandbits(32))
     if "torch" in sys.modules:
         sys.modules["torch"].default_generator.manual_seed(random.getrandbits(63))
     for generator in _generators:
-        if bits := getattr(generator, "bit_generator", None):
+        bits = getattr(generator, "bit_generator", None)
+        if bits:
             bits.state = type(bits)(random.getrandbits(63)).state
         else:
             generator.seed(random.getrandbits(32))
@@ -72,139 +80,162 @@ def seeded_import(source: bytes) -> Any:
     for library in _LIBRARIES:
         if re.search(rb"^\s*(import|from)\b.*\b%b\b" % library.encode(), source, re.MULTILINE):
             importlib.import_module(library)
-    kinds: tuple[type, ...] = (random.Random,)
-    if numpy := sys.modules.get("numpy"):
-        made, kinds = (
-            numpy.random.default_rng,
-            (*kinds, numpy.random.Generator, numpy.random.RandomState),
-        )
-        numpy.random.default_rng = lambda seed=None: made(
-            random.getrandbits(63) if seed is None else seed
-        )
+    generator_types: list[type] = [random.Random]
+    numpy = sys.modules.get("numpy")
+    if numpy:
+        generator_types += [numpy.random.Generator, numpy.random.RandomState]
+        default_rng = numpy.random.default_rng
+        numpy.random.default_rng = lambda seed=None: default_rng(given_or_drawn(seed))
     reseed = random.Random.seed
-    random.Random.seed = lambda own, a=None: reseed(own, random.getrandbits(63) if a is None else a)  # type: ignore
+    random.Random.seed = lambda own, a=None: reseed(own, given_or_drawn(a))  # type: ignore
     seed(0)
     agent = importlib.import_module("agent")
-    own = [
-        one
-        for one in sys.modules.values()
-        if str(getattr(one, "__file__", "")).startswith(sys.path[0])
-    ]
-    _generators.extend(
-        value for module in own for value in vars(module).values() if type(value) in kinds
-    )
+    for module in list(sys.modules.values()):
+        if belongs_to_agent(str(getattr(module, "__file__", ""))):
+            values = vars(module).values()
+            _generators.extend(value for value in values if type(value) in generator_types)
     return agent
 
 
+def given_or_drawn(given: Any) -> Any:
+    """The seed for a new generator. One that was given none must not take it from the system."""
+    return random.getrandbits(63) if given is None else given
+
+
+def belongs_to_agent(path: str) -> bool:
+    """Whether a file is one of the agent's own."""
+    return path.startswith(sys.path[0])
+
+
 def cause(error: BaseException) -> str:
-    """One short line, the same in every process."""
+    """The cause of a forfeit for `error`: one short line, the same in every process."""
     if isinstance(error, Fault):
         return str(error)
     if isinstance(error, SystemExit):
         return "exit: called sys.exit"
-    own = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if frame.filename.startswith(sys.path[0])
-    ]
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if belongs_to_agent(frame.filename)]
     place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
-    return f"error: {type(error).__name__}: {str(error).replace(sys.path[0] + os.sep, '')[:140]}{place}"
+    text = str(error).replace(sys.path[0] + os.sep, "")
+    return f"error: {type(error).__name__}: {text[:140]}{place}"
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch has no error of its own for that, and only says so."""
+    return isinstance(error, MemoryError) or "can't allocate memory" in cause(error)
 
 
 def reply(channel: socket.socket, message: object) -> None:
+    """Send one line of JSON."""
     channel.sendall(json.dumps(message).encode() + b"\n")
 
 
 def checked_move(move: Any, legal: Container[int]) -> int:
-    with suppress(TypeError):
-        if not isinstance(move, bool) and (action := operator.index(move)) in legal:
-            return action
-    shown = (
-        repr(move)[:40]
-        if isinstance(move, int | float | str | tuple | list | None)
-        else f"a {type(move).__name__}"
-    )
-    raise Fault(f"illegal move: gave {shown}")
+    """`move` as an int, if it is a whole number among the `legal` ones."""
+    if not isinstance(move, bool):
+        with suppress(TypeError):
+            action = operator.index(move)
+            if action in legal:
+                return action
+    if isinstance(move, int | float | str | tuple | list | None):
+        raise Fault(f"illegal move: gave {repr(move)[:40]}")
+    raise Fault(f"illegal move: gave a {type(move).__name__}")
 
 
-def view_of(data: bytes, kind: Any, shape: Any) -> Any:
-    return memoryview(data).cast(kind, shape)
+def view_of(data: bytes, item_format: Any, shape: Any) -> Any:
+    """An array that was sent as its bytes."""
+    return memoryview(data).cast(item_format, shape)
 
 
 def serve(
     channel: socket.socket, memory: int, entry: str, agent: Callable[..., Any], sink: Sink
 ) -> None:
-    """Answer batches of positions, sending each answer or fault as it comes, so that a crash points to its game."""
-    requests = channel.makefile("rb")
-    players: dict[int, Callable[..., Any]] = {}
+    """Answer batches of positions.
 
-    def remembering(observation: Any, legal: list[int]) -> Any:
+    Each answer or fault is passed on as it comes, so that a crash points to its game.
+
+    Args:
+        channel: Where requests come from, and faults go.
+        memory: The descriptor of the shared memory, where answers go.
+        entry: The name of `agent`.
+        agent: The function or class that agent.py defines.
+        sink: Where the agent's output goes.
+    """
+    requests = channel.makefile("rb")
+    players: dict[int, Callable[..., Any]] = {}  # the `act` of each game's own Agent
+
+    def ask_instance(observation: Any, legal: list[int]) -> Any:
         seed(seeds[row])
         if numbers[row] not in players:
             players[numbers[row]] = agent().act
         return players[numbers[row]](observation, legal)
 
-    def weighing(observation: Any, legal: list[int]) -> int:
-        first, chances = legal[0], agent(observation, legal[:])
+    def ask_probabilities(observation: Any, legal: list[int]) -> int:
+        """Write the probabilities to `answers`. Gives a legal move, which is not used."""
+        chances = agent(observation, legal[:])
         if not isinstance(chances, Mapping):
-            chances = dict(
-                zip(legal if len(chances) == len(legal) else range(actions), chances, strict=True)
-            )
+            listed = legal if len(chances) == len(legal) else range(actions)
+            chances = dict(zip(listed, chances, strict=True))
         for action, chance in chances.items():
             if chance:
                 answers[row * actions + checked_move(action, range(actions))] = float(chance)
-        return first
+        return legal[0]
 
-    ask = {"act": agent, "Agent": remembering, "probabilities": weighing}[entry]
+    ask = {"act": agent, "Agent": ask_instance, "probabilities": ask_probabilities}[entry]
     while True:
-        actions, options, *arrays = pickle.load(requests)
-        numbers, seeds, observations, kinds = (view_of(*array) for array in arrays)
+        actions, legal_lists, *arrays = pickle.load(requests)
+        numbers, seeds, observations, list_of_row = (view_of(*array) for array in arrays)
         shared: Any = memoryview(mmap.mmap(memory, 0)).cast("d")
         answers = shared[ANSWERS:]
-        moves = [0] * len(kinds) if ask is weighing else answers
+        moves = [0] * len(numbers) if ask is ask_probabilities else answers
         seed(seeds[0])
-        for row, (observation, kind) in enumerate(zip(observations.tolist(), kinds, strict=True)):
-            legal = options[kind]
+        turns = zip(observations.tolist(), list_of_row, strict=True)
+        for row, (observation, list_number) in enumerate(turns):
+            legal = legal_lists[list_number]
             try:
                 move = ask(observation, legal[:])
                 if sink.written:
                     sink.write(b"")  # raises again if the agent caught it
-                moves[row] = (
-                    move if type(move) is int and move in legal else checked_move(move, legal)
-                )
+                if type(move) is not int or move not in legal:
+                    move = checked_move(move, legal)
+                moves[row] = move
             except BaseException as error:
-                if isinstance(error, MemoryError) or "can't allocate memory" in cause(
-                    error
-                ):  # as torch puts it
+                if is_out_of_memory(error):
                     shared[OUT_OF_MEMORY] = 1
                     return
                 channel.sendall(json.dumps([row, cause(error)]).encode() + b"\t")
-            shared[DONE], sink.written = row + 1, 0
+            shared[DONE] = row + 1
+            sink.written = 0
         channel.sendall(b"\n")
 
 
 def load(files: Mapping[str, bytes], memory_mb: int) -> tuple[str, Callable[..., Any]]:
+    """Write out the agent's files and import it. Gives its entry's name, and the entry."""
     for name, data in files.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_bytes(data)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     resource.setrlimit(resource.RLIMIT_DATA, (memory_mb << 20, memory_mb << 20))
-    module = seeded_import(b"\n".join(data for name, data in files.items() if name.endswith(".py")))
+    source = b"\n".join(data for name, data in files.items() if name.endswith(".py"))
+    module = seeded_import(source)
     for entry in ("act", "Agent", "probabilities"):
-        if callable(found := getattr(module, entry, None)):
+        found = getattr(module, entry, None)
+        if callable(found):
             return entry, found
     raise Fault(
-        "error: agent.py needs a function act(observation, legal), or a class Agent with that method"
+        "error: agent.py needs a function act(observation, legal), "
+        "or a class Agent with that method"
     )
 
 
 def open_files() -> list[int]:
-    found = Path("/proc/self/fd").glob("*")
-    return [int(link.name) for link in found if link.is_file()]
+    """The descriptors of this process's plain files."""
+    links = Path("/proc/self/fd").glob("*")
+    return [int(link.name) for link in links if link.is_file()]
 
 
 def reopen(descriptor: int) -> None:
-    """A fork shares its place in each open file with the other forks, unless it opens the file again."""
+    """Give this fork its own place in an open file, which it would share with the other forks."""
     with suppress(OSError):
         own = os.open(f"/proc/self/fd/{descriptor}", fcntl.fcntl(descriptor, fcntl.F_GETFL))
         os.lseek(own, os.lseek(descriptor, 0, os.SEEK_CUR), os.SEEK_SET)
@@ -213,13 +244,14 @@ def reopen(descriptor: int) -> None:
 
 
 def main() -> None:
-    control, sink, copies = socket.socket(fileno=int(sys.argv[1])), Sink(), set[int]()
+    control = socket.socket(fileno=int(sys.argv[1]))
     files, memory_mb = pickle.load(control.makefile("rb"))
+    sink = Sink()
     sys.stdout = sys.stderr = io.TextIOWrapper(io.BufferedWriter(sink), "utf-8", "replace")
     sys.argv = ["agent.py"]
     sys.path.insert(0, str(Path.cwd()))
     try:
-        sink.written = -1000 * MAX_OUTPUT
+        sink.written = -1000 * MAX_OUTPUT  # an import may print far more than a move
         signal.alarm(60)  # in case arena is gone, and so cannot stop an import that never ends
         entry, agent = load(files, memory_mb)
         signal.alarm(0)
@@ -230,34 +262,53 @@ def main() -> None:
     except BaseException as error:
         reply(control, {"fault": cause(error), "missing": isinstance(error, ModuleNotFoundError)})
         return
-    held = open_files()
+    held_files = open_files()
+
+    def run_copy(channel: int, memory: int) -> None:
+        control.close()
+        for descriptor in held_files:
+            reopen(descriptor)
+        serve(socket.socket(fileno=channel), memory, entry, agent, sink)
+
     reply(control, {"entry": entry, "modules": len(sys.modules)})
+    take_orders(control, run_copy)
+
+
+def take_orders(control: socket.socket, run_copy: Callable[[int, int], None]) -> None:
+    """Fork and end copies until arena hangs up. Only an order to fork comes with descriptors."""
+    copies: set[int] = set()
     try:
-        while (order := socket.recv_fds(control, 32, 2))[0]:
-            if not order[1]:
-                copies.remove(copy := int(order[0]))
+        while True:
+            message, descriptors, _, _ = socket.recv_fds(control, 32, 2)
+            if not message:
+                return
+            if not descriptors:
+                copy = int(message)
+                copies.remove(copy)
                 reply(control, end(copy))
-            elif copy := os.fork():
-                os.setpgid(copy, copy)
-                copies.add(copy)
-                list(map(os.close, order[1]))
-                reply(control, copy)
-            else:
+                continue
+            copy = os.fork()
+            if copy == 0:
                 try:
-                    control.close()
-                    list(map(reopen, held))
-                    serve(socket.socket(fileno=order[1][0]), order[1][1], entry, agent, sink)
+                    run_copy(*descriptors)
                 finally:
                     os._exit(0)
+            os.setpgid(copy, copy)
+            copies.add(copy)
+            for descriptor in descriptors:
+                os.close(descriptor)
+            reply(control, copy)
     finally:
-        list(map(end, copies))
+        for copy in copies:
+            end(copy)
 
 
 def end(copy: int) -> int:
     """Stop a copy and all that it started. Gives its exit code if it had ended by itself."""
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(copy, signal.SIGKILL)
-    return os.waitstatus_to_exitcode(os.waitpid(copy, 0)[1])
+    _, status = os.waitpid(copy, 0)
+    return os.waitstatus_to_exitcode(status)
 
 
 if __name__ == "__main__":

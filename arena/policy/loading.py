@@ -11,24 +11,29 @@ from arena.policy.base import Policy
 from arena.policy.baselines import baseline_policy
 from arena.policy.q_policy import QPolicy
 
+_WORTH_THREADS = 8  # policies
+
 
 def load(artifact: Artifact, env: Environment, device: str | None = None) -> Policy:
-    """With a `device`, a network that has to be run is run there by torch."""
+    """The policy that an artifact describes.
+
+    Args:
+        artifact: The policy's data.
+        env: The environment that it is to play in.
+        device: Where torch runs a network that has to be run. With none, numpy runs it.
+    """
     if artifact.kind == "baseline":
         return baseline_policy(artifact.settings["name"], env)
     if artifact.kind != "code":
         return QPolicy(env, artifact, device)
     from arena.policy.agent import Agent, Tabled
 
-    return (Tabled if artifact.compiled and artifact.env == env.spec else Agent)(env, artifact)
+    if artifact.compiled and artifact.env == env.spec:
+        return Tabled(env, artifact)
+    return Agent(env, artifact)
 
 
 def tabulate(policies: Sequence[Policy], env: TabularEnv) -> list[Floats]:
     """Each positional policy's probabilities [positions, choices]."""
-    return list(
-        in_order(
-            lambda policy: policy.probabilities(env.states),
-            policies,
-            1 if len(policies) < 8 else None,
-        )
-    )
+    workers = 1 if len(policies) < _WORTH_THREADS else None
+    return list(in_order(lambda policy: policy.probabilities(env.states), policies, workers))

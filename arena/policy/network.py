@@ -15,9 +15,8 @@ from arena.envs.board import BoardGame
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "linear": lambda x: x,
-    "relu": lambda x: np.maximum(
-        x, np.zeros_like(x[:1])
-    ),  # numpy vectorises this, but not a scalar 0
+    # numpy vectorises a maximum with a row of zeros, but not with a scalar.
+    "relu": lambda x: np.maximum(x, np.zeros_like(x[:1])),
     "leaky_relu": lambda x: np.maximum(x, x * 0.01),
     "elu": lambda x: np.where(x > 0, x, np.expm1(np.minimum(x, 0))),
     "tanh": np.tanh,
@@ -35,7 +34,13 @@ _ROWS_AT_ONCE = 512
 def forward(
     layers: Sequence[Mapping[str, Any]], arrays: Mapping[str, Array], inputs: Array
 ) -> Array:
-    """[batch, outputs] from [batch, inputs]. Layer `i` finds its arrays under names that start with `i.`."""
+    """A network's outputs [batch, outputs].
+
+    Args:
+        layers: Each layer's "op" and settings.
+        arrays: Their weights. Layer `i` finds its own under names that start with `i.`.
+        inputs: The inputs [batch, inputs].
+    """
     parts = []
     for start in range(0, max(1, len(inputs)), _ROWS_AT_ONCE):
         signal = inputs[start : start + _ROWS_AT_ONCE]
@@ -57,9 +62,8 @@ def _apply(
             signal = signal @ own("weight")
             signal += own("bias")
         case "conv":
-            signal = _convolved(signal, own("weight"), layer["strides"], layer["padding"]) + own(
-                "bias"
-            )
+            signal = _convolved(signal, own("weight"), layer["strides"], layer["padding"])
+            signal = signal + own("bias")
         case "scale":
             signal = signal * own("weight") + own("bias")
         case "reshape":
@@ -78,31 +82,35 @@ def _apply(
 def same_padding(
     lengths: Sequence[int], kernel: Sequence[int], strides: Sequence[int]
 ) -> list[tuple[int, int]]:
-    """Cells before and after each axis. An odd one goes at the bottom or right."""
-    sides = zip(lengths, kernel, strides, strict=True)
-    totals = (max(0, size - (length % stride or stride)) for length, size, stride in sides)
-    return [(total // 2, total - total // 2) for total in totals]
+    """The cells of padding before and after each axis. An odd one goes at the bottom or right."""
+    padding = []
+    for length, size, stride in zip(lengths, kernel, strides, strict=True):
+        total = max(0, size - (length % stride or stride))
+        padding.append((total // 2, total - total // 2))
+    return padding
 
 
 def _convolved(images: Array, kernel: Array, strides: Sequence[int], padding: str) -> Array:
-    """Keras's Conv2D: `images` [batch, rows, columns, inputs] and `kernel` [rows, columns, inputs, outputs]."""
+    """Keras's Conv2D.
+
+    `images` is [batch, rows, columns, inputs], and `kernel` is [rows, columns, inputs, outputs].
+    """
     if padding == "same":
-        images = np.pad(
-            images, [(0, 0), *same_padding(images.shape[1:3], kernel.shape[:2], strides), (0, 0)]
-        )
-    windows = sliding_window_view(images, kernel.shape[:2], axis=(1, 2))[
-        :, :: strides[0], :: strides[1]
-    ]
-    return np.tensordot(windows, kernel, axes=((4, 5, 3), (0, 1, 2)))
+        rows, columns = same_padding(images.shape[1:3], kernel.shape[:2], strides)
+        images = np.pad(images, [(0, 0), rows, columns, (0, 0)])
+    windows = sliding_window_view(images, kernel.shape[:2], axis=(1, 2))
+    strided = windows[:, :: strides[0], :: strides[1]]
+    return np.tensordot(strided, kernel, axes=((4, 5, 3), (0, 1, 2)))
 
 
 @lru_cache(maxsize=16)
 def onnx_session(model: bytes) -> Any:
-    """Given bytes and not a path, the runtime refuses a model that points at other files."""
+    """A session for an ONNX `model`. Given bytes, it refuses one that points at other files."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
@@ -112,31 +120,37 @@ def _run_onnx(session: Any, inputs: Array) -> Array:
     kind = wanted.type.removeprefix("tensor(").removesuffix(")")
     dtype = "float32" if kind == "float" else kind
     batched = len(wanted.shape) > 1
-    size = 1
-    if batched:
-        size = wanted.shape[0] if isinstance(wanted.shape[0], int) else len(inputs)
-    padded = np.resize(inputs, (math.ceil(len(inputs) / size) * size, inputs.shape[1])).astype(
-        dtype
-    )
-    batches = padded.reshape(-1, size, *wanted.shape[1:]) if batched else padded
-    outputs = [
-        max(session.run(None, {wanted.name: batch}), key=np.size).reshape(size, -1)
-        for batch in batches
-    ]
+    if not batched:
+        batch_size = 1
+    elif isinstance(wanted.shape[0], int):  # fixed when the model was exported
+        batch_size = wanted.shape[0]
+    else:
+        batch_size = len(inputs)
+    padded_rows = math.ceil(len(inputs) / batch_size) * batch_size
+    padded = np.resize(inputs, (padded_rows, inputs.shape[1])).astype(dtype)
+    batches = padded.reshape(-1, batch_size, *wanted.shape[1:]) if batched else padded
+    outputs = []
+    for batch in batches:
+        widest = max(session.run(None, {wanted.name: batch}), key=np.size)
+        outputs.append(widest.reshape(batch_size, -1))
     return np.concatenate(outputs)[: len(inputs)]
 
 
 def dense_stack(
     weights: Sequence[tuple[Array, Array]], activations: Sequence[str]
 ) -> tuple[list[dict[str, Any]], dict[str, Array]]:
-    """The layers and arrays of dense layers, each a weight [outputs, inputs] and a bias, and what follows each."""
+    """The layers and arrays of a stack of dense layers.
+
+    Args:
+        weights: Each layer's weight [outputs, inputs] and bias.
+        activations: The name of the activation that follows each.
+    """
     layers: list[dict[str, Any]] = []
     arrays = {}
     for (weight, bias), activation in zip(weights, activations, strict=True):
-        arrays[f"{len(layers)}.weight"], arrays[f"{len(layers)}.bias"] = (
-            np.ascontiguousarray(weight.T),
-            bias,
-        )
+        index = len(layers)
+        arrays[f"{index}.weight"] = np.ascontiguousarray(weight.T)
+        arrays[f"{index}.bias"] = bias
         layers.append({"op": "dense"})
         if activation != "linear":
             layers.append({"op": activation})
@@ -145,8 +159,13 @@ def dense_stack(
 
 @dataclass(frozen=True)
 class Encoding:
-    """How an observation is fed to a network. For a board, `numbers` [mover's seat, cell's content, planes] is what
-    each cell feeds. Otherwise a state's number is made one-hot over `states`, or the observation goes in as it is."""
+    """How an observation is fed to a network. By default it goes in as it is.
+
+    Attributes:
+        numbers: For a board, what each cell feeds [mover's seat, cell's content, planes].
+        channels: Whether a board goes in plane by plane ("first") or cell by cell ("last").
+        states: If an observation is a state's number, how many there are. It is made one-hot.
+    """
 
     numbers: Sequence[Sequence[Sequence[float]]] = ()
     channels: Literal["first", "last"] = "first"
@@ -155,25 +174,30 @@ class Encoding:
     def encode(self, observations: Array, movers: Ints) -> Floats:
         """[batch, inputs] from `observations` [batch, features]."""
         if not self.numbers:
-            return (observations == np.arange(self.states) if self.states else observations).astype(
-                np.float32
-            )
-        kinds = (observations + 3 * movers[:, None]).astype(np.intp)
+            if self.states:
+                observations = observations == np.arange(self.states)
+            return observations.astype(np.float32)
+        kinds = (observations + 3 * movers[:, None]).astype(np.intp)  # by mover and content
         numbers = np.array(self.numbers, np.float32).reshape(6, -1)
         if self.channels == "last":
             return numbers.take(kinds, axis=0).reshape(len(kinds), -1)
         return np.hstack([plane.take(kinds, mode="clip") for plane in numbers.T])
 
 
+# A plane of the mover's pieces, and a plane of the other seat's.
 OWN_OTHER = Encoding([[[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]], [[0.0, 0.0], [0.0, 1.0], [1.0, 0.0]]])
 
 
 def usual_encoding(env: Environment) -> Encoding:
+    """The encoding of the networks that arena trains."""
     return OWN_OTHER if isinstance(env, BoardGame) else Encoding(states=env.numbered_states)
 
 
 def action_values(env: Environment, states: States, run: Callable[[Array, Ints], Floats]) -> Floats:
-    """[batch, actions] from a network that is `run` on observations and movers. One output values the next board."""
+    """Action values [batch, actions] from a network, which is `run` on observations and movers.
+
+    In a board game, a network with one output values the board after each move.
+    """
     outputs = run(env.observe(states), env.seat(states))
     if outputs.shape[1] == 1 and isinstance(env, BoardGame):
         return after_move_values(env, states, lambda cells, movers: run(cells, movers)[:, 0])
@@ -183,10 +207,12 @@ def action_values(env: Environment, states: States, run: Callable[[Array, Ints],
 def after_move_values(
     env: BoardGame, states: States, value: Callable[[Ints, Ints], Floats]
 ) -> Floats:
-    """Action values [batch, actions] from the `value` [n] of the cells after a move [n, cells], given who made it."""
+    """Action values [batch, actions], from a function that values the board after a move.
+
+    `value` takes the cells [n, cells] and the seat [n] that has just moved, and gives [n].
+    """
     rows, actions = np.nonzero(env.legal(states))
+    after = env.place(states[rows], actions)
     values = np.full((len(states), env.actions), np.nan)
-    values[rows, actions] = value(
-        env.observe(env.place(states[rows], actions)), env.seat(states)[rows]
-    )
+    values[rows, actions] = value(env.observe(after), env.seat(states)[rows])
     return values

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from arena.core.arrays import Array, Floats, Ints, Mask, find, representatives
+from arena.core.arrays import Array, Floats, Ints, Mask, find, representatives, sorted_by
 from arena.core.errors import PolicyFileError
 from arena.core.luck import Luck
 from arena.envs.base import Environment, States
@@ -22,16 +22,23 @@ _ENCODED_AT_ONCE = 4096  # so that the inputs are still in the cache when they a
 
 
 class QPolicy(Policy):
+    """A table or a network, with the rule by which it selects an action from its values.
+
+    Args:
+        env: The environment that it is to play in.
+        artifact: The table or network.
+        device: Where torch runs a network that has to be run. With none, numpy runs it.
+    """
+
     def __init__(self, env: Environment, artifact: Artifact, device: str | None = None) -> None:
-        self.env, self.rule = env, ActionSelection(**artifact.settings["rule"])
-        # Other settings may reach positions that a network was never evaluated in.
-        evaluated = artifact.compiled if artifact.env == env.spec else {}
-        table = artifact.arrays if artifact.kind == "table" else evaluated
-        self._values = (
-            _looked_up(env, table["states"], table["values"])
-            if table
-            else _computed(env, artifact, device)
-        )
+        self.env = env
+        self.rule = ActionSelection(**artifact.settings["rule"])
+        if artifact.kind == "table":
+            self._values = _looked_up(env, artifact.arrays)
+        elif artifact.compiled and artifact.env == env.spec:  # other settings reach other positions
+            self._values = _looked_up(env, artifact.compiled)
+        else:
+            self._values = _computed(env, artifact, device)
 
     def values(self, states: States) -> Floats:
         return self._values(states)
@@ -50,19 +57,26 @@ class QPolicy(Policy):
 def table_artifact(
     env: Environment, states: States, values: Floats, rule: ActionSelection, seats: Sequence[int]
 ) -> Artifact:
-    """`values` [states, actions] has NaN for absent entries. The order of the rows makes no difference."""
-    kept = np.flatnonzero(~np.isnan(values).all(axis=1) & np.isin(env.seat(states), seats))
+    """The artifact of a table. The order of its rows makes no difference.
+
+    Args:
+        env: The environment that it is for.
+        states: The position of each row.
+        values: The action values [states, actions], with NaN for an absent entry.
+        rule: How it selects an action.
+        seats: The seats that it plays. Rows for any other are dropped, as are empty rows.
+    """
+    has_value = ~np.isnan(values).all(axis=1)
+    kept = np.flatnonzero(has_value & np.isin(env.seat(states), seats))
     if not len(kept):
         raise PolicyFileError(
             f"it has no value for any position of {env.spec}. Check its layout and --env."
         )
     kept = kept[env.key(states[kept]).argsort()]
-    canonical = np.where(
-        np.isnan(values[kept]), np.nan, values[kept].astype(np.float64) + 0.0
-    )  # one NaN, one zero
-    return Artifact(
-        "table", env.spec, _settings(rule, seats), {"states": states[kept], "values": canonical}
-    )
+    # Equal tables must have equal bytes, so -0.0 becomes 0.0 and every NaN becomes the same one.
+    canonical = np.where(np.isnan(values[kept]), np.nan, values[kept].astype(np.float64) + 0.0)
+    arrays = {"states": states[kept], "values": canonical}
+    return Artifact("table", env.spec, _settings(rule, seats), arrays)
 
 
 def network_artifact(
@@ -73,15 +87,26 @@ def network_artifact(
     rule: ActionSelection,
     seats: Sequence[int],
 ) -> Artifact:
-    """The network is evaluated in every position, if they can be listed, so that play never has to run it."""
+    """The artifact of a network.
+
+    If the positions can be listed it is evaluated in all of them, so that play never runs it.
+
+    Args:
+        env: The environment that it is for.
+        layers: Its layers, as `forward` takes them.
+        arrays: Their weights.
+        encoding: How an observation is fed to it.
+        rule: How it selects an action.
+        seats: The seats that it plays.
+    """
     settings = {"layers": list(layers), "encoding": asdict(encoding), **_settings(rule, seats)}
     artifact = Artifact("network", env.spec, settings, arrays)
-    if (tables := tabular(env)) is None:
+    tables = tabular(env)
+    if tables is None:
         return artifact
     states = tables.states[env.key(tables.states).argsort()]
-    return replace(
-        artifact, compiled={"states": states, "values": _computed(env, artifact)(states)}
-    )
+    values = _computed(env, artifact)(states)
+    return replace(artifact, compiled={"states": states, "values": values})
 
 
 def revised(
@@ -99,30 +124,35 @@ def _settings(rule: ActionSelection, seats: Sequence[int]) -> dict[str, Any]:
     return {"rule": asdict(rule), "seats": sorted(seats)}
 
 
-def _looked_up(env: Environment, known: States, table: Floats) -> Values:
-    keys = env.key(known)
+def _looked_up(env: Environment, table: Mapping[str, Array]) -> Values:
+    """Values from a table's "states" and "values", whose rows may be in any order."""
+    keys, q_values = sorted_by(env.key(table["states"]), table["values"])
 
     def values(states: States) -> Floats:
         rows, found = find(keys, env.key(states))
-        return np.where(found[:, None], table.take(rows, axis=0), np.nan)
+        return np.where(found[:, None], q_values.take(rows, axis=0), np.nan)
 
     return values
 
 
 def _computed(env: Environment, artifact: Artifact, device: str | None = None) -> Values:
-    encoding, layers = Encoding(**artifact.settings["encoding"]), artifact.settings["layers"]
+    """Values from running a network, once for each distinct position of a batch."""
+    encoding = Encoding(**artifact.settings["encoding"])
+    layers = artifact.settings["layers"]
     network: Callable[[Array], Array] = partial(forward, layers, artifact.arrays)
     if device:
         from arena.policy.devices import on_device
 
         network = on_device(layers, artifact.arrays, device)
 
-    def run(cells: Ints, movers: Ints) -> Floats:
-        size = max(1, len(cells)) if device else _ENCODED_AT_ONCE
-        parts = (slice(start, start + size) for start in range(0, max(1, len(cells)), size))
-        outputs = np.concatenate(
-            [network(encoding.encode(cells[rows], movers[rows])) for rows in parts]
-        )
+    def run(observations: Array, movers: Ints) -> Floats:
+        count = max(1, len(observations))  # an empty batch is run too, for the outputs' shape
+        size = count if device else _ENCODED_AT_ONCE
+        parts = []
+        for start in range(0, count, size):
+            rows = slice(start, start + size)
+            parts.append(network(encoding.encode(observations[rows], movers[rows])))
+        outputs = np.concatenate(parts)
         if np.isnan(outputs).any():
             raise PolicyFileError(
                 "the network gives NaN in some positions. Use a checkpoint from before it diverged."
@@ -130,10 +160,10 @@ def _computed(env: Environment, artifact: Artifact, device: str | None = None) -
         return outputs
 
     def values(states: States) -> Floats:
-        """Once for each distinct position."""
         if not env.keyed:
             return action_values(env, states, run)
         firsts, index = representatives(env.key(states))
-        return action_values(env, states.take(firsts, axis=0), run).take(index, axis=0)
+        distinct_values = action_values(env, states.take(firsts, axis=0), run)
+        return distinct_values.take(index, axis=0)
 
     return values
