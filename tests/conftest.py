@@ -41,7 +41,7 @@ def _own_folder(tmp_path, monkeypatch, db):
 
 @pytest.fixture(autouse=True)
 def _no_child(request, monkeypatch):
-    """Starting the process that reads a file takes longer than most tests, so only these modules do it."""
+    """Read policy files in the test's own process, since starting another takes so long."""
     if request.module.__name__ not in ("test_safety", "test_service"):
         monkeypatch.setattr("arena.importers.sandbox._in_child", from_files)
 
@@ -49,15 +49,16 @@ def _no_child(request, monkeypatch):
 @pytest.fixture
 def new_postgres():
     """Makes empty databases, and gives their URLs."""
-    server = os.environ.get("ARENA_TEST_POSTGRES") or lacking(
-        "PostgreSQL: set ARENA_TEST_POSTGRES to a server's URL"
-    )
+    server = os.environ.get("ARENA_TEST_POSTGRES")
+    if not server:
+        lacking("PostgreSQL: set ARENA_TEST_POSTGRES to a server's URL")
     names = []
 
     def make():
-        names.append(f"arena_{uuid.uuid4().hex}")
-        sql(server, f"CREATE DATABASE {names[-1]}")
-        return make_url(server).set(database=names[-1]).render_as_string(hide_password=False)
+        name = f"arena_{uuid.uuid4().hex}"
+        names.append(name)
+        sql(server, f"CREATE DATABASE {name}")
+        return make_url(server).set(database=name).render_as_string(hide_password=False)
 
     yield make
     for name in names:
@@ -67,17 +68,17 @@ def new_postgres():
 @pytest.fixture
 def new_db(request, tmp_path, db):
     """Makes more databases of the kind that `db` is."""
-    return (
-        request.getfixturevalue("new_postgres")
-        if isinstance(db, str)
-        else lambda: tmp_path / f"{uuid.uuid4()}.db"
-    )
+    if isinstance(db, str):
+        return request.getfixturevalue("new_postgres")
+    return lambda: tmp_path / f"{uuid.uuid4()}.db"
 
 
 @pytest.fixture
 def db(request, tmp_path):
-    postgres = getattr(request, "param", None) == "postgresql"
-    return request.getfixturevalue("new_postgres")() if postgres else tmp_path / "arena.db"
+    """A SQLite file's path, or in a test marked `stores` also a PostgreSQL URL as text."""
+    if getattr(request, "param", None) == "postgresql":
+        return request.getfixturevalue("new_postgres")()
+    return tmp_path / "arena.db"
 
 
 @pytest.fixture

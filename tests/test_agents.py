@@ -43,7 +43,7 @@ def misbehaving(statement):
 
 
 def guilty(actions):
-    """Whether that agent, moving first, ever has to move while the second seat holds the last cell."""
+    """Whether that agent, as first seat, ever has to move while the second holds the last cell."""
     return 8 in actions[1::2] and winner_of(actions[: actions.index(8) + 1]) is None
 
 
@@ -61,19 +61,16 @@ def test_an_agent_plays_its_own_moves_and_gets_no_exact_figures(api):
     matrix = api.run(["low", "random"], games=300).set_index(["first", "second"])
     assert matrix["exact_draws"].isna().tolist() == [True, True, True, False]
     for actions in games_of(api, policy="low", seat="second").values():
-        assert all(
-            actions[turn] == min({*range(9)} - {*actions[:turn]})
-            for turn in range(1, len(actions), 2)
-        )
+        for turn in range(1, len(actions), 2):
+            assert actions[turn] == min(set(range(9)) - set(actions[:turn]))
     assert api.inspect("low", "1")["probability"].tolist() == [1] + [0] * 7
     assert api.verify().empty
 
 
 def test_declared_probabilities_give_exact_figures_and_are_held_to_it(api):
     agent(api, "low", "def probabilities(observation, legal):\n    return {legal[0]: 2}")
-    assert exact_of(api.run(["low"], against=["random"], games=9).iloc[0]) == pytest.approx(
-        chances(first_free, free)
-    )
+    matrix = api.run(["low"], against=["random"], games=9)
+    assert exact_of(matrix.iloc[0]) == pytest.approx(chances(first_free, free))
     with pytest.raises(ArenaError, match="change when it is asked again"):
         agent(
             api,
@@ -131,11 +128,12 @@ def test_faults_before_a_crash_keep_their_own_causes(api):
     agent(api, "bad", misbehaving("os._exit(1) if observation[7] else 1 / 0"), seats="first")
     api.run(["bad"], against=["random"], games=200)
     games = api.games()
-    expected = [
-        None if not guilty(moves) else "exit" if 7 in moves else "error"
-        for moves in games["actions"]
-    ]
-    assert [cause.partition(":")[0] or None for cause in games["cause"].fillna("")] == expected
+    for moves, cause in zip(games["actions"], games["cause"].fillna(""), strict=True):
+        kind = cause.partition(":")[0]
+        if guilty(moves):
+            assert kind == ("exit" if 7 in moves else "error")
+        else:
+            assert kind == ""
 
 
 @pytest.mark.parametrize(
@@ -147,7 +145,8 @@ def test_an_agent_that_keeps_hanging_is_disqualified(api, statement, kind):
     matrix = api.run(["slow"], against=["random", "perfect"], games=3000, workers=1)
     assert matrix["games"].tolist() == [3000, 3000]
     counts = api.faults().set_index("kind")["games"]
-    assert (counts[kind], counts["disqualified"] > 5900) == (5, True)
+    assert counts[kind] == 5
+    assert counts["disqualified"] > 5900
     assert api.verify().empty
 
 
@@ -197,7 +196,8 @@ def test_randomness_is_seeded_however_the_games_are_split(api, tmp_path):
         rng = np.random.default_rng()
         def act(_, legal):
             own = len(legal) == 9 and random.Random().randrange(9)
-            return legal[(rng.integers(999) + own + np.random.randint(999) + random.randrange(999)) % len(legal)]
+            draw = rng.integers(999) + own + np.random.randint(999) + random.randrange(999)
+            return legal[draw % len(legal)]
     """
     agent(api, "dice", source)
     assert api.run(["dice"], games=1300, workers=2)["distinct_games"][0] > 1200
@@ -209,12 +209,18 @@ def test_randomness_is_seeded_however_the_games_are_split(api, tmp_path):
 
 
 def test_each_entrant_has_its_own_modules_and_each_seat_its_own_copy(api):
+    source = """
+        import utils
+        def act(observation, legal):
+            utils.SEATS.add(len(legal) % 2)
+            assert len(utils.SEATS) == 1
+            return legal[utils.INDEX]
+    """
     for name, index in (("low", 0), ("high", -1)):
         Path(name).mkdir()
         Path(name, "utils.py").write_text("INDEX = int(open('weights.txt').read())\nSEATS = set()")
         Path(name, "weights.txt").write_text(str(index))
-        body = "utils.SEATS.add(len(legal) % 2); assert len(utils.SEATS) == 1; return legal[utils.INDEX]"
-        Path(name, "agent.py").write_text(f"import utils\ndef act(observation, legal):\n    {body}")
+        Path(name, "agent.py").write_text(textwrap.dedent(source))
         api.register(name, name, trust_code=True)
     assert api.run(["low", "high"], games=3)["forfeits"].sum() == 0
     assert games_of(api)["low", "high", 0] == [0, 8, 1, 7, 2]
@@ -222,12 +228,8 @@ def test_each_entrant_has_its_own_modules_and_each_seat_its_own_copy(api):
 
 def test_an_agent_sees_no_secrets_in_its_environment(api, monkeypatch):
     monkeypatch.setenv("PGPASSWORD", "secret")
-    assert (
-        agent(
-            api, "nosy", "import os\nassert 'PGPASSWORD' not in os.environ\n" + FIRST_FREE
-        ).version
-        == 1
-    )
+    source = "import os\nassert 'PGPASSWORD' not in os.environ\n" + FIRST_FREE
+    assert agent(api, "nosy", source).version == 1
 
 
 def test_code_exports_and_registers_again_to_the_same_hash(api):
@@ -263,7 +265,8 @@ def test_a_killed_host_or_a_missing_library_is_not_scored(api, tmp_path, monkeyp
 
 def test_no_agent_outlives_a_killed_tournament(api, db, tmp_path):
     marker = tmp_path / "pid"
-    statement = f"while os.path.exists({str(marker)!r}): open({str(marker)!r}, 'r+').write(str(os.getpid()))"
+    path = repr(str(marker))
+    statement = f"while os.path.exists({path}): open({path}, 'r+').write(str(os.getpid()))"
     agent(api, "slow", misbehaving(statement), move_seconds=100)
     marker.touch()
     with spawn(db, "run", "slow", "--against", "random", "--games", 50, "--workers", 1) as process:
@@ -276,7 +279,8 @@ def test_games_take_turns_when_their_memories_do_not_all_fit(api):
     source = """
         class Agent:
             def __init__(self):
-                self.room, self.turns = bytes(20_000_000), 0
+                self.room = bytes(20_000_000)
+                self.turns = 0
             def act(self, observation, legal):
                 self.turns += 1
                 assert self.turns == 5 - len(legal) // 2

@@ -27,9 +27,8 @@ LEGAL = np.array([[False, True, True, True]])
     ],
 )
 def test_choices_worked_by_hand(rule, values, expected):
-    assert rule.probabilities(np.array([values], float), LEGAL, np.array([1]))[0] == pytest.approx(
-        expected
-    )
+    [chances] = rule.probabilities(np.array([values], float), LEGAL, np.array([1]))
+    assert chances == pytest.approx(expected)
 
 
 @given(

@@ -50,7 +50,7 @@ def test_a_backward_episode_carries_the_win_to_the_start():
 
 
 def test_q_learning_converges_to_the_best_response(api, tmp_path):
-    """Against a fixed opponent, with rate 1, a value is the discount to the power of the moves still needed."""
+    """Against a fixed opponent at rate 1, a value is discounted once for each move still needed."""
     api.register("low", write_csv(tmp_path / "low.csv", first_free), seats="second")
     version = api.train(
         "q-table", "mine", opponent="low", learning_rate=1, epsilon=1, discount=0.5, episodes=5000
@@ -79,11 +79,9 @@ def test_symmetry_gives_equal_corners(api):
 def test_checkpoints_change_nothing_and_the_seed_decides(api, settings):
     whole = api.train(name="whole", episodes=200, **settings)
     parts = api.train(name="parts", episodes=200, checkpoint_every=90, **settings)
-    assert (
-        whole.hash
-        == parts.hash
-        != api.train(name="other", episodes=200, seed=np.int64(1), **settings).hash
-    )
+    other = api.train(name="other", episodes=200, seed=np.int64(1), **settings)
+    assert whole.hash == parts.hash
+    assert whole.hash != other.hash
     assert api.progress("parts")["episodes"].tolist() == [90, 180, 200]
 
 
@@ -94,7 +92,8 @@ def test_training_continues_from_a_table(api):
 
 
 def test_dqn_learns_and_leaves_torch_as_it_was(api):
-    state, threads = torch.get_rng_state(), torch.get_num_threads()
+    state = torch.get_rng_state()
+    threads = torch.get_num_threads()
     version = api.train("network", "mine", method="dqn", episodes=1500, layers=[64, 32])
     assert (api.audit(version)["win_vs_random"] > [0.85, 0.6]).all()
     assert torch.equal(torch.get_rng_state(), state)
@@ -103,7 +102,7 @@ def test_dqn_learns_and_leaves_torch_as_it_was(api):
 
 
 def test_history_is_stored_exported_and_plotted(cli, tmp_path):
-    decay = "--epsilon", 0.9, "--epsilon-decay", 0.01, "--epsilon-floor", 0.2
+    decay = ["--epsilon", 0.9, "--epsilon-decay", 0.01, "--epsilon-floor", 0.2]
     cli("train", "q-table", "mine", "--episodes", 500, "--opponent", "random", "--tie", 0.5, *decay)
     rows = cli.json("training", "mine", "--plot", "curves.svg")
     assert [row["epsilon"] for row in rows] == pytest.approx(
@@ -153,17 +152,14 @@ def test_bad_settings_are_refused(api, kind, settings, message):
 
 def test_a_sweep_trains_what_train_would(api, tmp_path):
     text = 'seeds = [0, 1]\nlearning-rate = 0.2\nround-robin = ["random"]\n'
-    (tmp_path / "s.toml").write_text(
-        text + "".join(f'[[train]]\nname = "e{n}"\nepisodes = {n}\n' for n in (50, 500))
-    )
+    for episodes in (50, 500):
+        text += f'[[train]]\nname = "e{episodes}"\nepisodes = {episodes}\n'
+    (tmp_path / "s.toml").write_text(text)
     table = api.sweep(tmp_path / "s.toml", workers=2)
-    assert (
-        api.policies("e500-1")["hash"][0]
-        == api.train("q-table", "alone", learning_rate=0.2, episodes=500, seed=1).hash
-    )
-    assert table["first_win_vs_random"][0] == pytest.approx(
-        np.mean([api.audit(f"e50-{n}")["win_vs_random"][0] for n in (0, 1)])
-    )
+    alone = api.train("q-table", "alone", learning_rate=0.2, episodes=500, seed=1)
+    assert api.policies("e500-1")["hash"][0] == alone.hash
+    wins = [api.audit(f"e50-{seed}")["win_vs_random"][0] for seed in (0, 1)]
+    assert table["first_win_vs_random"][0] == pytest.approx(np.mean(wins))
     assert set(api.matrix()["first"]) == {"random", "e50-0", "e500-0"}
 
 
@@ -184,4 +180,5 @@ def test_a_person_plays_with_hints_mistakes_and_a_rematch(cli, tmp_path):
 def test_watching_a_game(cli):
     shown = cli("play", "perfect", "perfect", "--seed", 3).stdout
     assert shown == cli("play", "perfect", "perfect", "--seed", 3).stdout
-    assert (shown.count(" plays "), shown.splitlines()[-1]) == (9, "A draw.")
+    assert shown.count(" plays ") == 9
+    assert shown.splitlines()[-1] == "A draw."

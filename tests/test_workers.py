@@ -35,7 +35,8 @@ def enter(db):
 
 @pytest.fixture
 def alone(tmp_path, monkeypatch):
-    with Arena(db := enter(tmp_path / "alone.db")) as api:
+    db = enter(tmp_path / "alone.db")
+    with Arena(db) as api:
         api.run(["slow"], against=["random"], games=GAMES)
     monkeypatch.setenv("HOME", str(tmp_path))
     Path("slowly").touch()
@@ -70,37 +71,26 @@ def test_a_dask_cluster_survives_a_lost_worker_and_a_lost_coordinator(db, alone,
     with ExitStack() as stack:
 
         def dask(role, *arguments):
-            command = [
-                sys.executable,
-                "-m",
-                f"distributed.cli.dask_{role}",
-                "--scheduler-file",
-                "cluster.json",
-            ]
+            program = [sys.executable, "-m", f"distributed.cli.dask_{role}"]
             local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-            process = stack.enter_context(
-                subprocess.Popen([*command, *local, *arguments], stderr=subprocess.DEVNULL)
-            )
+            command = [*program, "--scheduler-file", "cluster.json", *local, *arguments]
+            process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
             stack.callback(process.kill)
             return process
 
         dask("scheduler")
         workers = [dask("worker", "--nthreads", "1", "--no-nanny") for _ in range(2)]
-        address = json.loads(
-            wait_for(lambda: Path("cluster.json").exists() and Path("cluster.json").read_text())
-        )
-        with spawn(enter(db), *SLOW, "--scheduler", address["address"]) as process:
+        wait_for(Path("cluster.json").exists)
+        address = json.loads(wait_for(Path("cluster.json").read_text))["address"]
+        with spawn(enter(db), *SLOW, "--scheduler", address) as process:
             games = wait_for_games(db, 0)
-            assert [
-                one
-                for one in psutil.Process(process.pid).net_connections()
-                if one.status == "LISTEN"
-            ] == []
+            connections = psutil.Process(process.pid).net_connections()
+            assert "LISTEN" not in [connection.status for connection in connections]
             workers[0].kill()
             assert wait_for_games(db, games) < 2 * GAMES
             process.kill()
         Path("slowly").unlink()
-        with spawn(db, "resume", "--scheduler", address["address"]) as process:
+        with spawn(db, "resume", "--scheduler", address) as process:
             assert process.communicate()[1].startswith("Tournament 1: played and stored")
     assert stored(db) == alone
     assert sql(db, "SELECT sum(games) FROM blocks") == [(2 * GAMES,)]
