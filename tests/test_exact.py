@@ -219,14 +219,16 @@ def test_best_responses_agree_with_a_walk(kind, midway, seat):
             assert worst == pytest.approx(beaten)
 
 
-def test_a_forfeit_that_would_wipe_rewards_leaves_no_exact_best_response():
-    moves = [(0, {0: to(1, 1, -1), 1: to(2, 0, 0)}), (1, {0: to(None)}), (0, {0: to(1)})]
-    tables = tabular(Graph(moves))
+@pytest.mark.parametrize("seat", [0, 1])
+def test_a_forfeit_that_would_wipe_rewards_leaves_no_exact_best_response(seat):
+    first = {0: to(1, 1, 1), 1: to(2, 0, 0)}
+    last = {0: to(None, 2, 2)}
+    tables = tabular(Graph([(seat, first), (1 - seat, last), (seat, {0: to(1)})]))
     walks_into_it = table_of(tables, [{1: 1}, {0: 1}, {FORFEIT: 1}])
-    assert np.isnan(weaknesses.best_response(tables, walks_into_it, 0))
-    assert np.isnan(weaknesses.exploitability(tables, walks_into_it, 0))
-    avoids_it = table_of(tables, [{0: 1}, {0: 1}, {FORFEIT: 1}])
-    assert weaknesses.best_response(tables, avoids_it, 0) == -1
+    assert np.isnan(weaknesses.best_response(tables, walks_into_it, seat))
+    assert np.isnan(weaknesses.exploitability(tables, walks_into_it, seat))
+    avoids_it = table_of(tables, [{0: 1}, {FORFEIT: 1}, {FORFEIT: 1}])
+    assert weaknesses.best_response(tables, avoids_it, seat) == 3
 
 
 def losing_lines(env, player, seat):

@@ -182,10 +182,10 @@ def _chances_of(stack: Floats, moves: Ints, policies: Ints) -> Floats:
     if low == high:
         shared: Floats = stack.take(moves * stack.shape[1] + low)
         return shared[:, None]
-    nearby: Floats = stack[moves, low : high + 1]
-    if np.array_equal(policies, np.arange(low, high + 1)):
-        return nearby
-    return nearby.take(policies - low, axis=1)
+    chances: Floats = stack[moves, low : high + 1]
+    if not np.array_equal(policies, np.arange(low, high + 1)):
+        chances = chances.take(policies - low, axis=1)
+    return chances
 
 
 class _Transitions(NamedTuple):
