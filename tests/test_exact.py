@@ -229,6 +229,9 @@ def test_a_forfeit_that_would_wipe_rewards_leaves_no_exact_best_response(seat):
     assert np.isnan(weaknesses.exploitability(tables, walks_into_it, seat))
     avoids_it = table_of(tables, [{0: 1}, {FORFEIT: 1}, {FORFEIT: 1}])
     assert weaknesses.best_response(tables, avoids_it, seat) == 3
+    can_be_led_to_it = table_of(tables, [{0: 1}, {0: 1}, {FORFEIT: 1}])
+    led = tabular(Graph([(1 - seat, first), (1 - seat, last), (seat, {0: to(1)})]))
+    assert np.isnan(weaknesses.best_response(led, can_be_led_to_it, seat))
 
 
 def losing_lines(env, player, seat):
