@@ -115,12 +115,18 @@ def _plain(key: Any, cells: int) -> Any:
     return tuple(key) if isinstance(key, list | tuple) else key
 
 
+def _printed(key: str) -> list[str]:
+    tokens = _PRINTED.findall(WRAPPERS.sub("", key))
+    # Printing a tuple escapes the line breaks of a string in it, such as a printed 2-D array.
+    return [token.strip("'\"").replace("\\n", "\n") for token in tokens]
+
+
 def _delimited(key: str) -> list[str]:
     return re.split(r"[,;|/]", key)
 
 
 _SPLITTERS: list[Callable[[str], list[str]]] = [
-    lambda key: [token.strip("'\"") for token in _PRINTED.findall(WRAPPERS.sub("", key))],
+    _printed,
     _delimited,
     list,
     re.compile(r"-1|None|.", re.DOTALL).findall,
