@@ -2,50 +2,82 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from arena.core.errors import ArenaError, require
-from arena.importers import code
-from arena.importers.submissions import may_be_policy
+from arena.importers.folders import may_be_policy, walk
 
-_NUMBER = re.compile(r"(\d{1,15}(?:\.\d+)?)([kKM](?![a-zA-Z]))?")
-_SCALES = {"": 1, "k": 1000, "K": 1000, "M": 1_000_000}
+_NUMBER = re.compile(r"(?P<digits>\d{1,15}(?:\.\d+)?)(?P<unit>[kKM](?![a-zA-Z]))?")
+_UNITS = {None: 1, "k": 1000, "K": 1000, "M": 1_000_000}
 _OFTEN_LOGS = (".json", ".csv", ".txt")
+_ADVICE = "Name one file, or the folder of one run."
 
 
 class Run(NamedTuple):
+    """Each checkpoint's training step, in order, and the names of the files that are left out."""
+
     steps: dict[Path, int]
     left_out: list[str]
 
 
 def checkpoints(folder: Path) -> Run:
-    """The files that are named alike. A step is the last whole number in which they all differ."""
-    files = {name: file for name, file in code.walk(folder) if may_be_policy(file)}
-    alike: dict[str, list[str]] = defaultdict(list)
-    for name in files:
-        alike[_NUMBER.sub("#", name.removesuffix(Path(name).suffix)) + Path(name).suffix].append(
-            name
+    """The run in `folder`: the files whose names differ only in their numbers.
+
+    A file's step is the last whole number in which all those names differ.
+    """
+    files = {name: file for name, file in walk(folder) if may_be_policy(file)}
+    groups = _named_alike(files)
+    require(groups, f"{folder} has neither numbered checkpoints nor an agent.py. {_ADVICE}")
+    names = max(groups, key=_likeness_to_a_run)
+    steps = _steps(names)
+    if steps is None:
+        raise ArenaError(
+            f"No number in the names of {folder}'s files gives each a step of its own. {_ADVICE}"
         )
-    runs = [names for names in alike.values() if len(names) > 1]
-    advice = "Name one file, or the folder of one run."
-    require(runs, f"{folder} has neither numbered checkpoints nor an agent.py. {advice}")
-    names = max(runs, key=lambda names: (not names[0].endswith(_OFTEN_LOGS), len(names)))
-    found = [list(_NUMBER.finditer(name.removesuffix(Path(name).suffix))) for name in names]
-    for column in reversed(list(zip(*found, strict=True))):
-        steps = [round(float(number[1]) * _SCALES[number[2] or ""]) for number in column]
-        whole = all(number[2] or "." not in number[1] for number in column)
-        if (
-            whole
-            and len(set(steps)) == len(steps)
-            and not names[0][: column[0].start()].rstrip("_-=").endswith("seed")
-        ):
-            require(
-                sorted(steps) not in ([0, 1], [1, 2]),
-                f"{' and '.join(names)} may be one for each seat. If so name both files, and if not, each in turn.",
-            )
-            ordered = {files[name]: step for step, name in sorted(zip(steps, names, strict=True))}
-            return Run(ordered, sorted(files.keys() - names))
-    raise ArenaError(
-        f"No number in the names of {folder}'s files gives each a step of its own. {advice}"
-    )
+    if sorted(steps) in ([0, 1], [1, 2]):
+        raise ArenaError(
+            f"{' and '.join(names)} may be one for each seat. "
+            "If so name both files, and if not, each in turn."
+        )
+    in_order = sorted(zip(steps, names, strict=True))
+    left_out = sorted(files.keys() - names)
+    return Run({files[name]: step for step, name in in_order}, left_out)
+
+
+def _without_suffix(name: str) -> str:
+    return name.removesuffix(Path(name).suffix)
+
+
+def _named_alike(names: Iterable[str]) -> list[list[str]]:
+    """The groups of two or more names that differ only in their numbers."""
+    by_pattern = defaultdict(list)
+    for name in names:
+        pattern = _NUMBER.sub("#", _without_suffix(name)) + Path(name).suffix
+        by_pattern[pattern].append(name)
+    return [group for group in by_pattern.values() if len(group) > 1]
+
+
+def _likeness_to_a_run(names: list[str]) -> tuple[bool, int]:
+    """Files that are unlikely to be logs come first, and then the larger group."""
+    return not names[0].endswith(_OFTEN_LOGS), len(names)
+
+
+def _steps(names: list[str]) -> list[int] | None:
+    """The step in each of these names, or None if none of their numbers can be one."""
+    numbers_by_name = [list(_NUMBER.finditer(_without_suffix(name))) for name in names]
+    for numbers in reversed(list(zip(*numbers_by_name, strict=True))):
+        steps = [round(float(number["digits"]) * _UNITS[number["unit"]]) for number in numbers]
+        if len(set(steps)) == len(steps) and _may_be_steps(numbers):
+            return steps
+    return None
+
+
+def _may_be_steps(numbers: Sequence[re.Match[str]]) -> bool:
+    """Fractions, such as rewards, are not steps unless they have a unit. Nor are seeds."""
+    if any("." in number["digits"] and not number["unit"] for number in numbers):
+        return False
+    first = numbers[0]
+    label = first.string[: first.start()].rstrip("_-=")
+    return not label.endswith("seed")

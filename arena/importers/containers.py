@@ -1,26 +1,35 @@
 """From a file's bytes to plain data. The format is told by content, since extensions mislead."""
 
 import gzip
-import importlib
 import io
 import json
 import re
 import zipfile
-from types import ModuleType
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from arena.core.errors import PolicyFileError, missing_extra
-from arena.importers import keras, pickles, text
-from arena.importers.limits import MAX_UNPACKED_BYTES, within
-from arena.importers.pickles import Storage
-from arena.importers.weights import from_onnx, from_stable_baselines
+from arena.core.arrays import Array
+from arena.core.errors import PolicyFileError
+from arena.importers import hdf5, pickles, text
+from arena.importers.extras import import_extra
+from arena.importers.limits import MAX_UNPACKED_BYTES, check_limit
+from arena.importers.saved_models import KerasArchive, OnnxModel, StableBaselinesArchive
+from arena.importers.tensors import Storage
 
-_PICKLE_STARTS = re.compile(
-    rb"\x80[\x02-\x05]|\([dl]p?\d*\n|[}\]]q|c[a-z_][\w.]*\r?\n\w+\r?\n[p(q]|\(i[\w.]+\n"
+_PICKLE_START = re.compile(
+    rb"\x80[\x02-\x05]"  # protocols 2 to 5
+    rb"|\([dl]p?\d*\n"  # a dict or a list, in protocol 0
+    rb"|[}\]]q"  # a dict or a list, in protocol 1
+    rb"|c[a-z_][\w.]*\r?\n\w+\r?\n[p(q]"  # a class, in either
+    rb"|\(i[\w.]+\n"  # an instance of one of Python 2's old classes
 )
-_SAFETENSORS = {
+# The field ir_version, then the tag of another field of a model.
+_ONNX_START = re.compile(rb"\x08[\x03-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]")
+_TORCH_PROGRAM_MEMBERS = ("/constants.pkl", "archive_format", "serialized_exported_program.json")
+_SAFETENSORS_DTYPES = {
     "F64": "f8",
     "F32": "f4",
     "F16": "f2",
@@ -29,8 +38,10 @@ _SAFETENSORS = {
     "I32": "i4",
     "BOOL": "?",
 }
-_REFUSED = {
-    b"version https://git-lfs": "it is a Git LFS pointer, not the file itself. Fetch the file with `git lfs pull`.",
+_REFUSED_STARTS = {
+    b"version https://git-lfs": (
+        "it is a Git LFS pointer, not the file itself. Fetch the file with `git lfs pull`."
+    ),
     b"SQLite format 3": "it is a SQLite database. Save the table as CSV.",
     b"BZh": "it is compressed with bzip2. Unpack it first.",
     b"\xfd7zXZ": "it is compressed with xz. Unpack it first.",
@@ -39,113 +50,132 @@ _REFUSED = {
 
 
 def unpack(data: bytes) -> tuple[str, Any]:
-    """The name of the format, and dicts, lists, arrays and networks."""
-    for start, advice in _REFUSED.items():
+    """The name of the format of `data`, and what it holds.
+
+    That is a tree of dicts, lists and arrays, or a `Sheet`, or one of the `saved_models`.
+    """
+    for start, message in _REFUSED_STARTS.items():
         if data.startswith(start):
-            raise PolicyFileError(advice)
+            raise PolicyFileError(message)
     if not data.strip():
         raise PolicyFileError("it is empty. Save the policy again.")
+    with reporting_damage():
+        return _unpack_by_content(data)
+
+
+@contextmanager
+def reporting_damage() -> Iterator[None]:
+    """Report any unexpected exception as a damaged file.
+
+    Each library has its own errors for a bad file, and some raise `Exception` itself.
+    """
     try:
-        return _by_content(data)
+        yield
     except (PolicyFileError, MemoryError):
         raise
-    except (
-        Exception
-    ) as error:  # each library has its own errors for a bad file, and some raise Exception itself
+    except Exception as error:
         detail = " ".join(str(error).split())[:160] or type(error).__name__
         raise PolicyFileError(
             f"it is damaged or cut short ({detail}). Save or download it again."
         ) from error
 
 
-def extra(module: str, name: str) -> ModuleType:
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        raise PolicyFileError(str(missing_extra("this format", name))) from None
-
-
-def _by_content(data: bytes) -> tuple[str, Any]:
+def _unpack_by_content(data: bytes) -> tuple[str, Any]:
     if data.startswith(b"\x1f\x8b"):
-        data = gzip.open(io.BytesIO(data)).read(MAX_UNPACKED_BYTES + 1)  # noqa: SIM115
-        within(len(data), MAX_UNPACKED_BYTES, "bytes when unpacked")
+        data = _gunzip(data)
     if data.startswith(b"PK\x03\x04"):
-        return _archive(zipfile.ZipFile(io.BytesIO(data)))
+        return _unpack_zip(zipfile.ZipFile(io.BytesIO(data)))
     if data.startswith(b"\x93NUMPY"):
-        return ".npy", _npy(data)
+        return ".npy", _load_npy(data)
     if data.startswith(b"\x89HDF"):
-        return "HDF5", keras.from_h5(extra("h5py", "keras"), data)
-    if data[4:9] == b"\0\0\0\0{":
-        tensors = sorted(extra("safetensors", "safetensors").deserialize(data))
-        return "safetensors", {
-            n: Storage(_SAFETENSORS[t["dtype"]], t["data"]).numbers().reshape(t["shape"])
-            for n, t in tensors
-        }
-    if _PICKLE_STARTS.match(data):
-        return "pickle", pickles.load_all(io.BytesIO(data))
-    if re.match(
-        rb"\x08[\x03-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]", data
-    ):  # ir_version, then another field of a model
-        extra("onnxruntime", "onnx")
-        return "ONNX", from_onnx(data)
+        return "HDF5", hdf5.load(data)
+    if data[4:9] == b"\0\0\0\0{":  # the high bytes of the header's length, then its JSON
+        return "safetensors", _load_safetensors(data)
+    if _PICKLE_START.match(data):
+        return "pickle", pickles.load_all(data)
+    if _ONNX_START.match(data):
+        import_extra("onnxruntime", "onnx")
+        return "ONNX", OnnxModel(data)
     return text.parse(data)
 
 
-def _npy(data: bytes) -> Any:
-    file, npy = io.BytesIO(data), np.lib.format
-    read_header = (
-        npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-    )
-    shape, fortran, dtype = read_header(file)
+def _gunzip(data: bytes) -> bytes:
+    with gzip.open(io.BytesIO(data)) as file:
+        unpacked = file.read(MAX_UNPACKED_BYTES + 1)
+    check_limit(len(unpacked), MAX_UNPACKED_BYTES, "bytes when unpacked")
+    return unpacked
+
+
+def _load_npy(data: bytes) -> Any:
+    """An array, or the Python object that was saved in place of one."""
+    file = io.BytesIO(data)
+    if np.lib.format.read_magic(file) == (1, 0):
+        shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(file)
+    else:
+        shape, fortran_order, dtype = np.lib.format.read_array_header_2_0(file)
     if dtype.hasobject:
-        array = pickles.load(file)
-        return array.item() if array.shape == () else array
-    return np.frombuffer(data, dtype, offset=file.tell()).reshape(
-        shape, order="F" if fortran else "C"
-    )
+        objects = pickles.load(file)
+        return objects.item() if objects.shape == () else objects
+    numbers = np.frombuffer(data, dtype, offset=file.tell())
+    return numbers.reshape(shape, order="F" if fortran_order else "C")
 
 
-def _archive(archive: zipfile.ZipFile) -> tuple[str, Any]:
+def _load_safetensors(data: bytes) -> dict[str, Array]:
+    safetensors = import_extra("safetensors", "safetensors")
+    arrays = {}
+    for name, tensor in sorted(safetensors.deserialize(data)):
+        storage = Storage(_SAFETENSORS_DTYPES[tensor["dtype"]], tensor["data"])
+        arrays[name] = storage.numbers().reshape(tensor["shape"])
+    return arrays
+
+
+def _unpack_zip(archive: zipfile.ZipFile) -> tuple[str, Any]:
+    _check_zip(archive)
     names = archive.namelist()
-    within(
-        sum(member.file_size for member in archive.infolist()),
-        MAX_UNPACKED_BYTES,
-        "bytes when unpacked",
+    torch_pickles = [name for name in names if name.endswith("/data.pkl")]
+    if torch_pickles:
+        return "torch", _load_torch(archive, torch_pickles[0])
+    if "config.json" in names and "model.weights.h5" in names:
+        config = json.loads(archive.read("config.json"))
+        weights = hdf5.load(archive.read("model.weights.h5"))
+        return "Keras", KerasArchive(config, weights.datasets)
+    if "data" in names and "policy.pth" in names:
+        _, state_dict = _unpack_by_content(archive.read("policy.pth"))
+        data = json.loads(archive.read("data"))
+        return "Stable-Baselines3", StableBaselinesArchive(data, state_dict)
+    if names and all(name.endswith(".npy") for name in names):
+        arrays = {name.removesuffix(".npy"): _load_npy(archive.read(name)) for name in names}
+        return ".npz", arrays
+    if "xl/workbook.xml" in names:
+        advice = "Save the sheet as CSV."
+    else:
+        advice = "Unzip it, and name the policy's own file."
+    raise PolicyFileError(
+        f"it is a zip archive, but not one of a kind that holds a policy. {advice}"
     )
-    if any(
-        member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-        for member in archive.infolist()
-    ):
+
+
+def _check_zip(archive: zipfile.ZipFile) -> None:
+    """Refuse an archive that is not safe to unpack."""
+    members = archive.infolist()
+    unpacked_size = sum(member.file_size for member in members)
+    check_limit(unpacked_size, MAX_UNPACKED_BYTES, "bytes when unpacked")
+    compressions = {member.compress_type for member in members}
+    if compressions - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
         raise PolicyFileError("its zip compression is not the usual deflate. Zip it again.")
-    if any(
-        name.endswith(("/constants.pkl", "archive_format", "serialized_exported_program.json"))
-        for name in names
-    ):
+    if any(member.filename.endswith(_TORCH_PROGRAM_MEMBERS) for member in members):
         raise PolicyFileError(
             "it is TorchScript or a torch.export program, which runs code when loaded. "
             "Save model.state_dict(), or export the model to ONNX."
         )
-    if pickled := next((name for name in names if name.endswith("/data.pkl")), None):
-        folder = pickled.removesuffix(".pkl")
-        with archive.open(pickled) as file:
-            return "torch", pickles.load(
-                file, lambda key, kind, _: Storage(kind, archive.read(f"{folder}/{key}"))
-            )
-    if {"config.json", "model.weights.h5"} <= set(names):
-        config = json.loads(archive.read("config.json"))
-        return "Keras", keras.from_archive(
-            extra("h5py", "keras"), config, archive.read("model.weights.h5")
-        )
-    if {"data", "policy.pth"} <= set(names):
-        _, weights = _by_content(archive.read("policy.pth"))
-        return "Stable-Baselines3", from_stable_baselines(json.loads(archive.read("data")), weights)
-    if names and all(name.endswith(".npy") for name in names):
-        return ".npz", {name.removesuffix(".npy"): _npy(archive.read(name)) for name in names}
-    advice = (
-        "Save the sheet as CSV"
-        if "xl/workbook.xml" in names
-        else "Unzip it, and name the policy's own file"
-    )
-    raise PolicyFileError(
-        f"it is a zip archive, but not one of a kind that holds a policy. {advice}."
-    )
+
+
+def _load_torch(archive: zipfile.ZipFile, pickle_name: str) -> Any:
+    """What `torch.save` wrote. The tensors of NAME/data.pkl have their data in NAME/data/."""
+    folder = pickle_name.removesuffix(".pkl")
+
+    def load_storage(key: str, dtype: str, _elements: int) -> Storage:
+        return Storage(dtype, archive.read(f"{folder}/{key}"))
+
+    with archive.open(pickle_name) as file:
+        return pickles.load(file, load_storage)

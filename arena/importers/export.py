@@ -1,15 +1,17 @@
-"""Writing a policy to a file that registers again to the same hash."""
+"""arena's own files, which register again to the same hash: writing them, and reading them back."""
 
 import csv
 import io
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 
+from arena.core.arrays import Array
 from arena.core.errors import ArenaError, PolicyFileError
-from arena.envs.base import SEATS
+from arena.envs.base import SEATS, Environment, States
 from arena.envs.board import BoardGame
 from arena.envs.registry import make
 from arena.importers.layout import Layout
@@ -20,89 +22,120 @@ from arena.policy.network import Encoding
 from arena.policy.q_policy import QPolicy, network_artifact, table_artifact
 from arena.policy.selection import ActionSelection
 
-_MANIFEST = "arena"
+_MANIFEST = "arena"  # the name of the array that holds an .npz file's JSON
+_CSV_HEADER = ["state", "action", "q_value"]
+_CSV_LAYOUT_HEADER = ["layout", "env"]
+_CSV_BOARD_OPTIONS = {"marks": "empty=0,own=X,other=O", "actions": "from-1", "symmetry": "none"}
 
 
 def as_npz(artifact: Artifact) -> bytes:
-    manifest = json.dumps(
-        {"kind": artifact.kind, "env": artifact.env, "settings": artifact.settings}
-    )
-    return replace(
-        artifact, arrays={**artifact.arrays, _MANIFEST: np.array(manifest)}, compiled={}
-    ).pack()
+    """An .npz file of the table or network in `artifact`."""
+    manifest = {"kind": artifact.kind, "env": artifact.env, "settings": artifact.settings}
+    arrays = {**artifact.arrays, _MANIFEST: np.array(json.dumps(manifest))}
+    return replace(artifact, arrays=arrays, compiled={}).pack()
 
 
 def as_csv(artifact: Artifact, with_layout: bool) -> bytes:
-    """`state,action,q_value` rows. On a board the mover is X, and actions count from 1.
+    """CSV rows of `state,action,q_value`. On a board the mover is X, and actions count from 1.
 
-    Two more columns hold the layout and the environment, if asked for."""
+    Args:
+        artifact: A table.
+        with_layout: Whether to give the layout and the environment, in two more columns.
+    """
     env = make(str(artifact.env))
     if artifact.kind != "table":
         raise ArenaError("Only a table can be written as CSV. Export a network to a .npz file.")
-    states, values = artifact.arrays["states"], artifact.arrays["values"]
-    boards, first = states.tolist(), int(isinstance(env, BoardGame))
-    if isinstance(env, BoardGame):
-        marks = np.array([[0, "X", "O"], [0, "O", "X"]], object)[
-            env.seat(states)[:, None], env.observe(states)
-        ]
-        boards = list(map(str, marks.reshape(-1, *env.shape).tolist()))
-    rows: list[list[Any]] = [["state", "action", "q_value"]]
-    rows += [
-        [boards[row], action + first, values[row, action].item()]
-        for row, action in np.argwhere(~np.isnan(values)).tolist()
-    ]
+    header = _CSV_HEADER
+    rows = _csv_rows(artifact, env)
     if with_layout:
-        fixed = (
-            {"marks": "empty=0,own=X,other=O", "actions": "from-1", "symmetry": "none"}
-            if first
-            else {}
-        )
-        extra = {
-            "layout": json.dumps({**fixed, **_layout(artifact.settings).options()}),
-            "env": env.spec,
-        }
-        notes = [list(extra), list(extra.values()), *[["", ""]] * (len(rows) - 2)]
-        rows = [[*row, *note] for row, note in zip(rows, notes, strict=True)]
+        header = _CSV_HEADER + _CSV_LAYOUT_HEADER
+        options = _layout_of(artifact.settings).options()
+        if isinstance(env, BoardGame):
+            options = _CSV_BOARD_OPTIONS | options
+        for row in rows[1:]:
+            row += ["", ""]
+        rows[0] += [json.dumps(options), env.spec]
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(header)
+    writer.writerows(rows)
     return text.getvalue().encode()
 
 
-def env_of(tree: Any) -> str | None:
-    """The environment that a CSV written by `as_csv` names."""
-    if not (isinstance(tree, Sheet) and tree.text.startswith("state,action,q_value,layout,env\n")):
+def _csv_rows(artifact: Artifact, env: Environment) -> list[list[Any]]:
+    states = artifact.arrays["states"]
+    q_values = artifact.arrays["values"]
+    if isinstance(env, BoardGame):
+        keys = _printed_boards(states, env)
+        first_action = 1
+    else:
+        keys = states.tolist()
+        first_action = 0
+    return [
+        [keys[row], first_action + action, q_values[row, action].item()]
+        for row, action in np.argwhere(~np.isnan(q_values)).tolist()
+    ]
+
+
+def _printed_boards(states: States, env: BoardGame) -> list[str]:
+    """Each board as nested lists, with X for the mover."""
+    marks_by_seat = np.array([[0, "X", "O"], [0, "O", "X"]], object)
+    marks = marks_by_seat[env.seat(states)[:, None], env.observe(states)]
+    return [str(board) for board in marks.reshape(-1, *env.shape).tolist()]
+
+
+def _layout_of(settings: Mapping[str, Any]) -> Layout:
+    """The options that give an artifact's `settings` for its seats and its choice of action."""
+    seats = settings["seats"]
+    options = asdict(ActionSelection(**settings["rule"]))
+    options["seats"] = SEATS[seats[0]] if len(seats) == 1 else "both"
+    return Layout.of(options)
+
+
+def env_in_csv(tree: Any) -> str | None:
+    """The environment that a file names, if its data `tree` is what `as_csv` writes."""
+    first_line = ",".join(_CSV_HEADER + _CSV_LAYOUT_HEADER) + "\n"
+    if not isinstance(tree, Sheet) or not tree.text.startswith(first_line):
         return None
-    return next(csv.DictReader(io.StringIO(tree.text)), {}).get("env")
+    first_row = next(csv.DictReader(io.StringIO(tree.text)), {})
+    return first_row.get("env")
 
 
-def _layout(settings: Any) -> Layout:
-    seats = SEATS[settings["seats"][0]] if len(settings["seats"]) == 1 else "both"
-    return Layout.of({**asdict(ActionSelection(**settings["rule"])), "seats": seats})
+def is_npz_export(tree: Any) -> bool:
+    """Whether a file's data `tree` is what `as_npz` writes."""
+    return isinstance(tree, dict) and isinstance(tree.get(_MANIFEST), np.ndarray)
 
 
-def read_back(tree: Any, request: Request) -> Artifact | None:
-    """The artifact in an .npz that arena wrote, rebuilt so that it is checked. Its rule and seats may be changed."""
-    if not (isinstance(tree, dict) and isinstance(tree.get(_MANIFEST), np.ndarray)):
-        return None
+def from_npz(tree: Mapping[str, Array], request: Request) -> Artifact:
+    """The artifact in an exported .npz file, built anew so that it is checked.
+
+    Args:
+        tree: The file's arrays.
+        request: What is known about the policy. It may change the seats and the choice of action.
+    """
     try:
-        manifest, arrays = (
-            json.loads(str(tree[_MANIFEST])),
-            {n: np.array(a) for n, a in tree.items() if n != _MANIFEST},
-        )
-        env, settings = make(request.named(manifest["env"])), manifest["settings"]
-        if request.env and make(request.env).space != env.space:
-            raise PolicyFileError(f"it was exported for {env.spec}. Leave out --env.")
-        layout = request.told.over(_layout(settings))
-        rule, seats = layout.rule(), layout.seat_numbers(env.seats)
-        if manifest["kind"] == "table":
-            artifact = table_artifact(env, arrays["states"], arrays["values"], rule, seats)
-        else:
-            artifact = network_artifact(
-                env, settings["layers"], arrays, Encoding(**settings["encoding"]), rule, seats
-            )
-        QPolicy(env, artifact).probabilities(env.position(""))
+        return _rebuild(tree, request)
     except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
         raise PolicyFileError(
             "it is an export of arena's that has been changed or damaged. Export it again."
         ) from error
+
+
+def _rebuild(tree: Mapping[str, Array], request: Request) -> Artifact:
+    manifest = json.loads(str(tree[_MANIFEST]))
+    arrays = {name: np.array(array) for name, array in tree.items() if name != _MANIFEST}
+    request.check_named_env(manifest["env"])
+    env = make(manifest["env"])
+    settings = manifest["settings"]
+    if request.env and make(request.env).space != env.space:
+        raise PolicyFileError(f"it was exported for {env.spec}. Leave out --env.")
+    layout = request.told.over(_layout_of(settings))
+    selection = layout.selection()
+    seats = layout.seat_numbers(env.seats)
+    if manifest["kind"] == "table":
+        artifact = table_artifact(env, arrays["states"], arrays["values"], selection, seats)
+    else:
+        encoding = Encoding(**settings["encoding"])
+        artifact = network_artifact(env, settings["layers"], arrays, encoding, selection, seats)
+    QPolicy(env, artifact).probabilities(env.position(""))  # a trial move
     return artifact

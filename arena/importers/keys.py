@@ -1,10 +1,10 @@
 """Splitting a table's keys into columns of symbols.
 
-All the keys of a table have one form, so they are split together: the right way is the one that splits them all alike.
+All the keys of a table have one form, so they are split together: the right way is the one that
+splits them all alike.
 """
 
 import re
-import reprlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,182 +12,263 @@ from typing import Any
 import numpy as np
 
 from arena.core.arrays import Ints
-from arena.core.errors import PolicyFileError
-from arena.importers.limits import MAX_DEPTH, MAX_KEY_LENGTH, within
+from arena.importers.limits import MAX_DEPTH, MAX_KEY_LENGTH, check_limit
+from arena.importers.marks import NUMBER, symbol
+from arena.importers.refusals import NotATableError, short_repr
+from arena.importers.text import WRAPPERS
 
-WRAPPERS = re.compile(r"\b(?:(?:np|numpy)\.\w+|array|tensor)(?=\()|,\s*dtype=['\"]?[\w.<|]+['\"]?")
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")
-_PRINTED = re.compile(
-    r"""'[^']*'|"[^"]*"|(?<![\w)\]])-\d+\.?\d*|\d+\.?\d*|[A-Za-z]+|[^\s,;:|/()\[\]{}]"""
+_PLAIN_TYPES = {int, float, str, tuple, type(None)}
+_PRINTED_TOKEN = re.compile(
+    r"""
+    '[^']*' | "[^"]*"
+    | (?<![\w)\]])-\d+\.?\d*    # a negative number, unless the dash joins two things
+    | \d+\.?\d*
+    | [A-Za-z]+
+    | [^\s,;:|/()\[\]{}]        # any other character but a separator or a bracket
+    """,
+    re.VERBOSE,
 )
-
-
-class NotATableError(PolicyFileError):
-    """This part of a file is not a table. Another part may be."""
-
-
-brief = reprlib.Repr()
-brief.maxtuple = brief.maxlist = 9
-brief.maxstring, brief.maxlevel, brief.maxdict = 60, 1, 2
-
-
-def symbol(value: object) -> str:
-    """One spelling for each value: 1, 1.0 and "1" are "1", letters are capitals, and any blank is a space."""
-    text = str(int(value) if isinstance(value, bool) else value).strip().lower()
-    if _NUMBER.fullmatch(text) and len(text) < 30:
-        return str(int(text)) if text.lstrip("+-").isdigit() else f"{float(text) + 0.0:.15g}"
-    return "None" if text in ("none", "null") else text.upper() or " "
+_RUN_ON_TOKEN = re.compile(r"-1|None|.", re.DOTALL)
+_SAMPLE_KEYS = 50
 
 
 @dataclass(frozen=True)
 class Column:
-    """Row `i` holds `symbols[codes[i]]`. `opens` marks where a part of the key begins that is as long as a board."""
+    """One part of every key. Row `i` holds `symbols[codes[i]]`.
+
+    `starts_board` marks the first column of a part of the key that is as long as a board.
+    """
 
     symbols: list[str]
     codes: Ints
-    opens: bool = False
+    starts_board: bool = False
 
     @classmethod
     def of(cls, values: Sequence[Any]) -> "Column":
-        spelled = {value: symbol(value) for value in set(values)}
-        places = {text: place for place, text in enumerate(sorted(set(spelled.values())))}
-        codes = {value: places[text] for value, text in spelled.items()}
-        return cls(list(places), np.fromiter(map(codes.__getitem__, values), np.int32, len(values)))
+        """The column that holds `values`, each in its one spelling."""
+        symbol_of = {value: symbol(value) for value in set(values)}
+        symbols = sorted(set(symbol_of.values()))
+        index_of = {text: index for index, text in enumerate(symbols)}
+        code_of = {value: index_of[text] for value, text in symbol_of.items()}
+        codes = np.fromiter(map(code_of.__getitem__, values), np.int32, len(values))
+        return cls(symbols, codes)
+
+    @property
+    def varies(self) -> bool:
+        return len(self.symbols) > 1
 
     def take(self, rows: Ints) -> "Column":
+        """The column of the given `rows`."""
         return replace(self, codes=self.codes[rows])
 
     def integers(self) -> Ints | None:
+        """Each row's integer, or None if any symbol is not one."""
         if not all(re.fullmatch(r"-?\d{1,18}", text) for text in self.symbols):
             return None
         numbers: Ints = np.array([int(text) for text in self.symbols])[self.codes]
         return numbers
 
 
-def columns(keys: Sequence[Any], cells: int, depth: int = 0) -> list[Column]:
-    """The columns of `keys`, which may be numbers, strings, bytes and nested sequences of those."""
-    within(depth, MAX_DEPTH, "levels of nesting")
-    if not set(map(type, keys)) <= {int, float, str, tuple, type(None)}:
-        keys = [_plain(key, cells) for key in keys]
-    kinds = set(map(type, keys))
-    if tuple in kinds:
-        _alike(keys, [len(key) if isinstance(key, tuple) else -1 for key in keys])
-        found = []
-        for part in zip(*keys, strict=True):
-            found += columns(part, cells, depth + 1)
-            within(len(found), MAX_KEY_LENGTH, "parts in a key")
-    elif kinds == {str}:
-        distinct = {key: place for place, key in enumerate(dict.fromkeys(keys))}
-        rows = np.fromiter(map(distinct.__getitem__, keys), np.intp, len(keys))
-        found = [column.take(rows) for column in _from_text(list(distinct), cells, depth)]
+def split_keys(keys: Sequence[Any], cells: int, depth: int = 0) -> list[Column]:
+    """The columns of `keys`.
+
+    Args:
+        keys: Numbers, strings, bytes, or nested sequences of those.
+        cells: How many cells a board has.
+        depth: How deeply these keys are nested in the table's own.
+    """
+    check_limit(depth, MAX_DEPTH, "levels of nesting")
+    if not set(map(type, keys)) <= _PLAIN_TYPES:
+        keys = [_plain_key(key, cells) for key in keys]
+    types = set(map(type, keys))
+    if tuple in types:
+        columns = _split_tuples(keys, cells, depth)
+    elif types == {str}:
+        columns = _split_strings(keys, cells, depth)
     else:
-        found = [Column.of(keys)]
-    return [replace(found[0], opens=True), *found[1:]] if len(found) == cells else found
+        columns = [Column.of(keys)]
+    if len(columns) == cells:
+        columns[0] = replace(columns[0], starts_board=True)
+    return columns
 
 
-def _plain(key: Any, cells: int) -> Any:
+def _plain_key(key: Any, cells: int) -> Any:
+    """`key` as a number, a string or a tuple."""
     if isinstance(key, np.ndarray | np.generic):
         key = key.tolist()
-    if isinstance(
-        key, dict
-    ):  # an object: a named tuple, a member of an enum, or a state with attributes
+    if isinstance(key, dict):
+        # An unpickled object: a named tuple, a member of an enum, or a state with attributes.
         return tuple(getattr(key, "arguments", ()) or key.values())
-    if isinstance(key, bytes):  # an array's tobytes()
-        size = len(key) // cells
-        if (
-            len(key) != size * cells
-            or size not in (1, 2, 4, 8)
-            or (key.isascii() and key.decode().isprintable())
-        ):
-            return key.decode("latin1")
-        integers = np.frombuffer(key, f"<i{size}")
-        return tuple(
-            (
-                integers
-                if size == 1 or np.abs(integers).max() < 256
-                else integers.view(f"<f{size}")
-            ).tolist()
-        )
+    if isinstance(key, bytes):
+        return _decode_bytes(key, cells)
     if isinstance(key, set | frozenset):
         raise NotATableError(
             "its keys are sets, which have no order. Save each board as a tuple or a string."
         )
-    return tuple(key) if isinstance(key, list | tuple) else key
+    if isinstance(key, list | tuple):
+        return tuple(key)
+    return key
 
 
-def _printed(key: str) -> list[str]:
-    tokens = _PRINTED.findall(WRAPPERS.sub("", key))
+def _decode_bytes(key: bytes, cells: int) -> str | tuple[float, ...]:
+    """The cells of an array's `tobytes()`, or else the bytes as text."""
+    itemsize, remainder = divmod(len(key), cells)
+    is_text = key.isascii() and key.decode().isprintable()
+    if is_text or remainder or itemsize not in (1, 2, 4, 8):
+        return key.decode("latin1")
+    numbers = np.frombuffer(key, f"<i{itemsize}")
+    if itemsize > 1 and np.abs(numbers).max() >= 256:  # too large for marks, so they are floats
+        numbers = numbers.view(f"<f{itemsize}")
+    return tuple(numbers.tolist())
+
+
+def _split_tuples(keys: Sequence[Any], cells: int, depth: int) -> list[Column]:
+    _check_same_length(keys, [len(key) if isinstance(key, tuple) else -1 for key in keys])
+    columns = []
+    for items in zip(*keys, strict=True):
+        columns += split_keys(items, cells, depth + 1)
+        check_limit(len(columns), MAX_KEY_LENGTH, "parts in a key")
+    return columns
+
+
+def _split_strings(keys: Sequence[str], cells: int, depth: int) -> list[Column]:
+    """Each distinct string is split once, however many rows have it."""
+    index_of = {key: index for index, key in enumerate(dict.fromkeys(keys))}
+    rows = np.fromiter(map(index_of.__getitem__, keys), np.intp, len(keys))
+    columns = _split_distinct_strings(list(index_of), cells, depth)
+    return [column.take(rows) for column in columns]
+
+
+def _printed_tokens(key: str) -> list[str]:
+    """Splits what Python prints, such as "((0, 1, -1), 'X')"."""
+    tokens = _PRINTED_TOKEN.findall(WRAPPERS.sub("", key))
     # Printing a tuple escapes the line breaks of a string in it, such as a printed 2-D array.
     return [token.strip("'\"").replace("\\n", "\n") for token in tokens]
 
 
-def _delimited(key: str) -> list[str]:
+def _delimited_tokens(key: str) -> list[str]:
+    """Splits "X,,O", in which a cell may be blank."""
     return re.split(r"[,;|/]", key)
 
 
-_SPLITTERS: list[Callable[[str], list[str]]] = [
-    _printed,
-    _delimited,
-    list,
-    re.compile(r"-1|None|.", re.DOTALL).findall,
-    lambda key: list(key.strip()),
+def _characters(key: str) -> list[str]:
+    return list(key)
+
+
+def _run_on_tokens(key: str) -> list[str]:
+    """Splits "01-10", in which a cell may take several characters."""
+    return _RUN_ON_TOKEN.findall(key)
+
+
+def _stripped_characters(key: str) -> list[str]:
+    return list(key.strip())
+
+
+_Tokenizer = Callable[[str], list[str]]
+_TOKENIZERS: list[_Tokenizer] = [
+    _printed_tokens,
+    _delimited_tokens,
+    _characters,
+    _run_on_tokens,
+    _stripped_characters,
 ]
 
 
-def _from_text(keys: list[str], cells: int, depth: int) -> list[Column]:
+def _split_distinct_strings(keys: list[str], cells: int, depth: int) -> list[Column]:
+    """The first split that is long enough to hold a board, or else the first that works at all."""
     longest = max(map(len, keys))
-    within(longest, MAX_KEY_LENGTH, "characters in a key")
-    short = longest < cells and not any(
-        re.search(r"\w\W+\w", key) and not _NUMBER.fullmatch(key.strip()) for key in keys
-    )
-    if short or (
-        len(set(map(len, keys))) > 1
-        and all(re.fullmatch(r"\d+(\.0*)?", key.strip()) for key in keys)
-    ):
-        return [Column.of([key.strip("()[],") or key for key in keys] if longest > 1 else keys)]
+    check_limit(longest, MAX_KEY_LENGTH, "characters in a key")
+    if _are_single_values(keys, longest, cells):
+        if longest > 1:
+            keys = [key.strip("()[],") or key for key in keys]
+        return [Column.of(keys)]
+
     fallback = None
-    for split in _SPLITTERS:
-        if len({len(split(key)) for key in keys[:: 1 + len(keys) // 50]}) > 1:
+    for tokenize in _TOKENIZERS:
+        tokens = _tokenize_alike(keys, tokenize)
+        if tokens is None:
             continue
-        tokens = list(map(split, keys))
-        if len(set(map(len, tokens))) == 1 and tokens[0] not in ([], [keys[0]]):
-            found = _without_separators(columns(list(map(tuple, tokens)), cells, depth + 1), cells)
-            if len(found) >= cells:
-                return found
-            fallback = fallback or found
-    if fallback or len(keys) <= 2:
-        return fallback or [Column.of(keys)]
-    _alike(
-        keys, min(([len(split(key)) for key in keys] for split in _SPLITTERS[::2]), key=_misfits)
-    )
+        columns = _without_separators(split_keys(tokens, cells, depth + 1), cells)
+        if len(columns) >= cells:
+            return columns
+        fallback = fallback or columns
+    if fallback:
+        return fallback
+    if len(keys) <= 2:
+        return [Column.of(keys)]
+
+    # Name the odd key out, under the split that suits the most keys.
+    token_counts = [
+        [len(tokenize(key)) for key in keys]
+        for tokenize in (_printed_tokens, _characters, _stripped_characters)
+    ]
+    _check_same_length(keys, min(token_counts, key=_count_unusual))
     raise NotATableError(
         f"its keys, such as {keys[0][:60]!r}, have no form that arena knows. Save boards as tuples."
     )
 
 
-def _without_separators(found: list[Column], cells: int) -> list[Column]:
-    """Drop columns of one punctuation mark, unless they are needed to make a board whose cells never change."""
-    in_use = {text for column in found if len(column.symbols) > 1 for text in column.symbols}
-    for spared in (set(), in_use, in_use | set(" -._")):
-        kept = [
-            c
-            for c in found
-            if len(c.symbols) > 1 or c.symbols[0] in spared or c.symbols[0].lstrip("-").isalnum()
-        ]
-        if len(kept) >= min(cells, len(found) - 1):
+def _are_single_values(keys: list[str], longest: int, cells: int) -> bool:
+    """Whether the keys are words too short to be boards, or whole numbers of varying length."""
+    if longest < cells and not any(map(_has_several_words, keys)):
+        return True
+    lengths_vary = len(set(map(len, keys))) > 1
+    return lengths_vary and all(re.fullmatch(r"\d+(\.0*)?", key.strip()) for key in keys)
+
+
+def _has_several_words(key: str) -> bool:
+    return bool(re.search(r"\w\W+\w", key)) and not NUMBER.fullmatch(key.strip())
+
+
+def _tokenize_alike(keys: list[str], tokenize: _Tokenizer) -> list[tuple[str, ...]] | None:
+    """Each key's tokens, or None unless `tokenize` splits every key into the same number."""
+    sample = keys[:: 1 + len(keys) // _SAMPLE_KEYS]
+    if len({len(tokenize(key)) for key in sample}) > 1:
+        return None
+    tokens = [tuple(tokenize(key)) for key in keys]
+    if len(set(map(len, tokens))) > 1:
+        return None
+    nothing_split = tokens[0] in ((), (keys[0],))
+    return None if nothing_split else tokens
+
+
+def _without_separators(columns: list[Column], cells: int) -> list[Column]:
+    """Drop the columns that always hold one punctuation mark.
+
+    A cell that never changes looks the same. So if too few columns would be left for a board,
+    marks that occur in other columns are kept, and then the usual marks for an empty cell too.
+    """
+    if len(columns) == cells:
+        return columns
+    in_use = {text for column in columns if column.varies for text in column.symbols}
+    for cell_marks in (set(), in_use, in_use | set(" -._")):
+        kept = [column for column in columns if not _is_separator(column, cell_marks)]
+        if len(kept) >= min(cells, len(columns) - 1):
             break
-    return kept if len(found) != cells else found
+    return kept
 
 
-def _misfits(sizes: list[int]) -> int:
-    return len(sizes) - max(map(sizes.count, set(sizes)))
+def _is_separator(column: Column, cell_marks: set[str]) -> bool:
+    text = column.symbols[0]
+    return not (column.varies or text in cell_marks or text.lstrip("-").isalnum())
 
 
-def _alike(keys: Sequence[Any], sizes: list[int]) -> None:
-    if len(set(sizes)) > 1:
-        usual = max(set(sizes), key=sizes.count)
-        odd = next(key for key, size in zip(keys, sizes, strict=True) if size != usual)
-        like = brief.repr(keys[sizes.index(usual)])
-        raise NotATableError(
-            f"the key {brief.repr(odd)} is not like the others, such as {like}. Mend or remove it."
-        )
+def _usual(lengths: list[int]) -> int:
+    return max(set(lengths), key=lengths.count)
+
+
+def _count_unusual(lengths: list[int]) -> int:
+    return len(lengths) - lengths.count(_usual(lengths))
+
+
+def _check_same_length(keys: Sequence[Any], lengths: list[int]) -> None:
+    """Refuse the first key whose length is not the usual one."""
+    if len(set(lengths)) <= 1:
+        return
+    usual = _usual(lengths)
+    usual_key = keys[lengths.index(usual)]
+    odd_key = next(key for key, length in zip(keys, lengths, strict=True) if length != usual)
+    raise NotATableError(
+        f"the key {short_repr(odd_key)} is not like the others, such as {short_repr(usual_key)}. "
+        "Mend or remove it."
+    )

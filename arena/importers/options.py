@@ -1,9 +1,10 @@
-"""The layout options as help shows them: each one's value, and what it means."""
+"""The layout options as help shows them: the name of each one's value, and what it means."""
 
 FILE_OPTIONS = {
     "marks": (
         "MARKS",
-        "What stands for a cell: empty=-,first=x,second=o by seat, or empty=0,own=1,other=-1 by mover.",
+        "What stands for a cell: empty=-,first=x,second=o by seat, "
+        "or empty=0,own=1,other=-1 by mover.",
     ),
     "planes": (
         "PLANES",
@@ -16,7 +17,8 @@ FILE_OPTIONS = {
     ),
     "key": (
         "PATH",
-        "Where in the file the policy is, such as agent/q. Two, with a comma, are one for each seat.",
+        "Where in the file the policy is, such as agent/q. "
+        "Two, with a comma, are one for each seat.",
     ),
     "digits": ("big|little", "In base-3 keys, cell 0 is the most or the least significant digit."),
     "actions": ("NUMBERING", "from-0, from-1, row-column or column-row."),

@@ -1,128 +1,113 @@
-"""The steps in order: container -> records -> keys and actions -> meaning -> artifact."""
+"""The steps in order: bytes to data, data to tables and networks, their meanings, the choice."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import permutations, product
 from typing import Any
 
-import numpy as np
-
 from arena.core.errors import PolicyFileError
-from arena.envs.base import SEATS, Environment
-from arena.envs.board import BoardGame
+from arena.envs.base import SEATS
 from arena.envs.registry import DEFAULT, make
-from arena.envs.tabular import tabular
-from arena.importers import containers, export, networks, tables
-from arena.importers.boards import BoardTable
-from arena.importers.choice import settle
-from arena.importers.descriptions import described, shape_of
-from arena.importers.layout import FORM_OPTIONS, Layout
+from arena.importers import export
+from arena.importers.choice import choose
+from arena.importers.containers import unpack
+from arena.importers.descriptions import describe, shape_of
+from arena.importers.layout import Layout
+from arena.importers.models import as_tree
+from arena.importers.parts import interpretations
 from arena.importers.request import Imported, Request
 from arena.importers.search import Part, Search
-from arena.importers.solo import StateTable
-from arena.importers.weights import Stack
-from arena.policy.artifact import Artifact
-from arena.policy.q_policy import QPolicy, table_artifact
+from arena.importers.stack import Stack
+
+# Stands between the shapes of one version, if it has two.
+_SHAPE_SEPARATOR = " | "
 
 
 def from_files(contents: Sequence[bytes], request: Request) -> Imported:
-    """One file, or one for each seat."""
-    formats, trees = zip(*map(containers.unpack, contents), strict=True)
-    if len(trees) == 1 and (own := export.read_back(trees[0], request)):
-        return Imported(own, "a file exported by arena")
-    env = request.env or request.named(export.env_of(trees[0]) or DEFAULT)
-    return from_trees(trees, formats[0], replace(request, env=env))
+    """Import a policy in this process.
+
+    Args:
+        contents: The bytes of one file, or of one for each seat.
+        request: What is known about the policy.
+    """
+    format_names = []
+    trees = []
+    for data in contents:
+        format_name, unpacked = unpack(data)
+        format_names.append(format_name)
+        trees.append(as_tree(unpacked))
+    if len(trees) == 1 and export.is_npz_export(trees[0]):
+        return Imported(export.from_npz(trees[0], request), "a file exported by arena")
+    if not request.env:
+        spec = export.env_in_csv(trees[0]) or DEFAULT
+        request.check_named_env(spec)
+        request = replace(request, env=spec)
+    return from_trees(trees, format_names[0], request)
 
 
-def from_trees(trees: Sequence[Any], form: str, request: Request) -> Imported:
-    env, told, reused = make(request.env or DEFAULT), request.told, Layout()
+def from_trees(trees: Sequence[Any], format_name: str, request: Request) -> Imported:
+    """Import a policy from plain data.
+
+    Args:
+        trees: The data of one file, or of one for each seat.
+        format_name: Where the data came from, in words.
+        request: What is known about the policy.
+    """
+    env = make(request.env or DEFAULT)
     search = Search(env)
-    parts = _parts(search, trees, told.key)
+    parts = _find_parts(search, trees, request.told.key)
     shape = shape_of(parts.values())
-    if shape in str(request.earlier.get("shape", "")).split(" | "):
-        reused = Layout.of(request.earlier["told"]).without(*told.options())
-        told = told.over(reused)
+    reused = _reused_options(shape, request)
+    told = request.told.over(reused)
     if reused.key:
-        parts = _parts(search, trees, reused.key)
-    sample, given = next(iter(parts.values())), told
-    if not isinstance(sample, Stack):
-        given = told.over(sample.records.stated).over(Layout(ties=sample.records.customary.ties))
-    seated = len(trees) > 1 or "," in (told.key or "")
-    reading = settle(_readings(parts, given, env, seated, search.turns), given, env)
-    chosen = parts.get((reading.layout.key or "").split(",")[0], sample)
+        parts = _find_parts(search, trees, reused.key)
+
+    known = _with_options_in_file(told, _first(parts))
+    in_seat_order = len(trees) > 1 or "," in (told.key or "")
+    possible = interpretations(
+        parts, known, env, in_seat_order=in_seat_order, split_by_turn=search.split_by_turn
+    )
+    chosen = choose(possible, known, env)
+
     if request.told.key:  # the next version may come with or without its --key
         with suppress(PolicyFileError):
-            shape += " | " + shape_of(_parts(search, trees, None).values())
-    return Imported(
-        reading.artifact, f"{form}, {described(chosen)}", shape, reading.layout, told, reused
-    )
+            shape += _SHAPE_SEPARATOR + shape_of(_find_parts(search, trees, None).values())
+    source = f"{format_name}, {describe(_chosen_part(parts, chosen.layout))}"
+    return Imported(chosen.artifact, source, shape, chosen.layout, told, reused)
 
 
-def _parts(search: Search, trees: Sequence[Any], key: str | None) -> dict[str, Part]:
+def _find_parts(search: Search, trees: Sequence[Any], key: str | None) -> dict[str, Part]:
+    """The parts of one file by their paths, or the one part of each of two files by its seat."""
     if len(trees) == 1:
         return search.parts(trees[0], key)
-    each = [search.parts(tree, key) for tree in trees]
-    for parts in each:
+    parts_by_file = [search.parts(tree, key) for tree in trees]
+    for parts in parts_by_file:
         if len(parts) > 1:
             raise PolicyFileError(f"it holds {', '.join(parts)}. Choose one with --key.")
-    return {seat: next(iter(parts.values())) for seat, parts in zip(SEATS, each, strict=True)}
+    return {seat: _first(parts) for seat, parts in zip(SEATS, parts_by_file, strict=True)}
 
 
-def _readings(
-    parts: Mapping[str, Part], told: Layout, env: Environment, seated: bool, turns: bool
-) -> Iterator[tuple[Layout, Artifact]]:
-    """Two parts are one for each seat if the user, the keys or their names say so. Otherwise each is a policy."""
-    names = list(parts)
-    ends = {name.rpartition("/")[2] for name in names}
-    paired = len(names) == 2 and (
-        turns
-        or set(map(tables.seat_of, names)) == {0, 1}
-        or ends in ({"1", "-1"}, {"1", "2"}, {"0", "1"})
-    )
-    boards = {name: part for name, part in parts.items() if isinstance(part, BoardTable)}
-    if (seated or paired) and len(boards) == len(parts) and isinstance(env, BoardGame):
-        possible = product(names, repeat=2) if turns else permutations(names)
-        yield from tables.readings(
-            boards, [(names[0], names[-1])] if seated else list(possible), told, env
-        )
-        return
-    if seated:
-        yield from _network_pair(list(parts.values()), told, env)
-        return
-    for name, part in parts.items():
-        own = replace(told, key=name) if len(parts) > 1 else told
-        if isinstance(part, Stack):
-            yield from networks.readings(part, own, env)
-        elif isinstance(part, StateTable):
-            own = own.without(*FORM_OPTIONS)
-            yield (
-                own,
-                table_artifact(
-                    env, part.states, part.values, own.rule(), own.seat_numbers(env.seats)
-                ),
-            )
-        elif isinstance(env, BoardGame):
-            yield from tables.readings({name: part}, [(name, name)], own, env)
+def _first(parts: Mapping[str, Part]) -> Part:
+    return next(iter(parts.values()))
 
 
-def _network_pair(
-    parts: Sequence[Part], told: Layout, env: Environment
-) -> Iterator[tuple[Layout, Artifact]]:
-    """A network for each seat becomes one table."""
-    stacks = [part for part in parts if isinstance(part, Stack)]
-    alike = len(stacks) == len(parts) and described(stacks[0]) == described(stacks[-1])
-    if not (alike and env.seats > 1 and (listed := tabular(env))):
-        raise PolicyFileError(
-            "these two cannot be joined into one policy. Register each alone, with --seats."
-        )
-    firsts, seconds = (networks.readings(stack, told, env) for stack in (stacks[0], stacks[-1]))
-    for (layout, first), (_, second) in zip(firsts, seconds, strict=True):
-        one, two = (QPolicy(env, artifact).values(listed.states) for artifact in (first, second))
-        values = np.where((listed.movers == 0)[:, None], one, two)
-        yield (
-            layout,
-            table_artifact(
-                env, listed.states, values, layout.rule("first"), layout.seat_numbers(env.seats)
-            ),
-        )
+def _reused_options(shape: str, request: Request) -> Layout:
+    """The options stated for the last version and not now, if that version had this `shape`."""
+    earlier_shapes = str(request.earlier.get("shape", "")).split(_SHAPE_SEPARATOR)
+    if shape not in earlier_shapes:
+        return Layout()
+    return Layout.of(request.earlier["told"]).without(*request.told.options())
+
+
+def _with_options_in_file(told: Layout, part: Part) -> Layout:
+    """`told`, with gaps filled by what the file states, and then by its custom for ties."""
+    if isinstance(part, Stack):
+        return told
+    customary_ties = Layout(ties=part.records.customary.ties)
+    return told.over(part.records.stated).over(customary_ties)
+
+
+def _chosen_part(parts: Mapping[str, Part], layout: Layout) -> Part:
+    """The part that `layout` reads, or the first seat's if it reads two."""
+    path = (layout.key or "").partition(",")[0]
+    return parts.get(path, _first(parts))

@@ -12,9 +12,16 @@ from arena.policy.artifact import Artifact
 
 @dataclass(frozen=True)
 class Request:
-    """`earlier` holds the details of the policy's last version, whose layout serves for a file of the same shape.
+    """What is known about a policy, apart from its files.
 
-    `common` is what a teacher states for a whole class.
+    Attributes:
+        env: The environment's spec. If None, it is the one that the file names, or the default.
+        told: The layout options that the user states.
+        earlier: The details of the policy's last version, whose stated options are reused for a
+            file of the same shape.
+        trust_code: Whether the policy may be code, which is then run.
+        common: The options that a teacher states for a whole class.
+        uploaded: Whether the files came over the network.
     """
 
     env: str | None
@@ -24,13 +31,12 @@ class Request:
     common: Layout | None = None
     uploaded: bool = False
 
-    def named(self, spec: str) -> str:
-        """The environment that the file itself names, if it may."""
+    def check_named_env(self, spec: str) -> None:
+        """Refuse an upload that names, as `spec`, settings to be passed on to another library."""
         if self.uploaded and spec != self.env and passes_settings_on(spec):
             raise PolicyFileError(
                 "it names an environment with settings. Give that as the environment too."
             )
-        return spec
 
 
 class Upload(NamedTuple):
@@ -42,7 +48,17 @@ class Upload(NamedTuple):
 
 @dataclass(frozen=True)
 class Imported:
-    """`layout` is all of how it was read, and `told` the part of that which was stated, now or for the last version."""
+    """A policy that is ready to store, and how it was read.
+
+    Attributes:
+        artifact: The policy.
+        source: The file's format and what it holds, in words.
+        shape: What the next version must share with this one for `told` to be reused.
+        layout: Every option that it was read with, stated or worked out.
+        told: The options that were stated, now or for the last version.
+        reused: The part of `told` that comes from the last version.
+        remarks: Messages for the user.
+    """
 
     artifact: Artifact
     source: str

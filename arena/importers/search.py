@@ -1,6 +1,6 @@
 """Finding the tables and networks in a file's data."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,145 +8,164 @@ import numpy as np
 from arena.core.errors import PolicyFileError, unknown
 from arena.envs.base import Environment
 from arena.envs.board import BoardGame
-from arena.importers import records, sheets, weights
+from arena.importers import models, records, sheets
 from arena.importers.boards import BoardTable, board_tables
-from arena.importers.keys import NotATableError
+from arena.importers.refusals import NotATableError
 from arena.importers.solo import StateTable, state_table
+from arena.importers.stack import Stack
 from arena.importers.text import Sheet
-from arena.importers.weights import Stack
 
+# A table or a network in a file.
 Part = BoardTable | StateTable | Stack
-_WIDEST, _DEEPEST = 200, 4
+
+# Anything larger or deeper is taken for a table, and not for something that holds one.
+_MAX_DICT_CHILDREN = 200
+_MAX_LIST_CHILDREN = 8
+_MAX_DEPTH = 4
+# A solo task's keys are numbers, so this is the length of a board that none of them can hold.
+_SOLO_CELLS = 20
+_NETWORK_SIZE = 10**9
 
 
 class Search:
-    """Parts are named by their path, such as `agent/q_table`. `turns` are those split off by a column of the keys."""
+    """Finds the parts of files that could be policies for `env`.
+
+    `split_by_turn` says whether it has split any table in two by a key column for the turn.
+    """
 
     def __init__(self, env: Environment) -> None:
-        self.env, self.turns = env, False
-        self._fault, self._fault_size = (
-            PolicyFileError("it holds no table or network. Save the policy itself."),
-            -1,
-        )
+        self.env = env
+        self.split_by_turn = False
+        self._cells = env.cells if isinstance(env, BoardGame) else _SOLO_CELLS
+        # Why the largest node so far is no policy. The largest is most likely meant to be one.
+        self._refusal = PolicyFileError("it holds no table or network. Save the policy itself.")
+        self._refused_size = -1
 
     def parts(self, tree: Any, key: str | None) -> dict[str, Part]:
-        if key is None:
-            found = dict(self._within(tree, "", 0))
-        else:
-            found = {
-                name: part for path in key.split(",") for name, part in self._at(tree, "", path)
-            }
-        if not found:
-            raise self._fault
-        return found
+        """The parts of a file by their paths, such as agent/q_table. There is at least one.
 
-    def _at(self, node: Any, path: str, rest: str) -> Iterator[tuple[str, Part]]:
+        Args:
+            tree: The file's data.
+            key: The value of --key: where to look, as paths with commas between them.
+        """
+        if key is None:
+            parts = self._parts_below(tree, "")
+        else:
+            parts = {}
+            for wanted in key.split(","):
+                parts |= self._parts_at(tree, "", wanted)
+        if not parts:
+            raise self._refusal
+        return parts
+
+    def _parts_at(self, node: Any, path: str, wanted: str) -> dict[str, Part]:
+        """The parts at the path `wanted` below `node`, which is itself at `path`."""
         children = _children(node)
         for name, child in children.items():
-            if rest == name:
-                return self._within(child, _join(path, name), 0)
-            if rest.startswith((f"{name}/", f"{name}.")):
-                return self._at(child, _join(path, name), rest[len(name) + 1 :])
-        prefix = f"{rest}."
-        if prefixed := {
-            name.removeprefix(prefix): one
-            for name, one in children.items()
-            if name.startswith(prefix)
-        }:
-            return self._within(prefixed, _join(path, rest), 0)
-        if turn := [
-            (name, part)
-            for name, part in self._within(node, path, 0)
-            if name == _join(path, rest.upper())
-        ]:
-            return iter(turn)
-        raise unknown(
-            "key",
-            rest,
-            children,
-            f"The file has {', '.join(list(children)[:12]) or 'no keys'} there.",
-        )
+            if wanted == name:
+                return self._parts_below(child, _join(path, name))
+            if wanted.startswith((f"{name}/", f"{name}.")):
+                return self._parts_at(child, _join(path, name), wanted[len(name) + 1 :])
 
-    def _within(self, node: Any, path: str, depth: int) -> Iterator[tuple[str, Part]]:
-        children = _children(node) if depth < _DEEPEST and not weights.is_network(node) else {}
-        inside = (
-            part
+        # It may be a submodule of a state_dict,
+        prefix = f"{wanted}."
+        submodule = {
+            name.removeprefix(prefix): child
             for name, child in children.items()
-            for part in self._within(child, _join(path, name), depth + 1)
-        )
+            if name.startswith(prefix)
+        }
+        if submodule:
+            return self._parts_below(submodule, _join(path, wanted))
+
+        # or one turn's half of a table.
+        turn_path = _join(path, wanted.upper())
+        parts = self._parts_below(node, path)
+        if turn_path in parts:
+            return {turn_path: parts[turn_path]}
+        names = ", ".join(list(children)[:12]) or "no keys"
+        raise unknown("key", wanted, children, f"The file has {names} there.")
+
+    def _parts_below(self, node: Any, path: str, depth: int = 0) -> dict[str, Part]:
+        """The parts that `node` is, or else those that it holds."""
+        children = {}
+        if depth < _MAX_DEPTH and not models.is_network(node):
+            children = _children(node)
+
+        def parts_of_children() -> dict[str, Part]:
+            parts: dict[str, Part] = {}
+            for name, child in children.items():
+                parts |= self._parts_below(child, _join(path, name), depth + 1)
+            return parts
+
         # A dict of a few keys is more likely to hold tables than to be one.
-        if len(children) <= 3 and not {"states", "keys", "index"} & children.keys():
-            yield from list(inside) or self._whole(node, path)
-        else:
-            yield from list(self._whole(node, path)) or inside
+        if len(children) <= 3 and children.keys().isdisjoint(records.STATE_LIST_NAMES):
+            return parts_of_children() or self._read_whole(node, path)
+        return self._read_whole(node, path) or parts_of_children()
 
-    def _whole(self, node: Any, path: str) -> Iterator[tuple[str, Part]]:
+    def _read_whole(self, node: Any, path: str) -> dict[str, Part]:
+        """The parts that the whole of `node` is. There are none if it is refused."""
         if not isinstance(node, dict | list | tuple | np.ndarray | Sheet | Stack):
-            return
+            return {}
         try:
-            if weights.is_network(node):
-                yield path, weights.from_node(node, self.env.actions)
-                return
-            tables = (
-                self._sheet(node) if isinstance(node, Sheet) else self._tables(self._records(node))
-            )
-            self.turns |= len(tables) > 1
-            yield from ((_join(path, tag), table) for tag, table in tables.items())
+            if models.is_network(node):
+                return {path: models.as_stack(node, self.env.actions)}
+            tables = self._tables_in(node)
         except PolicyFileError as error:
-            if (
-                size := _size(node)
-            ) > self._fault_size:  # the largest part is most likely the policy
-                self._fault, self._fault_size = (
-                    PolicyFileError(f"at {path}, {error.message}") if path else error,
-                    size,
-                )
+            self._keep_refusal(error, path, _size(node))
+            return {}
+        if len(tables) > 1:
+            self.split_by_turn = True
+        return {_join(path, turn): table for turn, table in tables.items()}
 
-    @property
-    def _cells(self) -> int:
-        """How long a key must be to hold a board. A solo task's keys are numbers, and never do."""
-        return self.env.cells if isinstance(self.env, BoardGame) else 20
+    def _keep_refusal(self, error: PolicyFileError, path: str, size: int) -> None:
+        if size > self._refused_size:
+            self._refusal = PolicyFileError(f"at {path}, {error.message}") if path else error
+            self._refused_size = size
 
-    def _tables(self, found: records.Records) -> Mapping[str, Part]:
-        return (
-            board_tables(found, self.env)
-            if isinstance(self.env, BoardGame)
-            else {"": state_table(found, self.env)}
-        )
-
-    def _records(self, node: Any) -> records.Records:
+    def _tables_in(self, node: Any) -> Mapping[str, Part]:
+        if isinstance(node, Sheet):
+            return self._tables_in_sheet(node)
         if isinstance(node, list) and node and isinstance(node[0], dict):
-            return sheets.from_objects(node, self._cells)
-        return records.from_tree(node, self._cells)
+            return self._tables_of(sheets.from_objects(node, self._cells))
+        return self._tables_of(records.from_tree(node, self._cells))
 
-    def _sheet(self, sheet: Sheet) -> Mapping[str, Part]:
-        faults = []
+    def _tables_in_sheet(self, sheet: Sheet) -> Mapping[str, Part]:
+        """The tables under the first way of splitting and reading the sheet that gives any."""
+        errors = []
         for rows in sheet.splits():
             try:
-                for reading in sheets.from_rows(rows, self._cells, self.env.actions):
+                for candidate in sheets.from_rows(rows, self._cells, self.env.actions):
                     try:
-                        return self._tables(reading)
+                        return self._tables_of(candidate)
                     except NotATableError as error:
-                        faults.append(error)
+                        errors.append(error)
             except NotATableError as error:
-                faults.append(error)
-        if faults:
-            raise faults[0]
+                errors.append(error)
+        if errors:
+            raise errors[0]
         raise NotATableError(
             "its lines are not rows of a table. Save it as state,action,value CSV."
         )
 
+    def _tables_of(self, found: records.Records) -> Mapping[str, Part]:
+        if isinstance(self.env, BoardGame):
+            return board_tables(found, self.env)
+        return {"": state_table(found, self.env)}
+
 
 def _size(node: Any) -> int:
-    if weights.is_network(node):
-        return 10**9
-    return len(node) if isinstance(node, dict | list | tuple) else getattr(node, "size", 0)
+    if models.is_network(node):
+        return _NETWORK_SIZE
+    if isinstance(node, dict | list | tuple):
+        return len(node)
+    return getattr(node, "size", 0)
 
 
 def _children(node: Any) -> dict[str, Any]:
-    if isinstance(node, dict) and len(node) <= _WIDEST:
+    if isinstance(node, dict) and len(node) <= _MAX_DICT_CHILDREN:
         return {str(name): child for name, child in node.items() if isinstance(name, str | int)}
-    if isinstance(node, list | tuple) and len(node) <= 8:
-        return {str(place): child for place, child in enumerate(node)}
+    if isinstance(node, list | tuple) and len(node) <= _MAX_LIST_CHILDREN:
+        return {str(index): child for index, child in enumerate(node)}
     return {}
 
 

@@ -7,91 +7,90 @@ from typing import NamedTuple
 
 from arena.core.errors import ArenaError, PolicyFileError, require
 from arena.importers import code
+from arena.importers.folders import is_ignored, is_paperwork, may_be_policy, walk
 
-_NOT_POLICIES = (
-    ".toml",
-    ".md",
-    ".rst",
-    ".pdf",
-    ".docx",
-    ".html",
-    ".png",
-    ".jpg",
-    ".ipynb",
-    ".py",
-    ".log",
-    ".yml",
-)
-_NOR_THESE = ("readme", "license", "licence", "requirements", "notes", "thumbs", "desktop")
+_MAX_SCRIPT_BYTES = 1 << 20
+_DEFINES_AN_AGENT = re.compile(rb"^def (act|probabilities)\(", re.MULTILINE)
 
 
 class Submission(NamedTuple):
+    """An entrant's `name`, and the `paths` that have it. There should be only one."""
+
     name: str
     paths: list[Path]
 
     def source(self) -> Path:
+        """The file or the folder to register."""
         if len(self.paths) > 1:
-            raise PolicyFileError(
-                f"{' and '.join(path.name for path in self.paths)} have the same name. Keep one."
-            )
+            names = " and ".join(path.name for path in self.paths)
+            raise PolicyFileError(f"{names} have the same name. Keep one.")
         [path] = self.paths
         require(
             not path.is_symlink(),
             "It is a link, which could lead to anyone's file. Put the file itself there.",
         )
-        if not path.is_dir() or code.is_code(path):
-            return path
-        files = [file for _, file in code.walk(path)]
-        scripts = [file for file in files if file.suffix == ".py" and file.stat().st_size < 1 << 20]
-        for script in scripts if len(files) > 1 else ():
-            if re.search(rb"^def (act|probabilities)\(", script.read_bytes(), re.MULTILINE):
-                raise PolicyFileError(
-                    f"{script.name} looks like an agent. Rename it agent.py, or else remove it."
-                )
-        found = [file for file in files if may_be_policy(file)] or scripts
-        if len(found) != 1:
-            holds = ", ".join(file.name for file in found[:4]) or "no policy"
-            raise PolicyFileError(
-                f"The folder has {holds}. Leave one policy file in it, or an agent.py."
-            )
-        return found[0]
+        if path.is_dir() and not code.is_code(path):
+            return _policy_file_in(path)
+        return path
 
     def layout(self) -> Path | None:
-        """NAME.toml beside it, or the one in its folder."""
+        """Its layout file: NAME.toml beside it, or else one in its folder."""
         path = self.paths[0]
-        places = [
+        candidates = [
             path.parent / f"{self.name}.toml",
-            path / code.LAYOUT,
+            path / code.LAYOUT_FILE,
             self.source().with_suffix(".toml"),
         ]
-        return next((place for place in places if place.is_file() and not place.is_symlink()), None)
+        for candidate in candidates:
+            if candidate.is_file() and not candidate.is_symlink():
+                return candidate
+        return None
 
 
 def submissions(folder: Path) -> list[Submission]:
-    found: dict[str, list[Path]] = defaultdict(list)
+    """The submissions in `folder`, in the order of their files' names."""
+    paths_by_name = defaultdict(list)
     try:
         for path in sorted(folder.iterdir()):
             name = path.name if path.is_dir() else path.stem
-            if (
-                code.wanted(path.name)
-                and path.suffix.lower() != ".toml"
-                and name.lower() not in _NOR_THESE
-            ):
-                found[name].append(path)
+            is_layout = path.suffix.lower() == ".toml"
+            if not (is_layout or is_ignored(path.name) or is_paperwork(name)):
+                paths_by_name[name].append(path)
     except OSError as error:
-        raise ArenaError(
-            f"{folder} cannot be read: {str(error.strerror).lower()}. Name a folder."
-        ) from error
-    require(found, f"{folder} has no submissions. Give each entrant a file or a folder in it.")
-    return [
-        Submission(name, list(filter(_is_entry, paths)) or paths) for name, paths in found.items()
+        cause = str(error.strerror).lower()
+        raise ArenaError(f"{folder} cannot be read: {cause}. Name a folder.") from error
+    require(
+        paths_by_name, f"{folder} has no submissions. Give each entrant a file or a folder in it."
+    )
+    return [Submission(name, _without_reports(paths)) for name, paths in paths_by_name.items()]
+
+
+def _without_reports(paths: list[Path]) -> list[Path]:
+    """A report handed in beside a policy, under the same name, is not a second policy."""
+    policies = [
+        path
+        for path in paths
+        if path.is_dir() or path.suffix.lower() == ".py" or may_be_policy(path)
     ]
+    return policies or paths
 
 
-def may_be_policy(file: Path) -> bool:
-    return file.suffix.lower() not in _NOT_POLICIES and file.stem.lower() not in _NOR_THESE
-
-
-def _is_entry(path: Path) -> bool:
-    """A report handed in beside the policy is not a second one."""
-    return path.is_dir() or path.suffix.lower() == ".py" or may_be_policy(path)
+def _policy_file_in(folder: Path) -> Path:
+    """The one policy file, or else the one script, in a folder that has no agent.py."""
+    files = [file for _, file in walk(folder)]
+    scripts = [
+        file for file in files if file.suffix == ".py" and file.stat().st_size < _MAX_SCRIPT_BYTES
+    ]
+    if len(files) > 1:
+        for script in scripts:
+            if _DEFINES_AN_AGENT.search(script.read_bytes()):
+                raise PolicyFileError(
+                    f"{script.name} looks like an agent. Rename it agent.py, or else remove it."
+                )
+    candidates = [file for file in files if may_be_policy(file)] or scripts
+    if len(candidates) != 1:
+        names = ", ".join(file.name for file in candidates[:4]) or "no policy"
+        raise PolicyFileError(
+            f"The folder has {names}. Leave one policy file in it, or an agent.py."
+        )
+    return candidates[0]

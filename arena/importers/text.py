@@ -5,73 +5,95 @@ import csv
 import io
 import json
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from arena.core.errors import PolicyFileError
-from arena.importers.keys import WRAPPERS
 
-_SAMPLE = 200
-# Each with whether the spaces after it are dropped.
-_SEPARATORS = [
-    ("\t", False),
-    (";", False),
-    (",", False),
-    (",", True),
-    ("|", False),
-    (":", False),
-    (" ", True),
+# The line number and the fields of each row.
+Rows = list[tuple[int, list[str]]]
+
+# What numpy and torch print around their values, as in np.int64(1) or array([1], dtype=int8).
+WRAPPERS = re.compile(r"\b(?:(?:np|numpy)\.\w+|array|tensor)(?=\()|,\s*dtype=['\"]?[\w.<|]+['\"]?")
+
+_SAMPLE_LINES = 200
+_KEY_AND_VALUES = re.compile(r"(.*?)(?::|=|->|\t)\s*\[?([^:=\t]*?)\]?\s*")
+_STARTS_LIKE_JSON = re.compile(r"\s*(\{|\[\s*\{|\[\s*\n|defaultdict\()")
+
+
+class _Dialect(NamedTuple):
+    separator: str
+    skip_spaces: bool = False
+
+
+_DIALECTS = [
+    _Dialect("\t"),
+    _Dialect(";"),
+    _Dialect(","),
+    _Dialect(",", skip_spaces=True),
+    _Dialect("|"),
+    _Dialect(":"),
+    _Dialect(" ", skip_spaces=True),
 ]
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """Text in rows, not yet split, since the right separator is the one that gives a table."""
+    """Text in rows. It is not yet split, since the right separator is one that gives a table."""
 
     text: str
 
-    def splits(self) -> Iterator[list[tuple[int, list[str]]]]:
-        """Line numbers and fields under each separator that fits most lines. Blank and comment lines are left out."""
-        sample = "\n".join(self.text.split("\n", _SAMPLE)[:_SAMPLE])
-        for separator, trim in _SEPARATORS:
-            widths = Counter(len(fields) for _, fields in _rows(sample, separator, trim))
-            if sum(count for width, count in widths.items() if width > 1) * 2 > widths.total():
-                yield _rows(self.text, separator, trim)
-        # A key of any form, then a list of values.
-        lines = self.text.split("\n")
-        pairs = [re.fullmatch(r"(.*?)(?::|=|->|\t)\s*\[?([^:=\t]*?)\]?\s*", line) for line in lines]
-        if sum(map(bool, pairs)) * 2 > sum(bool(line.strip()) for line in lines):
-            yield [
-                (number, [pair[1], *re.split(r"\s*,\s*|\s+", pair[2].strip())] if pair else [line])
-                for number, (pair, line) in enumerate(zip(pairs, lines, strict=True), 1)
-                if line.strip()
-            ]
+    def splits(self) -> Iterator[Rows]:
+        """The rows under each way of splitting that fits most lines."""
+        first_lines = self.text.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
+        sample = "\n".join(first_lines)
+        for dialect in _DIALECTS:
+            if _splits_most(_delimited_rows(sample, dialect)):
+                yield _delimited_rows(self.text, dialect)
+        rows = _key_value_rows(self.text)
+        if _splits_most(rows):
+            yield rows
 
 
-def _rows(text: str, separator: str, trim: bool) -> list[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=trim)
+def _splits_most(rows: Rows) -> bool:
+    split_rows = sum(len(fields) > 1 for _, fields in rows)
+    return split_rows * 2 > len(rows)
+
+
+def _delimited_rows(text: str, dialect: _Dialect) -> Rows:
+    """The rows of CSV, without blank lines and comments."""
+    reader = csv.reader(
+        io.StringIO(text), delimiter=dialect.separator, skipinitialspace=dialect.skip_spaces
+    )
     try:
         return [
-            (reader.line_num, row)
-            for row in reader
-            if "".join(row).strip() and not row[0].startswith("# ")
+            (reader.line_num, fields)
+            for fields in reader
+            if "".join(fields).strip() and not fields[0].startswith("# ")
         ]
     except csv.Error:
         return []
 
 
+def _key_value_rows(text: str) -> Rows:
+    """The rows of lines such as `KEY: [1, 2, 3]`, whose keys may have any form."""
+    rows = []
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.strip():
+            continue
+        match = _KEY_AND_VALUES.fullmatch(line)
+        if match:
+            key, values = match.groups()
+            rows.append((number, [key, *re.split(r"\s*,\s*|\s+", values.strip())]))
+        else:
+            rows.append((number, [line]))
+    return rows
+
+
 def parse(data: bytes) -> tuple[str, Any]:
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise PolicyFileError(
-            "it is neither UTF-8 text nor a format that arena reads. If it is text, save it as UTF-8."
-        )
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    """The name of the format of the text in `data`, and its dicts and lists, or a `Sheet`."""
+    text = _decode(data)
     if re.match(r"\s*(<!doctype|<html)", text, re.IGNORECASE):
         raise PolicyFileError("it is a web page. Download the raw file instead.")
     if re.match(r'\s*\{\s*"(cells|nbformat)":', text):
@@ -81,14 +103,34 @@ def parse(data: bytes) -> tuple[str, Any]:
     try:
         return "JSON", json.loads(text)
     except json.JSONDecodeError as error:
-        if not re.match(r"\s*(\{|\[\s*\{|\[\s*\n|defaultdict\()", text):
-            return "text", Sheet(text)
-        if error.msg == "Extra data":
-            return "JSON lines", [json.loads(line) for line in text.splitlines() if line.strip()]
-        printed = WRAPPERS.sub("", re.sub(r"defaultdict\(<[^{]*>, ", "(", text.strip()))
-        try:
-            return "a printed dict", ast.literal_eval(printed)
-        except (ValueError, SyntaxError):
-            raise PolicyFileError(
-                f"its JSON breaks at line {error.lineno} ({error.msg}). Save it again."
-            ) from None
+        json_error = error
+    if not _STARTS_LIKE_JSON.match(text):
+        return "text", Sheet(text)
+    if json_error.msg == "Extra data":
+        return "JSON lines", [json.loads(line) for line in text.splitlines() if line.strip()]
+    try:
+        return "a printed dict", _parse_printed(text)
+    except (ValueError, SyntaxError):
+        raise PolicyFileError(
+            f"its JSON breaks at line {json_error.lineno} ({json_error.msg}). Save it again."
+        ) from None
+
+
+def _decode(data: bytes) -> str:
+    """UTF-8 text, with every kind of line ending made a newline."""
+    not_text = PolicyFileError(
+        "it is neither UTF-8 text nor a format that arena reads. If it is text, save it as UTF-8."
+    )
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise not_text from None
+    if "\0" in text:
+        raise not_text
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _parse_printed(text: str) -> Any:
+    """The value that Python printed as `text`, with its defaultdicts and arrays made plain."""
+    literal = re.sub(r"defaultdict\(<[^{]*>, ", "(", text.strip())
+    return ast.literal_eval(WRAPPERS.sub("", literal))

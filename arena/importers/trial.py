@@ -1,0 +1,115 @@
+"""An agent's trial at registration. Nothing else in this package runs code from a file."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from arena.core.arrays import Floats, Ints
+from arena.core.errors import PolicyFileError
+from arena.core.luck import Luck
+from arena.envs.base import Environment, States
+from arena.envs.tabular import TabularEnv, tabular
+from arena.importers.layout import LIMIT_OPTIONS, Layout
+from arena.importers.option_parsers import flag_of
+from arena.play.sampler import MatchSampler, Span
+from arena.policy.agent import HOSTS, Agent, code_artifact, with_table
+from arena.policy.artifact import Artifact
+from arena.policy.baselines import baseline_policy
+from arena.policy.processes import LoadError
+
+_DEFAULT_MOVE_SECONDS = 1.0
+_DEFAULT_MEMORY_MB = 2048
+_TRIAL_GAMES = 2
+_TRIAL_SERIES = "0" * 32
+# Indices of the trial's policies.
+_AGENT = 0
+_RANDOM = 1
+
+
+def try_agent(
+    files: Mapping[str, bytes], told: Layout, env: Environment
+) -> tuple[Artifact, list[str]]:
+    """The agent, if it can make a move at all, and the cause of each trial game that it forfeited.
+
+    Args:
+        files: The agent's files by name.
+        told: Its seats and limits.
+        env: The environment that it is to play.
+    """
+    misplaced = told.options().keys() - {"seats", *LIMIT_OPTIONS}
+    if misplaced:
+        raise PolicyFileError(f"code has no layout. Leave out {flag_of(min(misplaced))}.")
+    seats = told.seat_numbers(env.seats)
+    move_seconds = told.move_seconds or _DEFAULT_MOVE_SECONDS
+    memory_mb = told.memory_mb or _DEFAULT_MEMORY_MB
+    artifact = code_artifact(env, files, seats, move_seconds, memory_mb)
+    entry = _entry_point(artifact)
+    artifact = replace(artifact, settings={**artifact.settings, "entry": entry})
+
+    if entry == "probabilities":
+        tabular_env = tabular(env)
+        if tabular_env:
+            return _with_every_answer(artifact, tabular_env), []
+    return artifact, _play_trial_games(artifact, env)
+
+
+def _entry_point(artifact: Artifact) -> str:
+    """Load the agent, and give the name of the function that it plays with."""
+    try:
+        return HOSTS.of(artifact).entry
+    except LoadError as error:
+        cause = str(error).removeprefix("error: ")
+        advice = "Mend that."
+        if error.missing:
+            advice = "Install that, or if it is the agent's own, register its folder."
+        raise PolicyFileError(f"it does not load ({cause}). {advice}") from error
+
+
+def _play_trial_games(artifact: Artifact, env: Environment) -> list[str]:
+    """Play random in each of the agent's seats, and give the cause of each forfeit."""
+    sampler = MatchSampler(env, [Agent(env, artifact), baseline_policy("random", env)])
+    causes = []
+    made_a_move = False
+    for agent_seat in artifact.settings["seats"]:
+        lineup = tuple(_AGENT if seat == agent_seat else _RANDOM for seat in range(env.seats))
+        games = sampler.play([Span(_TRIAL_SERIES, lineup, 0, _TRIAL_GAMES)])
+        forfeits = [] if games.causes is None else [cause for cause in games.causes if cause]
+        causes += forfeits
+        if len(forfeits) < _TRIAL_GAMES or (games.steps > agent_seat).any():
+            made_a_move = True
+    if not made_a_move:
+        entry = artifact.settings["entry"]
+        raise PolicyFileError(f"its {entry} makes no legal first move ({min(causes)}). Mend that.")
+    return causes
+
+
+def _with_every_answer(artifact: Artifact, tabular_env: TabularEnv) -> Artifact:
+    """The agent with its probabilities in every position stored.
+
+    It is asked twice, in opposite orders, to check that it goes by the position alone.
+    """
+    env = tabular_env.rules
+    states = tabular_env.states[np.isin(tabular_env.movers, artifact.settings["seats"])]
+    rows = np.arange(len(states))
+    forwards = _ask(artifact, env, states, rows)
+    backwards = _ask(artifact, env, states, rows[::-1])[::-1]
+    if not np.allclose(forwards, backwards, rtol=0, atol=1e-6):
+        raise PolicyFileError(
+            "its probabilities change when it is asked again. Have it define act instead."
+        )
+    return with_table(artifact, env, states, forwards)
+
+
+def _ask(artifact: Artifact, env: Environment, states: States, rows: Ints) -> Floats:
+    """A fresh copy's probabilities in `states[rows]`, which it is shown in that order."""
+    seat = Agent(env, artifact).seated()
+    luck = Luck.of(np.ones(1, np.uint64), rows)
+    probabilities = seat.probabilities(states[rows], luck)
+    if seat.causes:
+        row = min(seat.causes)
+        position = "/".join(env.picture(states[[row]])).replace(" ", "")
+        raise PolicyFileError(
+            f"its probabilities fail in the position {position} ({seat.causes[row]}). Mend that."
+        )
+    return probabilities
