@@ -23,12 +23,12 @@ from table_forms import (
 
 from arena import AmbiguousFileError, PolicyFileError
 from arena.core.messages import for_http, for_terminal
-from arena.importers.boards import board_tables
 from arena.importers.layout import Layout
 from arena.importers.marks import symbol
 from arena.importers.read import from_files
-from arena.importers.records import from_tree
 from arena.importers.request import Request
+from arena.importers.structure.tables.boards import board_tables
+from arena.importers.structure.tables.records import from_tree
 from arena.policy.q_policy import QPolicy
 
 from support import TABLES, TTT, arbitrary, as_table, boards, free, mover, put, result, write_csv

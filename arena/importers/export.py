@@ -14,9 +14,9 @@ from arena.core.errors import ArenaError, PolicyFileError
 from arena.envs.base import SEATS, Environment, States
 from arena.envs.board import BoardGame
 from arena.envs.registry import make
+from arena.importers.formats.text import Sheet
 from arena.importers.layout import Layout
 from arena.importers.request import Request
-from arena.importers.text import Sheet
 from arena.policy.artifact import Artifact
 from arena.policy.network import Encoding
 from arena.policy.q_policy import QPolicy, network_artifact, table_artifact

@@ -9,15 +9,15 @@ from arena.core.errors import PolicyFileError
 from arena.envs.base import SEATS
 from arena.envs.registry import DEFAULT, make
 from arena.importers import export
-from arena.importers.choice import choose
-from arena.importers.containers import unpack
-from arena.importers.descriptions import describe, shape_of
+from arena.importers.formats.containers import unpack
 from arena.importers.layout import Layout
-from arena.importers.models import as_tree
-from arena.importers.parts import interpretations
+from arena.importers.meaning.parts import interpretations
+from arena.importers.question.choice import choose
 from arena.importers.request import Imported, Request
-from arena.importers.search import Part, Search
-from arena.importers.stack import Stack
+from arena.importers.structure.descriptions import describe, shape_of
+from arena.importers.structure.networks.models import as_tree
+from arena.importers.structure.networks.stack import Stack
+from arena.importers.structure.search import Part, Search
 
 # Stands between the shapes of one version, if it has two.
 _SHAPE_SEPARATOR = " | "

@@ -1,0 +1,5 @@
+"""Policies from Python objects: data, torch modules and functions."""
+
+from arena.importers.live.objects import from_object
+
+__all__ = ["from_object"]

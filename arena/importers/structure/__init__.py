@@ -1,0 +1,1 @@
+"""Step 2: from plain data to the tables and networks in it, whose inputs have no meaning yet."""

@@ -1,0 +1,1 @@
+"""From the weights and models that each library saves to a stack of layers."""

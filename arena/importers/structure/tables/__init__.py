@@ -1,0 +1,1 @@
+"""From dicts, arrays and sheets to tables of boards or of numbered states."""
