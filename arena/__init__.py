@@ -12,7 +12,7 @@ from arena.core.errors import (
 )
 
 if TYPE_CHECKING:
-    from arena.api.faces import Arena
+    from arena.api.arena import Arena
 
 __version__ = VERSION
 __all__ = [
@@ -29,6 +29,6 @@ def __getattr__(name: str) -> "type[Arena]":
     """Load the rest on first use, so that `arena --help` does not wait for it."""
     if name != "Arena":
         raise AttributeError(f"module 'arena' has no attribute {name!r}")
-    from arena.api.faces import Arena
+    from arena.api.arena import Arena
 
     return Arena

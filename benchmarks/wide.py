@@ -15,7 +15,7 @@ import numpy as np
 from harness import Cost, arena, database, mixed_tables, process, seconds
 from service import fetch, serving
 
-from arena.api.faces import Rows
+from arena import Arena
 from arena.envs.registry import make
 
 READS = [
@@ -86,7 +86,7 @@ def games(db, count):
 
 def tournaments(db, count):
     tables(db, 10)
-    with Rows(db) as api:
+    with Arena(db) as api:
         for seed in range(count):
             api.run([f"p{(seed + step) % 10}" for step in range(4)], games=100, seed=seed)
     return ["run p0 p1 p2 --games 100", *READS]

@@ -7,13 +7,15 @@ import random
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from statistics import median
 
 import pyspiel
 from harness import TTT, Row, arena, seconds
 
-from arena.api.faces import Rows
+from arena import Arena
+from arena.api.tournaments import start
+from arena.api.workspace import Sampling, Workspace
 from arena.play.sampler import Span
 from arena.policy.baselines import baseline
 from arena.tournament import runner
@@ -53,7 +55,7 @@ def their_loop(games):
 
 def agents(folder):
     (folder / "agent.py").write_text(AGENT)
-    with Rows(folder / "agents.db") as db:
+    with Arena(folder / "agents.db") as db:
         db.register("mine", folder / "agent.py", trust_code=True)
         seeds = itertools.count()
         ours = seconds(
@@ -112,9 +114,9 @@ def writer(folder):
     starts = []
     times = []
     for attempt in range(3):
-        with Rows(folder / f"writer-{attempt}.db") as db:
-            tournament = db._open(["random", "naive"], (), None, 2_500_000, 0, None, None)
-            runner.finish(db._db, tournament, Prepared(), lambda *_: None)
+        with closing(Workspace(folder / f"writer-{attempt}.db")) as space:
+            tournament = start(space, ["random", "naive"], Sampling(2_500_000))
+            runner.finish(space.db, tournament, Prepared(), lambda *_: None)
             times.append(time.perf_counter() - starts[-1])
     plan = Plan(TTT.spec, None, [baseline("random")], None, None)
 

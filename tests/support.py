@@ -75,7 +75,7 @@ def boards():
 
 
 def chances(first, second):
-    """Exact first wins, draws and second wins. A player gives the cells that it chooses among uniformly."""
+    """Exact first wins, draws and second wins. A player gives the cells that it chooses among."""
 
     @cache
     def walk(board):
@@ -168,11 +168,17 @@ def games_of(api, **filters):
 
 
 def stored(db):
-    """All the moves and counts. Blocks of tic-tac-toe may differ in padding and in their list of results."""
+    """All the moves and counts. Blocks may differ in their lists of results."""
     counts = (
-        "SELECT series, games, first_wins, draws, second_wins, steps, distinct_games FROM matches"
+        "SELECT series, games, draws, steps, distinct_games, seat, wins, returns "
+        "FROM matches JOIN seats ON match_id = id"
     )
     return set(sql(db, counts)), sorted(sql(db, "SELECT series, start, games, moves FROM blocks"))
+
+
+def records(frame):
+    """A DataFrame's rows as they are in JSON, with None for NaN."""
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
 
 def wait_for(condition, seconds=60):
@@ -230,6 +236,17 @@ def engine_of(db):
     return create_engine(db if isinstance(db, str) else f"sqlite:///{db}", poolclass=NullPool)
 
 
+_FIRST_MATCHES = """
+    SELECT m.id, tournament_id, series, one.policy_id, two.policy_id, games, one.wins, draws,
+      two.wins, 0, truncated, steps, steps_squared, distinct_games, one.returns,
+      one.returns_squared, two.returns, one.exact_wins, exact_draws, two.exact_wins,
+      one.exact_return, played_at
+    FROM matches AS m
+    JOIN seats AS one ON one.match_id = m.id AND one.seat = 0
+    JOIN seats AS two ON two.match_id = m.id AND two.seat = 1
+"""
+
+
 def at_first_revision(api, db, old):
     """A database of the first schema, with the rows of a current one."""
     api.run(["random", "naive"], games=1500)
@@ -241,8 +258,9 @@ def at_first_revision(api, db, old):
         schema.migrate(connection, REVISIONS[0])
     for table in ("artifacts", "policies", "tournaments", "matches", "blocks"):
         columns = [column["name"] for column in inspect(engine_of(old)).get_columns(table)]
-        for row in sql(db, f"SELECT {', '.join(columns)} FROM {table}"):
-            values = [
-                json.dumps(value) if isinstance(value, dict | list) else value for value in row
-            ]
+        query = (
+            _FIRST_MATCHES if table == "matches" else f"SELECT {', '.join(columns)} FROM {table}"
+        )
+        for row in sql(db, query):
+            values = [json.dumps(one) if isinstance(one, dict | list) else one for one in row]
             sql(old, f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", *values)

@@ -47,7 +47,7 @@ def test_a_class_in_two_commands(cli, api, folder):
         "hal",
     }
     assert "hal.toml" in rows["hal"]["reason"]
-    assert api._roster().one("dan").settings["move_seconds"] == 1
+    assert api._space.roster().one("dan").settings["move_seconds"] == 1
 
     grades = by_name(
         csv.DictReader(io.StringIO(cli("grade", "--against", "random", "--format", "csv").stdout))
@@ -142,7 +142,9 @@ def test_a_game_of_margins_is_graded_by_its_return(cli):
 
 def test_the_class_s_rules_reach_a_file_that_its_marks_do_not_fit(cli, api, folder):
     cli("enroll", folder, "--marks", "empty=0,first=1,second=2", "--ties", "first")
-    assert [api._roster().one(name).settings["rule"]["ties"] for name in ("ann", "hal", "gus")] == [
+    assert [
+        api._space.roster().one(name).settings["rule"]["ties"] for name in ("ann", "hal", "gus")
+    ] == [
         "first",
         "first",
         "last",

@@ -23,10 +23,10 @@ GAMES = 500_000
 # that it committed.
 SCRIPT = """
 import sys, alembic.command, arena.importers.intake
-from arena.api.faces import Rows
+from arena import Arena
 from arena.tournament import runner
 runner._COMMIT_SECONDS = 0.01
-db = Rows()
+db = Arena()
 job = sys.argv[1]
 number = int(sys.argv[2])
 print(flush=True)

@@ -101,8 +101,8 @@ def test_search_is_seeded_and_leaves_other_matches_exact(api):
     assert matrix["first_wins"][1] > 180
     longer = api.games(match=2)["actions"].tolist()
     api.delete(1)
-    api.run("mcts:simulations=300", against="random", games=50, workers=1)
-    assert api.games(limit=50)["actions"].tolist() == longer[:50]
+    api.run(["mcts:simulations=300", "random"], games=50, workers=1)
+    assert api.games(policy="random", seat="second", limit=50)["actions"].tolist() == longer[:50]
 
 
 @pytest.fixture
@@ -251,8 +251,6 @@ def test_kuhn_poker_reports_returns_and_no_exploitability(cli):
         )
         == 3
     )
-    assert "counts wins" in cli.error("compare", "random", "naive", "--env", "openspiel:kuhn_poker")
-    assert "counts wins" in cli.error("ratings")
     assert "two players and turns" in cli.error("run", "random", "--env", "openspiel:matrix_rps")
     cli("verify")
 

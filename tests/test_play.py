@@ -76,7 +76,7 @@ def test_lookup_plays_the_games_that_the_rules_and_policies_would(rule):
     policies = [noisy(rule), load(baseline("naive"), TTT)]
     spans = [Span(SERIES, (0, 1), 0, 3000), Span(SERIES[::-1], (1, 0), 500, 2500)]
     sampler = MatchSampler(TTT, policies)
-    fast, exact = sampler.play(spans), sampler.exact([(0, 1)])[0]["exact_return"]
+    fast, exact = sampler.play(spans), sampler.exact([(0, 1)])[0].seats[0].mean_return
     policies[0].positional = False
     assert same(fast[:3000], MatchSampler(TTT, policies).play(spans[:1]))
     assert same(fast[3000:], MatchSampler(TTT, policies).play(spans[1:]))
@@ -144,9 +144,19 @@ def test_blocks_hold_any_games(actions, steps, count, start, real):
     }
     halves = tallies(TTT, games[: count // 2 + 1], [count // 2 + 1])[0]
     if count > 2:
-        halves += tallies(TTT, games[count // 2 + 1 :], [count - count // 2 - 1])[0]
-    assert halves.figures()["distinct_games"] == len(played)
-    assert halves.figures()["first_return"] == pytest.approx(games.returns[:, 0].sum())
+        halves = halves.joined(tallies(TTT, games[count // 2 + 1 :], [count - count // 2 - 1])[0])
+    assert halves.result.distinct_games == len(played)
+    assert halves.result.steps == (
+        count,
+        games.steps.sum(),
+        np.square(games.steps, dtype=int).sum(),
+        min(games.steps),
+        max(games.steps),
+    )
+    for earned, seat in zip(games.returns.T, halves.result.seats, strict=True):
+        assert seat.returns == pytest.approx(
+            (count, earned.sum(), earned @ earned, earned.min(), earned.max())
+        )
 
 
 def test_distinct_games_stop_at_the_cap(api):

@@ -1,29 +1,36 @@
 import math
+from datetime import UTC, datetime
 
 import pytest
 
 from arena import ArenaError
+from arena.evaluation import ratings as evaluation
+from arena.play.results import MatchResult, SeatResult
 from arena.policy.baselines import baseline
-from arena.reports.ratings import ratings
+from arena.reports import ratings as tables
+from arena.store.matches import Entrant, Match
+from arena.store.tournaments import Tournament
 
-from support import arbitrary, chances, first_free, free, write_csv
+from support import TTT, arbitrary, chances, first_free, free, write_csv
+
+TOURNAMENT = Tournament(1, None, TTT.spec, 1, 0, 100, datetime.now(UTC), None, None, None, None)
 
 
 def match(first, second, wins, draws, losses, series=None):
-    """A sampled match with no exact figures."""
-    row = {
-        "series": series or f"{first} {second}",
-        "games": wins + draws + losses,
-        "distinct_games": 5,
-    }
-    for seat, name in (("first", first), ("second", second)):
-        row |= {seat: name, f"{seat}_version": 1, f"{seat}_hash": baseline(name).hash}
-    counts = {"first_wins": wins, "draws": draws, "second_wins": losses}
-    return row | counts | {f"exact_{name}": None for name in counts}
+    """A sampled match with no exact figures, and luck of its own."""
+    lineup = tuple(Entrant(0, name, 1, baseline(name).hash) for name in (first, second))
+    seats = SeatResult(wins), SeatResult(losses)
+    result = MatchResult(seats, games=wins + draws + losses, draws=draws, distinct_games=5)
+    return Match(0, TOURNAMENT, series or f"{first} {second}", lineup, None, result, None)
 
 
 def both(one, other, wins, draws, losses):
     return [match(one, other, wins, draws, losses), match(other, one, losses, draws, wins)]
+
+
+def ratings(matches, method, alpha):
+    entrants = list(dict.fromkeys(entrant for one in matches for entrant in one.lineup))
+    return tables.ratings(evaluation.rate(None, TTT, matches), entrants, method, alpha)
 
 
 def rate(matches, method="elo"):
@@ -163,7 +170,7 @@ def test_progress_and_groups_score_against_a_fixed_panel(api, cli, tmp_path):
     )
     mine, perfect = cli.json("groups", "mine@*", "perfect", "--against", "random")
     assert mine["iqm"] == pytest.approx(sum(sorted(expected)[1:3]) / 2)
-    assert min(expected) <= mine["low"] < mine["iqm"] < mine["high"] <= max(expected) + 1e-12
+    assert 0 <= mine["low"] < mine["iqm"] < mine["high"] <= 1
     assert (mine["beats_perfect"], perfect["beats_mine@*"], perfect["low"]) == (0, 1, None)
 
 

@@ -45,7 +45,7 @@ def test_tables_rules_and_exact_figures_agree(spec):
     assert make(env.spec) is env
     error = games.returns[:, 0].std() / np.sqrt(1000)
     assert games.returns[:, 0].mean() == pytest.approx(
-        sampler.exact([spans[0].lineup])[0]["exact_return"], abs=4 * error
+        sampler.exact([spans[0].lineup])[0].seats[0].mean_return, abs=4 * error
     )
 
 
@@ -152,7 +152,7 @@ def test_a_table_is_stored_scored_under_other_settings_and_exported(cli, tmp_pat
 def test_stable_baselines_networks_choose_as_their_own_predict_does(api):
     outputs = json.loads((FILES / "outputs.json").read_text())
     lake = load(
-        api._artifacts([api.register("lake", FILES / "lake.zip", env=LAKE, ties="first")])[0],
+        api._space.artifacts([api.register("lake", FILES / "lake.zip", env=LAKE, ties="first")])[0],
         make(LAKE),
     )
     states = tabular(make(LAKE)).states
@@ -160,7 +160,9 @@ def test_stable_baselines_networks_choose_as_their_own_predict_does(api):
         outputs["lake.zip"][state] for state in states
     ]
     env = make("gymnasium:CartPole-v1")
-    pole = load(api._artifacts([api.register("pole", FILES / "pole.zip", env=env.spec)])[0], env)
+    pole = load(
+        api._space.artifacts([api.register("pole", FILES / "pole.zip", env=env.spec)])[0], env
+    )
     states = env.start(Luck.of(np.zeros(1, np.uint64), np.arange(20)))
     for row, observation in enumerate(outputs["pole.zip"][0]):
         states[row] = states[row]._replace(observation=np.array(observation))
@@ -263,7 +265,5 @@ def test_bad_environments(cli, db, spec, message):
 def test_what_needs_two_seats_or_another_shape_says_so(api):
     with pytest.raises(ArenaError, match=r"shape \(64, 4\).*16 states and 4 actions"):
         api.register("mine", np.ones((64, 4)), env=LAKE)
-    api.run("random", env=LAKE, games=1)
-    for call in (api.ratings, api.standings, lambda: api.compare("random", "naive", env=LAKE)):
-        with pytest.raises(ArenaError, match="needs two seats"):
-            call()
+    with pytest.raises(ArenaError, match="has one seat"):
+        api.run("random", against="naive", env=LAKE)

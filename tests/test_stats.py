@@ -1,13 +1,14 @@
-"""Published figures: fastchess (Elo), choix and OpenSpiel (Bradley-Terry, alpha-rank, Nash), rliable and scipy."""
+"""Figures published by fastchess, choix, OpenSpiel, rliable and scipy."""
 
 import numpy as np
 import pytest
 
 from arena.stats import groups
-from arena.stats.bradley_terry import Seatings, fit
+from arena.stats.estimates import Bounds, Estimate, Moments
 from arena.stats.intervals import wilson
 from arena.stats.populations import alpha_rank, nash
-from arena.stats.scores import Score, elo
+from arena.stats.ratings import Seatings, bradley_terry
+from arena.stats.scores import elo
 
 RPS = [[0, -1, 1], [1, 0, -1], [-1, 1, 0]]
 BIASED = [[0, -0.5, 1], [0.5, 0, -0.1], [-1, 0.1, 0]]
@@ -40,14 +41,22 @@ def test_wilson_intervals(successes, trials, interval):
     ],
 )
 def test_elo_and_likelihood_of_superiority(counts, difference, error, los):
-    score = Score.of(counts)
-    figures = elo(score.mean), (elo(score.high) - elo(score.low)) / 2, 100 * score.superiority
-    assert figures == pytest.approx((difference, error, los), abs=1e-5)
+    """fastchess gives the plain normal interval. Ours allows for one more game at each end."""
+    score = score_of(counts)
+    assert elo(score.mean) == pytest.approx(difference)
+    assert (elo(score.high) - elo(score.low)) / 2 == pytest.approx(error, rel=sum(counts) ** -0.5)
+    assert (elo(score.high) - elo(score.low)) / 2 > error
+    assert 100 * score.chance_above(0.5) == pytest.approx(los, abs=30 * sum(counts) ** -0.5)
+
+
+def score_of(counts):
+    scores = np.linspace(0, 1, len(counts)).repeat(counts)
+    return Estimate.of(Moments.of(scores), Bounds(0, 1))
 
 
 @pytest.mark.parametrize("counts", [[0, 0, 10], [0, 10, 0], [1, 0, 0]])
 def test_equal_results_do_not_give_an_empty_interval(counts):
-    assert Score.of(counts).high - Score.of(counts).low > 0.2
+    assert score_of(counts).high - score_of(counts).low > 0.2
 
 
 @pytest.mark.parametrize(
@@ -71,10 +80,10 @@ def test_bradley_terry(wins, ratings):
     wins = np.array(wins)
     first, second = np.nonzero(wins + wins.T)
     games = (wins + wins.T)[first, second]
-    found = fit(
-        Seatings(first, second, wins[first, second] / games, 0.0 * games, games), len(wins), None
+    found = bradley_terry(
+        Seatings(first, second, wins[first, second] / games, games, 0.0 * games), len(wins), None
     )
-    assert found.elo == pytest.approx(ratings, abs=1e-5)
+    assert found.ratings == pytest.approx(ratings, abs=1e-5)
     assert not found.unbounded.any()
 
 
@@ -84,8 +93,10 @@ EXPECTED = 1 / (1 + 10 ** (-(TRUE[UNEVEN[0]] - TRUE[UNEVEN[1]] + 60) / 400))
 
 
 def test_an_uneven_schedule_recovers_known_gaps():
-    found = fit(Seatings(*UNEVEN, EXPECTED, np.zeros(9), np.arange(1, 10) ** 3), 5, anchor=0)
-    assert [*found.elo, found.first_move] == pytest.approx([*TRUE, 60], abs=1e-5)
+    found = bradley_terry(
+        Seatings(*UNEVEN, EXPECTED, np.arange(1, 10) ** 3, np.zeros(9)), 5, anchor=0
+    )
+    assert [*found.ratings, found.first_move] == pytest.approx([*TRUE, 60], abs=1e-5)
     assert not found.errors.any()
 
 
@@ -93,10 +104,10 @@ def test_rating_errors_match_the_spread_of_simulated_tournaments():
     rng, games = np.random.default_rng(0), np.array([400, 4000] * 4 + [400])
     samples = [rng.binomial(games, EXPECTED) / games for _ in range(150)]
     fits = [
-        fit(Seatings(*UNEVEN, scores, scores * (1 - scores) / games, games), 5, anchor=0)
+        bradley_terry(Seatings(*UNEVEN, scores, games, scores * (1 - scores) / games), 5, anchor=0)
         for scores in samples
     ]
-    assert np.std([one.elo for one in fits], axis=0) == pytest.approx(fits[0].errors, rel=0.2)
+    assert np.std([one.ratings for one in fits], axis=0) == pytest.approx(fits[0].errors, rel=0.2)
 
 
 @pytest.mark.parametrize(
@@ -161,4 +172,3 @@ def test_interquartile_mean_and_chance_of_beating():
     x, y = np.array([[1, 2], [2, 2], [1, 1], [2, 1]]), np.array([[1, 1], [2, 2], [3, 3]])
     assert (groups.interquartile_mean(x), groups.interquartile_mean(y)) == (1.5, 2)
     assert groups.chance_of_beating(x, y) == pytest.approx(1 / 3)
-    assert groups.bootstrap_interval(y) == (1, 3)

@@ -141,9 +141,9 @@ def test_a_game_takes_under_seven_bytes(api, db):
 
 @pytest.mark.stores
 def test_many_processes_open_a_new_database_at_once(db):
-    script = "import arena, os; arena.Arena; import arena.api.faces as f\n"
+    script = "import arena, os; arena.Arena\n"
     script += (
-        "children = [os.fork() or os._exit(len(f.Rows().policies().rows)) for _ in range(32)]\n"
+        "children = [os.fork() or os._exit(len(arena.Arena().policies())) for _ in range(32)]\n"
     )
     script += "print(sum(os.waitpid(child, 0)[1] for child in children))"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
@@ -242,9 +242,10 @@ def test_a_read_only_database_can_be_read_but_not_written(api, db):
     [
         ("UPDATE matches SET draws = draws + 1", "draws is stored as"),
         ("UPDATE matches SET exact_draws = 0.1", "exact_draws is stored as 0.1"),
+        ("UPDATE seats SET exact_return = NULL", "first seat's exact_return is stored as None"),
         (
-            "UPDATE matches SET exact_return = NULL, exact_draws = 0.1",
-            "exact_draws is stored as 0.1",
+            "UPDATE seats SET wins = 1 WHERE seat = 1",
+            "second seat's wins is stored as 1",
         ),
         ("DELETE FROM matches", "belong to no match"),
         ("UPDATE tournaments SET seed = 5", "not those of its policies"),

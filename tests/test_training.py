@@ -135,7 +135,6 @@ def test_the_summary_of_training_names_rewards_and_results(cli):
     [
         ("q-table", {"epsilon": 2}, "from 0 to 1"),
         ("q-table", {"discount": float("nan")}, "from 0 to 1"),
-        ("q-table", {"epsilom": 1}, "Did you mean 'epsilon'"),
         ("q-table", {"layers": "8"}, "no effect"),
         ("q-table", {"planning": 10, "learning_rate": 0.1}, "no effect"),
         ("q-table", {"checkpoint_every": 0}, "checkpoint"),

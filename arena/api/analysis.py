@@ -1,236 +1,182 @@
 """Policies side by side: which is better, and is it improving?"""
 
-from collections.abc import Sequence
-from typing import Unpack
-
-import numpy as np
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from arena.api import names
-from arena.api.audits import Audits
-from arena.api.base import PathLike, T
-from arena.core.errors import require
-from arena.core.table import Record
-from arena.envs.base import Environment
-from arena.envs.registry import make
-from arena.envs.tabular import tabular
-from arena.exact.forward import evaluate
-from arena.play.sampler import MatchSampler
-from arena.policy.baselines import BASELINES
-from arena.policy.loading import tabulate
+from arena.api.panels import panel_for
+from arena.api.plotting import check_plot, plotted
+from arena.api.workspace import PathLike, Sampling, Workspace
+from arena.core.errors import ArenaError, require
+from arena.core.table import ResultTable
+from arena.evaluation import comparison
+from arena.evaluation.groups import group_result
+from arena.evaluation.panel import Entry, common_seats
+from arena.evaluation.utility import Score, utility_of
 from arena.reports import comparisons
-from arena.reports.seatings import Seating, Seatings, pooled
-from arena.stats.scores import Score
-from arena.stats.sprt import Sprt
-from arena.store import history, tournaments
+from arena.store import history
 from arena.store.policies import Version
-from arena.tournament import pairs, schedule
-from arena.tournament.pairs import never_varies
-from arena.workers.executor import Executor, Where
 
-_OPENING_DEPTH = 6
+if TYPE_CHECKING:
+    from arena.stats.sprt import Sprt
 
 
-def _has_winners(spec: str) -> bool:
-    return make(spec).seats == 2 and make(spec).won_or_lost
+def ratings(
+    space: Workspace,
+    tournament: str | int | None,
+    *,
+    env: str | None = None,
+    method: str = "elo",
+    alpha: float = 100.0,
+    plot: PathLike | None = None,
+) -> ResultTable:
+    """Rate one tournament, or all history in an environment."""
+    from arena.evaluation.ratings import rate
+    from arena.reports import ratings as tables
+
+    check_plot(plot)
+    tables.check_method(method, alpha)
+    latest = space.tournament(tournament)
+    chosen = names.environment(env or latest.env)
+    wanted = history.Filter(env=chosen.spec, tournament=None if tournament is None else latest.id)
+    matches = list(history.find(space.db, wanted))
+    require(
+        matches,
+        f"No such matches of {chosen.spec} are stored. `arena tournaments` lists what there is.",
+    )
+    if not all(match.result.games for match in matches):
+        space.note(
+            "Some matches have not been played, and are left out. `arena tournaments` shows which."
+        )
+    entrants = list(dict.fromkeys(entrant for match in matches for entrant in match.lineup))
+    rated = rate(space.db, chosen, matches)
+    about = {"env": chosen.spec, "tournament": wanted.tournament}
+    return plotted(space, "ratings", tables.ratings(rated, entrants, method, alpha, **about), plot)
 
 
-class Analysis(Audits[T]):
-    def ratings(
-        self,
-        tournament: str | int | None = None,
-        *,
-        env: str | None = None,
-        method: str = "elo",
-        alpha: float = 100.0,
-        plot: PathLike | None = None,
-    ) -> T:
-        """Rate one tournament, or all history in `env` (by default the latest with two seats)."""
-        from arena.reports.ratings import ratings
-
-        self._check_plot(plot)
-        chosen = self._tournament(tournament)
-        with self._db.read() as connection:
-            played = (
-                list(filter(_has_winners, tournaments.environments(connection)))
-                if tournament is None
-                else []
-            )
-        rules = names.environment(env or [chosen.env, *played][-1])
-        names.require_wins(rules, "A rating")
-        spec = rules.spec
-        wanted = history.Filter(env=spec, tournament=None if tournament is None else chosen.id)
-        matches = list(history.find(self._db, wanted))
+def compare(
+    space: Workspace,
+    policy: str | Version,
+    opponent: str | Version,
+    sampling: Sampling,
+    *,
+    against: names.Specs = (),
+    env: str | None = None,
+    seats: names.Seats = "both",
+    sample: bool = False,
+    test: "Sprt | None" = None,
+    plot: PathLike | None = None,
+) -> ResultTable:
+    """Head to head where that is fair to both, and otherwise side by side against a panel."""
+    check_plot(plot)
+    roster = space.roster()
+    one = roster.one(policy)
+    other = roster.one(opponent)
+    members = roster.entrants(against)
+    chosen = names.environment(env, [one, other, *members])
+    utility = utility_of(chosen)
+    wanted = names.seat_numbers(seats, chosen)
+    shared = common_seats([one, other], wanted)
+    meet_fairly = utility.head_to_head and len(shared) == chosen.seats and not members
+    if test:
         require(
-            matches,
-            f"No such matches of {spec} are stored. `arena tournaments` lists what there is.",
+            meet_fairly and isinstance(utility, Score),
+            "The sequential test is for two policies that play each other in both seats of a game "
+            "that is won or lost. Leave out --sprt.",
         )
-        if not all(match["games"] for match in matches):
-            self._note(
-                "Some matches have not been played, and are left out. `arena tournaments` shows which."
-            )
-        table = ratings(matches, method, alpha, env=spec, tournament=wanted.tournament)
-        return self._plotted("ratings", table, plot)
-
-    def compare(
-        self,
-        policy: str | Version,
-        opponent: str | Version,
-        *,
-        env: str | None = None,
-        games: int = 10_000,
-        seed: int = 0,
-        sample: bool = False,
-        openings: int | PathLike | None = None,
-        sprt: tuple[float, float] | None = None,
-        alpha: float = 0.05,
-        beta: float = 0.05,
-        model: str = "normalized",
-        **where: Unpack[Where],
-    ) -> T:
-        """The seat-balanced score of `policy`. It is exact if it can be; else, or with `sample`, games are played.
-
-        With `sprt`, two Elo differences, pairs of games are played until the test decides, up to `games`.
-        """
-        executor, (one, other) = Executor(**where), map(self._roster().one, (policy, opponent))
-        names.require_wins(rules := names.environment(env, [one, other]), "A head-to-head score")
-        for version in (one, other):
-            both = version.plays(0) and version.plays(1)
-            require(
-                both,
-                f"{version} plays one seat only, so no score is seat-balanced. Compare their audits instead.",
-            )
-        test, players = (
-            Sprt(*sprt, alpha, beta, model) if sprt else None,
-            self._load([one, other], rules, executor.device),
-        )
-        if (
-            tabular(rules)
-            and all(player.positional for player in players)
-            and not (sample or test or openings)
-        ):
-            seatings = self._seatings([one], [other], rules, games, seed, executor)
-            return self._table(comparisons.compare(seatings, one, other))
-        lines = self._openings(openings, rules, seed)
-        if openings is None and not rules.has_chance and never_varies(MatchSampler(rules, players)):
-            lines = self._openings(min(_OPENING_DEPTH, rules.step_limit // 4 + 1), rules, seed)
-            self._note(
-                f"These two would repeat one game, so they start from {len(lines or ()):,} random --openings."
-            )
-        if (
-            lines
-            and len(lines) < games
-            and never_varies(MatchSampler(rules, players, lines), len(lines))
-        ):
-            games = len(lines)  # a second round of the openings would be no new evidence
-        lineups = schedule.gauntlet([one], [other], rules)
-        at_first = min(games, pairs.FIRST_ROUND) if test else games
-        tournament = schedule.open_tournament(self._db, rules, lineups, at_first, seed, None, lines)
-        extra: Record = {}
-        if test:
-            decision = pairs.sequential(self._db, tournament, test, games, executor, self._progress)
-            counts, (low, high) = decision.counts, test.bounds
-            extra = {
-                "accepted": decision.accepted,
-                "llr": decision.llr,
-                "llr_low": low,
-                "llr_high": high,
-                **vars(test),
-            }
+        space.policies([one, other], chosen, sampling.executor.device)  # fails before it stores
+        player = space.match_player(chosen, sampling, "sprt")
+        result = comparison.sequential(player, one, other, test)
+    else:
+        evaluator = space.evaluator(chosen, sampling, "compare", use_exact=not sample)
+        if meet_fairly:
+            result = comparison.head_to_head(evaluator, one, other, shared)
+        elif shared:
+            panel = panel_for(space, [one, other], members, chosen.spec)
+            result = comparison.side_by_side(evaluator, panel, one, other, shared)
+        elif utility.head_to_head and len(wanted) == chosen.seats and not members:
+            result = comparison.head_to_head(evaluator, one, other, common_seats([one], wanted))
         else:
-            self._finish(tournament, executor)
-            counts = (
-                np.bincount(pairs.pair_points(self._db, tournament), minlength=5).tolist()
-                if lines
-                else []
-            )
-        seatings = pooled(self._matches_of(tournament), exact=False)
-        return self._table(comparisons.compare(seatings, one, other, counts, **extra))
+            raise _no_common_seat(f"{one} and {other}")
+    return plotted(space, "compare", comparisons.compare(chosen, result), plot)
 
-    def progress(
-        self,
-        policies: names.Specs,
-        *,
-        against: names.Specs = (),
-        env: str | None = None,
-        games: int = 10_000,
-        seed: int = 0,
-        plot: PathLike | None = None,
-        **where: Unpack[Where],
-    ) -> T:
-        """Every version of each policy against a fixed panel, by default the baselines."""
-        self._check_plot(plot)
-        roster = self._roster()
-        called = dict.fromkeys(version.name for version in roster.select(policies))
-        require(
-            versions := [version for name in called for version in roster.versions(name)],
-            "Name a policy.",
+
+def progress(
+    space: Workspace,
+    policies: names.Specs,
+    sampling: Sampling | None,
+    *,
+    against: names.Specs = (),
+    env: str | None = None,
+    seats: names.Seats = "both",
+    plot: PathLike | None = None,
+) -> ResultTable:
+    """Every version of each policy against a fixed panel."""
+    check_plot(plot)
+    roster = space.roster()
+    runs = {one.name: roster.versions(one.name) for one in roster.select(policies)}
+    require(runs, "Name a policy.")
+    panel = panel_for(space, [version for run in runs.values() for version in run], against, env)
+    wanted = names.seat_numbers(seats, panel.env)
+    entries = [entry for run in runs.values() for entry in _curve(space, run, wanted)]
+    require(entries, f"None of those plays the {seats} seat. Change --seats.")
+    evaluator = space.evaluator(panel.env, sampling)
+    results = panel.results(evaluator, entries)
+    worst_cases = [evaluator.worst_case_loss(version, seats) for version, seats in entries]
+    return plotted(space, "progress", comparisons.progress(panel, results, worst_cases), plot)
+
+
+def _curve(space: Workspace, run: Sequence[Version], wanted: Sequence[int]) -> Iterator[Entry]:
+    """A run's versions, in the seats that they all play. If there are none, each keeps its own."""
+    own = {version: common_seats([version], wanted) for version in run}
+    playing = [version for version in run if own[version]]
+    shared = common_seats(playing, wanted)
+    if shared and any(own[version] != shared for version in playing):
+        space.note(
+            f"Some versions of {run[0].name} play one seat only, so all are judged in that seat."
         )
-        rules, panel = self._panel(versions, against, env)
-        seatings = self._seatings(versions, panel, rules, games, seed, Executor(**where))
-        return self._plotted("progress", comparisons.progress(seatings, versions, panel), plot)
+    return (Entry(version, shared or own[version]) for version in playing)
 
-    def groups(
-        self,
-        groups: Sequence[str],
-        *,
-        against: names.Specs = (),
-        env: str | None = None,
-        games: int = 10_000,
-        seed: int = 0,
-        **where: Unpack[Where],
-    ) -> T:
-        """Compare groups of training runs, such as "tag:dqn", "ppo-*" or "a,b", by their scores against a panel."""
-        roster, groups = self._roster(), [groups] if isinstance(groups, str) else groups
-        members = {
-            group: roster.entrants(group if group in roster.names else group.split(","))
-            for group in groups
-        }
-        require(members, "Name at least one group.")
-        runs = [run for each in members.values() for run in each]
-        rules, panel = self._panel(runs, against, env)
-        if any(len({run.name for run in each}) < len(each) for each in members.values()):
-            self._note(
-                "Each version counts as a run. If some are checkpoints of one run, give bare names instead."
-            )
-        seatings = self._seatings(runs, panel, rules, games, seed, Executor(**where))
-        return self._table(comparisons.seed_groups(seatings, members, panel))
 
-    def _panel(
-        self, candidates: Sequence[Version], against: names.Specs, env: str | None
-    ) -> tuple[Environment, list[Version]]:
-        panel = self._roster().entrants(against)
-        names.require_wins(
-            rules := names.environment(env, [*candidates, *panel]), "A score against a panel"
+def groups(
+    space: Workspace,
+    groups: str | Sequence[str],
+    sampling: Sampling,
+    *,
+    against: names.Specs = (),
+    env: str | None = None,
+    seats: names.Seats = "both",
+    plot: PathLike | None = None,
+) -> ResultTable:
+    """Compare groups of training runs by how they do against a panel."""
+    check_plot(plot)
+    roster = space.roster()
+    members = {
+        group: roster.entrants(group if group in roster.names else group.split(","))
+        for group in ([groups] if isinstance(groups, str) else groups)
+    }
+    require(members, "Name at least one group.")
+    runs = list(dict.fromkeys(run for own in members.values() for run in own))
+    panel = panel_for(space, runs, against, env)
+    shared = common_seats(runs, names.seat_numbers(seats, panel.env))
+    if not shared:
+        raise _no_common_seat("These runs")
+    if any(len({run.name for run in own}) < len(own) for own in members.values()):
+        space.note(
+            "Each version counts as a run. If some are checkpoints of one run, give bare names."
         )
-        return rules, panel or self._default_panel(rules)
+    evaluator = space.evaluator(panel.env, sampling)
+    results = panel.results(evaluator, [Entry(run, shared) for run in runs])
+    estimates = {result.entry.version: result.whole for result in results}
+    summaries = {
+        group: group_result([estimates[run] for run in own], evaluator.utility)
+        for group, own in members.items()
+    }
+    return plotted(space, "groups", comparisons.groups(panel, shared, summaries), plot)
 
-    def _default_panel(self, env: Environment) -> list[Version]:
-        return self._roster().entrants(BASELINES) if tabular(env) else self._ladder(env)
 
-    def _seatings(
-        self,
-        candidates: Sequence[Version],
-        panel: Sequence[Version],
-        env: Environment,
-        games: int,
-        seed: int,
-        executor: Executor,
-    ) -> Seatings:
-        """Exact scores if there can be any, and otherwise those of a gauntlet, which is played and stored."""
-        lineups = schedule.gauntlet(candidates, panel, env)
-        entrants = {version.hash: version for version in (*candidates, *panel)}
-        players = self._load(list(entrants.values()), env)
-        if (
-            (tables := tabular(env)) is None
-            or not lineups
-            or not all(player.positional for player in players)
-        ):
-            return pooled(self._play(env, lineups, games, seed, executor))
-        places = {one: place for place, one in enumerate(entrants)}
-        seated = np.array([[places[version.hash] for version in lineup] for lineup in lineups])
-        outcomes = evaluate(tables, tabulate(players, tables), seated).outcomes
-        scores = (outcomes @ [1, 0.5, 0]).tolist()
-        return {
-            (a.hash, b.hash): Seating(Score(score), 0)
-            for (a, b), score in zip(lineups, scores, strict=True)
-        }
+def _no_common_seat(who: str) -> ArenaError:
+    return ArenaError(
+        f"{who} do not all play a seat that is being judged, and results in different seats do not "
+        "compare. `arena policies` shows their seats."
+    )

@@ -1,221 +1,205 @@
-"""A class in two calls."""
+"""A class in two calls: enrolling it, and grading it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any
 
 from arena.api import names
-from arena.api.analysis import Analysis
-from arena.api.base import PathLike, T
-from arena.api.registry import Draft, Registry, read_draft
+from arena.api.drafts import Draft, read_draft
+from arena.api.panels import panel_for
+from arena.api.tournaments import play_doubtful_again
+from arena.api.workspace import PathLike, Sampling, Workspace
 from arena.core.errors import AmbiguousFileError, ArenaError, PolicyFileError, require
 from arena.core.parallel import in_order
 from arena.core.table import ResultTable
-from arena.envs.base import SEATS
-from arena.reports.faults import DOUBTFUL, faults
-from arena.reports.matches import described
+from arena.envs.base import Environment
+from arena.evaluation.evaluator import Evaluation
+from arena.evaluation.faults import DOUBTFUL, faults
+from arena.evaluation.match_player import usual_opening_depth
+from arena.evaluation.panel import Entry, Panel
+from arena.evaluation.twins import twins
+from arena.importers.code import is_code
+from arena.importers.layout import Layout
+from arena.importers.request import Request
+from arena.importers.submissions import Submission, submissions
+from arena.reports.grades import Grade, grades
 from arena.store import classes, policies
-from arena.store.classes import Entry
 from arena.store.policies import Version
 from arena.tournament import schedule
-from arena.workers.executor import Executor, Where
 
-_READING = (
-    "key",
-    "marks",
-    "planes",
-    "channels",
-    "activation",
-    "digits",
-    "actions",
-    "symmetry",
-    "values_for",
+_HOW_TO_READ = (
+    *("key", "marks", "planes", "channels", "activation"),
+    *("digits", "actions", "symmetry", "values_for"),
 )
 
 
-class Classes(Registry[T], Analysis[T]):
-    def enroll(
-        self,
-        folder: PathLike,
-        *,
-        name: str | None = None,
-        env: str | None = None,
-        tags: Sequence[str] = (),
-        trust_code: bool = False,
-        layout: PathLike | None = None,
-        **options: Any,
-    ) -> T:
-        """Register each file or folder in `folder` under its own name, as the class `name` (by default the folder's).
-
-        A submission's own layout file takes precedence over `layout` and `options`, except for its limits.
-        """
-        from arena.importers.code import is_code
-        from arena.importers.layout import Layout
-        from arena.importers.request import Request
-        from arena.importers.submissions import Submission, submissions
-
-        found, name = submissions(Path(folder)), name or Path(folder).resolve().name
-        tags = names.check_policy("class", "", [name, *names.check_policy("class", "", tags)])
-        require(
-            len(found) <= schedule.MAX_ENTRANTS,
-            f"A class takes up to {schedule.MAX_ENTRANTS:,} submissions.",
+def enroll(
+    space: Workspace,
+    folder: PathLike,
+    *,
+    options: Mapping[str, Any],
+    name: str | None = None,
+    env: str | None = None,
+    tags: Sequence[str] = (),
+    trust_code: bool = False,
+    layout: PathLike | None = None,
+) -> ResultTable:
+    """Register each submission in `folder` under its own name, with a row for each."""
+    found = submissions(Path(folder))
+    name = name or Path(folder).resolve().name
+    tags = names.checked_tags([name, *names.checked_tags(tags)])
+    require(
+        len(found) <= schedule.MAX_ENTRANTS,
+        f"A class takes up to {schedule.MAX_ENTRANTS:,} submissions.",
+    )
+    spec = env and names.environment(env).spec
+    request = Request(spec, Layout(), trust_code=trust_code, common=Layout.given(options, layout))
+    space.check_writable()
+    roster = space.roster()
+    drafts = in_order(lambda one: _read(one, request, roster.names.get(one.name)), found)
+    rows: list[list[object]] = []
+    entries = {}
+    for submission, draft in zip(found, drafts, strict=True):
+        if isinstance(draft, str):
+            entries[submission.name] = classes.Entry(None, draft)
+            rows.append([submission.name, None, None, "refused", space.word(draft)])
+        else:
+            with space.db.write() as connection:
+                version, new = policies.add(connection, submission.name, *draft[:3], "", tags)
+            entries[submission.name] = classes.Entry(version.id, None)
+            status = "registered" if new else "unchanged"
+            remarks = space.word(" ".join(draft.remarks)) or None
+            rows.append([version.name, version.version, version.kind, status, remarks])
+        space.progress("Registering", len(rows), len(found))
+    with space.db.write() as connection:
+        gone = classes.enroll(connection, name, entries)
+    if gone:
+        space.note(
+            f"No longer in the folder, and so not in the class: {', '.join(gone)}. "
+            "Their policies stay."
         )
-        common, rules = Layout.given(options, layout), env and names.environment(env).spec
-        with (
-            self._db.write() as connection
-        ):  # a database that cannot take them says so before the wait
-            roster = names.Roster(policies.versions(connection))
+    return ResultTable(("policy", "version", "kind", "status", "reason"), rows, {"class": name})
 
-        def read(submission: Submission) -> Draft | str:
-            try:
-                names.check_policy(submission.name, "", ())
-                own = replace(
-                    Layout.given({}, submission.layout()), move_seconds=None, memory_mb=None
-                )
-                request = Request(rules, own, trust_code=trust_code, common=common)
-                source, earlier = [submission.source()], roster.names.get(submission.name)
-                try:
-                    return read_draft(source, request, earlier)
-                except (
-                    PolicyFileError
-                ) as error:  # the class's options may not be meant for this file
-                    if (
-                        isinstance(error, AmbiguousFileError)
-                        or not common.options()
-                        or is_code(source[0])
-                    ):
-                        raise
-                    draft = read_draft(
-                        source, replace(request, common=common.without(*_READING)), earlier
-                    )
-                    return draft._replace(
-                        remarks=[
-                            *draft.remarks,
-                            "It was read its own way, under the class's rules.",
-                        ]
-                    )
-            except AmbiguousFileError as error:
-                choices = "; or ".join(
-                    " and ".join(f"{key} = {json.dumps(value)}" for key, value in one.items())
-                    for one in error.candidates[:2]
-                )
-                return f"It can be read in several ways, such as {choices}. Say which in {submission.name}.toml."
-            except ArenaError as error:
-                return " ".join(error.message.removeprefix("Cannot register ").split())
 
-        rows, entries = list[list[object]](), {}
-        for number, (submission, draft) in enumerate(
-            zip(found, in_order(read, found), strict=True), 1
-        ):
-            if isinstance(draft, str):
-                entries[submission.name] = Entry(None, draft)
-                rows.append([submission.name, None, None, "refused", draft])
-            else:
-                with self._db.write() as connection:
-                    version, new = policies.add(
-                        connection,
-                        submission.name,
-                        draft.artifact,
-                        draft.origin,
-                        draft.details,
-                        "",
-                        tags,
-                    )
-                entries[submission.name] = Entry(version.id, None)
-                status = "registered" if new else "unchanged"
-                rows.append(
-                    [
-                        version.name,
-                        version.version,
-                        version.kind,
-                        status,
-                        " ".join(draft.remarks) or None,
-                    ]
-                )
-            self._progress("Registering", number, len(found))
-        with self._db.write() as connection:
-            gone = classes.enroll(connection, name, entries)
-        if gone:
-            self._note(
-                f"No longer in the folder, and so not in the class: {', '.join(gone)}. Their policies stay."
+def _read(
+    submission: Submission, request: Request, earlier: Sequence[Version] | None
+) -> Draft | str:
+    """A submission's policy, or why it is refused."""
+    try:
+        names.check_policy_name(submission.name)
+        own = Layout.given({}, submission.layout()).without("move_seconds", "memory_mb")
+        return _read_source(submission.source(), replace(request, told=own), earlier)
+    except AmbiguousFileError as error:
+        choices = "; or ".join(map(_as_toml, error.candidates[:2]))
+        return (
+            f"It can be read in several ways, such as {choices}. "
+            f"Say which in {submission.name}.toml."
+        )
+    except ArenaError as error:
+        return " ".join(error.message.removeprefix("Cannot register ").split())
+
+
+def _read_source(source: Path, request: Request, earlier: Sequence[Version] | None) -> Draft:
+    """The class's options for reading may not be meant for this file, so it gets two tries."""
+    common = request.common or Layout()
+    try:
+        return read_draft([source], request, earlier)
+    except PolicyFileError as error:
+        if isinstance(error, AmbiguousFileError) or not common.options() or is_code(source):
+            raise
+    draft = read_draft([source], replace(request, common=common.without(*_HOW_TO_READ)), earlier)
+    remark = "It was read its own way, under the class's rules."
+    return draft._replace(remarks=[*draft.remarks, remark])
+
+
+def _as_toml(options: Mapping[str, str]) -> str:
+    return " and ".join(f"{key} = {json.dumps(value)}" for key, value in options.items())
+
+
+def grade(
+    space: Workspace,
+    name: str | None,
+    sampling: Sampling,
+    *,
+    class_games: int,
+    against: names.Specs = (),
+    env: str | None = None,
+    seats: names.Seats = "both",
+    replay_timeouts: bool = False,
+) -> ResultTable:
+    """A row for each member of a class: its grade against a panel, and its place in the class."""
+    name, members = _members(space, name)
+    entrants = [member for member in members.values() if isinstance(member, Version)]
+    require(
+        entrants,
+        f"Every submission of {name} was refused or is retired. `arena enroll` gives the reasons.",
+    )
+    panel = panel_for(space, entrants, against, env)
+    graded_seats = names.seat_numbers(seats, panel.env)
+    entries = [Entry(version, graded_seats) for version in entrants]
+    league = schedule.round_robin(entrants, panel.env) if panel.members and class_games else []
+    evaluator = space.evaluator(panel.env, sampling, f"{name}-panel")
+    stages = [(evaluator, panel.seatings(entries))]
+    if league:
+        league_sampling = _for_league(panel.env, sampling, class_games)
+        stages.append((space.evaluator(panel.env, league_sampling, f"{name}-class"), league))
+
+    def evaluate() -> list[Evaluation]:
+        return [own.evaluate(seatings, keep_games=True) for own, seatings in stages]
+
+    evaluations = evaluate()
+    if replay_timeouts:
+        played = [match for one in evaluations for match in one.matches.values()]
+        play_doubtful_again(space, played, sampling.executor)
+        evaluations = evaluate()
+    lacking = [one.name for one in entrants if not all(map(one.plays, graded_seats))]
+    if lacking:
+        space.note(
+            f"These lose every game of a seat that they do not play: {', '.join(lacking)}. "
+            "See --seats."
+        )
+    found = faults(space.db, (match for one in evaluations for match in one.matches.values()))
+    doubted = {fault.entrant.id for fault in found if fault.kind in DOUBTFUL}
+    comparable = [entry for entry in entries if entry.version.id not in doubted]
+    identical = twins(evaluator, evaluations[0], panel, comparable)
+
+    def grade_of(version: Version) -> Grade:
+        entry = Entry(version, graded_seats)
+        class_score = _class_score(evaluations[1], entry, entrants) if league else None
+        return Grade(panel.result(evaluations[0], entry), class_score, identical.get(version, ()))
+
+    graded = {
+        member: space.word(version) if isinstance(version, str) else grade_of(version)
+        for member, version in members.items()
+    }
+    return grades(name, panel, graded, found)
+
+
+def _members(space: Workspace, name: str | None) -> tuple[str, dict[str, Version | str]]:
+    """A class's name, and each member's version or the reason for having none."""
+    with space.db.read() as connection:
+        name, entries = classes.members(connection, name and name.rstrip("/"))
+        versions = {version.id: version for version in policies.versions(connection)}
+    members: dict[str, Version | str] = {}
+    for member, (policy_id, reason) in entries.items():
+        if reason:
+            members[member] = reason
+        else:
+            members[member] = (
+                "It is retired." if versions[policy_id].retired else versions[policy_id]
             )
-        return self._table(
-            ResultTable(("policy", "version", "kind", "status", "reason"), rows, {"class": name})
-        )
+    return name, members
 
-    def grade(
-        self,
-        name: str | None = None,
-        *,
-        against: names.Specs = (),
-        env: str | None = None,
-        games: int = 1000,
-        class_games: int = 100,
-        seed: int = 0,
-        seats: str = "both",
-        replay_timeouts: bool = False,
-        **where: Unpack[Where],
-    ) -> T:
-        """A row for each member of a class (by default the last enrolled): its score against a fixed panel, its place
-        in the class's round robin, its faults, and whom it plays identically to."""
-        from arena.reports import grades
 
-        executor = Executor(**where)
-        with self._db.read() as connection:
-            name, entries = classes.members(connection, name and name.rstrip("/"))
-            stored = {version.id: version for version in policies.versions(connection)}
-        members: dict[str, Version | str] = {
-            member: reason or ("It is retired." if stored[policy].retired else stored[policy])
-            for member, (policy, reason) in entries.items()
-        }
-        entrants = [version for version in members.values() if isinstance(version, Version)]
-        require(
-            entrants,
-            f"Every submission of {name} was refused or is retired. `arena enroll` gives the reasons.",
-        )
-        rules = names.environment(env, entrants + (panel := self._roster().entrants(against)))
-        require(
-            seats in (*SEATS[: rules.seats], "both"),
-            f"{rules.spec} has no seat {seats!r}. Change --seats.",
-        )
-        if panel:
-            names.require_two_seats(rules, "A panel")
-        panel = panel or (self._default_panel(rules) if rules.seats > 1 else [])
-        league = schedule.round_robin(entrants, rules)
-        stages = {"panel": (schedule.gauntlet(entrants, panel, rules), games)} if panel else {}
-        stages["class"] = league, class_games if panel else games
-        matches = [
-            self._play(rules, lineups, each, seed, executor, f"{name}-{stage}")
-            for stage, (lineups, each) in stages.items()
-            if lineups
-        ]
-        if replay_timeouts:
-            self._replay([match for stage in matches for match in stage], executor)
-            matches = [
-                self._matches_of(self._tournament(stage[0]["tournament_id"])) for stage in matches
-            ]
-        graded = [seat for seat, called in enumerate(SEATS) if seats in (called, "both")]
-        if lacking := [one.name for one in entrants if panel and not all(map(one.plays, graded))]:
-            self._note(
-                f"These lose every game of a seat that they do not play: {', '.join(lacking)}. See --seats."
-            )
-        scores = (
-            grades.panel_scores(
-                rules, entrants, panel, graded, matches[0], matches[1] if league else []
-            )
-            if panel
-            else grades.solo_scores(entrants, map(described, matches[0]))
-        )
-        found = faults(self._db, (match for stage in matches for match in stage))
-        slow = {row["policy"] for row in found.records() if row["kind"] in DOUBTFUL}
-        probed = [version for version in entrants if version.name not in slow]
-        twins = grades.identical(rules, dict(zip(probed, self._load(probed, rules), strict=True)))
-        about = {
-            "class": name,
-            "env": rules.spec,
-            "panel": list(map(str, panel)),
-            "faults": list(found.records()),
-        }
-        return self._table(grades.grades(members, scores, found, twins, **about))
+def _for_league(env: Environment, sampling: Sampling, games: int) -> Sampling:
+    """In a large game the whole round robin starts from openings, so all pairs are judged alike."""
+    if sampling.openings is None and env.is_large:
+        return replace(sampling, games=games, openings=usual_opening_depth(env))
+    return replace(sampling, games=games)
+
+
+def _class_score(league: Evaluation, entry: Entry, entrants: Sequence[Version]) -> float | None:
+    classmates = Panel(league.env, [one for one in entrants if one is not entry.version])
+    return league.mean(classmates.terms(entry)) if classmates.terms_by_member(entry) else None

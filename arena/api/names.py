@@ -1,57 +1,54 @@
-"""What policies may be called, and which versions a name means."""
+"""What policies may be called, and which versions, seats and environment a name means."""
 
 import re
+import shlex
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import Literal
 
 from arena.core.errors import NotFoundError, require, unknown
 from arena.core.files import small_text
-from arena.envs.base import Environment
+from arena.envs.base import SEATS, Environment
 from arena.envs.registry import DEFAULT, MAX_SPEC, make
 from arena.policy.baselines import BASELINES, baseline, full_name, is_baseline
 from arena.store.policies import Version
 
 Specs = str | Version | Iterable[str | Version] | None
+"""One policy or several, each as a version, a name, a pattern or a tag."""
+
+Seats = Literal["first", "second", "both"]
 
 MAX_NAME = 100
 MAX_DESCRIPTION = 10_000
+_RESERVED = (*BASELINES, "human", "self", "tag", "mcts", "minimax")
+_UNPRINTABLE = ("Cc", "Cs", "Zl", "Zp")  # Unicode categories
 _MAP_ROWS = re.compile(r"(?=.*S)(?=.*G)[SGHF./\s]*", re.IGNORECASE | re.DOTALL)
 
 
-def check_text(kind: str, text: str, longest: int = MAX_NAME) -> None:
-    require(text.strip() == text != "", f"A {kind} cannot be empty, or start or end with a space.")
-    require(len(text) <= longest, f"A {kind} takes up to {longest:,} characters. Shorten it.")
-    printable = not any(
-        unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp") for character in text
-    )
-    require(printable, f"A {kind} must be one line of text, with no control characters.")
-
-
-def check_policy(name: str, description: str, tags: Iterable[str]) -> list[str]:
-    """Gives the tags as a list."""
-    tags = [tags] if isinstance(tags, str) else list(tags or ())
-    check_text("policy name", name)
+def check_policy_name(name: str) -> None:
+    _check_text("policy name", name)
     require(
         "@" not in name,
         f"A policy name cannot contain '@', which marks a version. Rename {name!r}.",
     )
-    reserved = name.partition(":")[0].casefold() in (
-        *BASELINES,
-        "human",
-        "self",
-        "tag",
-        "mcts",
-        "minimax",
-    )
+    reserved = name.partition(":")[0].casefold() in _RESERVED
     require(not reserved, f"The name {name!r} is reserved. Choose another.")
+
+
+def check_description(description: str) -> None:
     if description:
-        check_text("description", description, MAX_DESCRIPTION)
+        _check_text("description", description, MAX_DESCRIPTION)
+
+
+def checked_tags(tags: Iterable[str] | None) -> list[str]:
+    """One tag or several, as a list."""
+    tags = [tags] if isinstance(tags, str) else list(tags or ())
     for tag in tags:
-        check_text("tag", tag)
+        _check_text("tag", tag)
         require(
             "," not in tag,
             f"A tag cannot contain a comma. Give each part of {tag!r} as a tag of its own.",
@@ -59,16 +56,23 @@ def check_policy(name: str, description: str, tags: Iterable[str]) -> list[str]:
     return tags
 
 
-def check_tournament(name: str) -> None:
-    check_text("tournament name", name)
+def check_tournament_name(name: str) -> None:
+    _check_text("tournament name", name)
     require(
         not name.isdecimal(),
         f"{name!r} would be taken for a tournament's number. Add a letter to the name.",
     )
 
 
+def _check_text(kind: str, text: str, longest: int = MAX_NAME) -> None:
+    require(text.strip() == text != "", f"A {kind} cannot be empty, or start or end with a space.")
+    require(len(text) <= longest, f"A {kind} takes up to {longest:,} characters. Shorten it.")
+    printable = not any(unicodedata.category(character) in _UNPRINTABLE for character in text)
+    require(printable, f"A {kind} must be one line of text, with no control characters.")
+
+
 class Roster:
-    """The stored versions and the baselines."""
+    """The stored versions and the baselines. `names` has each name's versions, oldest first."""
 
     def __init__(self, stored: Iterable[Version]) -> None:
         self.names: dict[str, list[Version]] = defaultdict(list)
@@ -77,8 +81,11 @@ class Roster:
         for name, (description, _) in BASELINES.items():
             self.names[name] = [replace(self.versions(name)[0], description=description)]
 
+    def every_version(self) -> list[Version]:
+        return [version for versions in self.names.values() for version in versions]
+
     def one(self, spec: str | Version) -> Version:
-        """`name` is the newest version, and `name@2` a fixed one."""
+        """The version that `spec` means: `name` is the newest, and `name@2` a fixed one."""
         name, at, number = str(spec).partition("@")
         versions = self.versions(name)
         if not at:
@@ -91,63 +98,60 @@ class Roster:
         )
 
     def versions(self, name: str) -> list[Version]:
-        if (name := full_name(name)) not in self.names and is_baseline(name):
-            artifact = baseline(name)
-            return [Version(name, 1, artifact.hash, artifact.kind, artifact.env, artifact.settings)]
-        if name not in self.names:
-            raise unknown(
-                "policy",
-                name,
-                self.names,
-                "`arena policies` lists them, and `arena register` adds one.",
-            )
-        return self.names[name]
+        """All the versions of a name."""
+        name = full_name(name)
+        if name in self.names:
+            return self.names[name]
+        if not is_baseline(name):
+            advice = "`arena policies` lists them, and `arena register` adds one."
+            raise unknown("policy", name, self.names, advice)
+        artifact = baseline(name)
+        return [Version(name, 1, artifact.hash, artifact.kind, artifact.env, artifact.settings)]
 
-    def select(self, specs: Specs, retired: bool = True) -> list[Version]:
-        """What all of `specs` mean, each version once. Without `retired`, tags and patterns pass over those."""
+    def select(self, specs: Specs, include_retired: bool = True) -> list[Version]:
+        """What all of `specs` mean, each version once. Tags and patterns may skip retired ones."""
+        if isinstance(specs, str | Version):
+            specs = [specs]
         chosen: list[Version] = []
-        for spec in map(
-            str, [specs] if isinstance(specs, str | Version) else () if specs is None else specs
-        ):
-            if (matched := self._matching(spec)) is None:
+        for spec in map(str, () if specs is None else specs):
+            matched = self._matching(spec)
+            if matched is None:
                 chosen.append(self.one(spec))
-            elif kept := [version for version in matched if retired or not version.retired]:
-                chosen += kept
-            else:
+                continue
+            kept = [version for version in matched if include_retired or not version.retired]
+            if not kept:
                 raise NotFoundError(
                     f"No policy in service matches {spec!r}. `arena policies` lists names and tags."
                 )
+            chosen += kept
         return list(dict.fromkeys(chosen))
 
     def entrants(self, specs: Specs) -> list[Version]:
-        chosen = self.select(specs, retired=False)
+        """What `specs` mean for a new tournament, which no retired version may enter."""
+        chosen = self.select(specs, include_retired=False)
         for version in chosen:
-            require(
-                not version.retired,
-                f"{version} is retired. `arena retire --undo {version}` brings it back.",
-            )
+            require(not version.retired, f"{version} is retired. {how_to_bring_back(version)}")
         return chosen
 
     def _matching(self, spec: str) -> list[Version] | None:
-        """The versions for `tag:TAG`, a pattern of names, or either with `@*`; None for one policy's name."""
+        """The versions of a tag, a pattern or `@*`. None if `spec` names one version."""
         name, at, number = spec.partition("@")
         if spec.startswith("tag:"):
-            return [
-                one
-                for each in self.names.values()
-                for one in each
-                if spec.removeprefix("tag:") in one.tags
-            ]
+            return [one for one in self.every_version() if spec.removeprefix("tag:") in one.tags]
         if name in self.names or not set(name) & set("*?["):
             return self.versions(name) if number == "*" else None
         named = [
-            each
-            for key, each in self.names.items()
-            if fnmatchcase(key, name) and each[0].kind != "baseline"
+            versions
+            for key, versions in self.names.items()
+            if fnmatchcase(key, name) and not versions[0].is_baseline
         ]
         if at:
             return [one for each in named for one in each if number in ("*", str(one.version))]
         return list(map(_newest, named))
+
+
+def how_to_bring_back(version: Version) -> str:
+    return f"`arena retire {shlex.quote(str(version))} --undo` brings it back."
 
 
 def _newest(versions: Sequence[Version]) -> Version:
@@ -155,15 +159,16 @@ def _newest(versions: Sequence[Version]) -> Version:
 
 
 def fits(version: Version, env: Environment) -> bool:
-    return version.env is None or (
-        version.env.partition(":")[0] == env.name and make(version.env).space == env.space
-    )
+    """Whether a policy can play in `env`, which may have other settings than its own."""
+    if version.env is None:
+        return True
+    return version.env.partition(":")[0] == env.name and make(version.env).space == env.space
 
 
 def environment(spec: str | None, versions: Sequence[Version] = ()) -> Environment:
-    """The environment named, else the policies' own, else the default. They must all be able to play it."""
+    """The environment named, else the policies' own, else the default. All must be able to play."""
     own = list(dict.fromkeys(version.env for version in versions if version.env))
-    env = make(_with_map(spec) if spec else own[0] if own else DEFAULT)
+    env = make(_with_map(spec) if spec else next(iter(own), DEFAULT))
     for version in versions:
         require(
             fits(version, env),
@@ -184,17 +189,15 @@ def _with_map(spec: str) -> str:
     return head + found + small_text(Path(value).expanduser(), MAX_SPEC)
 
 
-def require_two_seats(env: Environment, what: str) -> None:
-    require(
-        env.seats == 2,
-        f"{what} needs two seats, and {env.spec} has one. Rank solo policies with `arena run 'NAME@*'`.",
-    )
+def seat_numbers(seats: Seats, env: Environment) -> tuple[int, ...]:
+    """The seats of `env` that `seats` names."""
+    names = SEATS[: env.seats]
+    require(seats in (*names, "both"), f"{env.spec} has no seat {seats!r}. Change --seats.")
+    return tuple(number for number, name in enumerate(names) if seats in (name, "both"))
 
 
-def require_wins(env: Environment, what: str) -> None:
-    """Scores count games won, which says nothing of a game that is won by more or less."""
-    require_two_seats(env, what)
+def check_opponents(env: Environment, opponents: Sequence[Version]) -> None:
     require(
-        env.won_or_lost,
-        f"{what} counts wins, but {env.spec} is won by more or less. `arena run` gives mean returns.",
+        env.seats > 1 or not opponents,
+        f"{env.spec} has one seat, so there is nobody to play against. Leave out --against.",
     )

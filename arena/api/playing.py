@@ -4,48 +4,50 @@ import secrets
 from collections.abc import Sequence
 
 from arena.api import names
-from arena.api.base import Base, T
-from arena.core.errors import require, whole
-from arena.core.luck import check_seed
+from arena.api.workspace import Workspace
+from arena.core.errors import require
+from arena.core.table import ResultTable
 from arena.envs.tabular import tabular
 from arena.play.single import SingleGame
 from arena.reports.position import inspect
 from arena.store.policies import Version
+from arena.tournament.schedule import checked_seed
 
 HUMAN = "human"
 
 
-class Playing(Base[T]):
-    def play(
-        self, players: Sequence[str], *, env: str | None = None, seed: int | None = None
-    ) -> SingleGame:
-        """Start a game between policies and "human", in seat order. Call its `move` until it ends. It is not stored."""
-        roster = self._roster()
-        versions = [_seated(roster, player) for player in players]
-        rules = names.environment(env, [version for version in versions if version])
+def play(
+    space: Workspace, players: Sequence[str], env: str | None = None, seed: int | None = None
+) -> SingleGame:
+    """Start a game between policies and "human", in seat order."""
+    roster = space.roster()
+    versions = [_seated(roster, player) for player in players]
+    chosen = names.environment(env, [version for version in versions if version])
+    needed = "one player" if chosen.seats == 1 else "two players"
+    require(len(players) == chosen.seats, f"{chosen.spec} takes {needed}. Name as many.")
+    for seat, version in enumerate(versions):
         require(
-            len(players) == rules.seats,
-            f"{rules.spec} takes {('one player', 'two players')[rules.seats - 1]}. Name as many.",
+            not version or version.plays(seat),
+            f"{version} does not play {chosen.seat_labels[seat]}. "
+            "Name the players the other way round.",
         )
-        for seat, version in enumerate(versions):
-            require(
-                not version or version.plays(seat),
-                f"{version} does not play {rules.seat_labels[seat]}. Name the players the other way round.",
-            )
-        check_seed(seed := secrets.randbits(63) if seed is None else whole(seed, "The seed"))
-        return SingleGame(
-            rules, [self._player(version, rules) if version else None for version in versions], seed
-        )
+    policies = [space.policy(version, chosen) if version else None for version in versions]
+    return SingleGame(chosen, policies, seed_or_any(seed))
 
-    def hint(self, game: SingleGame, policy: str = HUMAN) -> T:
-        """What `policy` makes of the position, as `inspect` gives it. Failing that, the best baseline advises."""
-        roster = self._roster()
-        version = _seated(roster, policy)
-        if not (version and version.plays(game.seat)):
-            version = roster.one("perfect" if tabular(game.env) else "naive")
-        return self._table(inspect(game.env, version, self._player(version, game.env), game.states))
+
+def hint(space: Workspace, game: SingleGame, policy: str) -> ResultTable:
+    """What `policy` makes of the position. If it cannot say, the best baseline advises."""
+    roster = space.roster()
+    version = _seated(roster, policy)
+    if not (version and version.plays(game.seat)):
+        version = roster.one("perfect" if tabular(game.env) else "naive")
+    return inspect(game.env, version, space.policy(version, game.env), game.states)
+
+
+def seed_or_any(seed: int | None) -> int:
+    return secrets.randbits(63) if seed is None else checked_seed(seed)
 
 
 def _seated(roster: names.Roster, player: str) -> Version | None:
-    """None is a person."""
+    """The version that `player` names, or None for a person."""
     return None if str(player).lower() == HUMAN else roster.one(player)

@@ -1,41 +1,67 @@
-"""The calls that are safe to offer over a network. Reading never plays or stores, and no text is taken for a path."""
+"""The calls that are safe to offer over a network.
 
-import secrets
-from collections.abc import Sequence
-from operator import itemgetter
+Reading never plays or stores, no text is taken for a path, and nothing can be deleted or trusted.
+"""
+
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from arena.api import names
-from arena.api.faces import Rows
-from arena.api.report import seats_by_name, variants
-from arena.core.errors import GamesNeededError, LimitError, NotFoundError, require
-from arena.core.luck import Luck, check_seed
+from arena.api import analysis, audits, history, names, playing, registry, report, tournaments
+from arena.api.history import Query
+from arena.api.training import training_plots
+from arena.api.workspace import Sampling, Workspace
+from arena.core.errors import LimitError, NotFoundError, require
+from arena.core.luck import Luck
 from arena.core.table import Record, ResultTable
 from arena.envs.base import Ending, Environment, split_moves
 from arena.envs.registry import make, passes_settings_on
+from arena.importers.request import Upload
 from arena.policy.base import Policy
 from arena.reports import scenes
-from arena.reports.listings import tournament_list
+from arena.reports.columns import match_row
 from arena.reports.position import inspect
-from arena.store import history, tournaments
+from arena.store import history as stored_history
+from arena.store import tournaments as stored
 from arena.store.policies import Version
-from arena.tournament.schedule import Lineup
-from arena.workers.executor import Executor
 
-MAX_ENTRANTS, MAX_GAMES, MAX_QUEUE = 200, 100_000_000, 20
+MAX_ENTRANTS = 200
+MAX_GAMES = 100_000_000
+MAX_QUEUE = 20
 MAX_SEARCH = {"mcts": 10_000, "minimax": 8}
 
 
-class Service(Rows):
+class _LimitedWorkspace(Workspace):
+    """Refuses to load a search that would keep the service busy for too long."""
+
+    def policies(
+        self, versions: Sequence[Version], env: Environment, device: str | None = None
+    ) -> list[Policy]:
+        for version in versions:
+            kind, _, setting = version.name.partition(":")
+            if kind in MAX_SEARCH:
+                most = MAX_SEARCH[kind]
+                size = int(setting.partition("=")[2])
+                require(size <= most, f"The service takes {kind} up to {most}.")
+        return super().policies(versions, env, device)
+
+
+class Service:
+    """A database as the HTTP API and the dashboard may use it. Its evaluators may not play."""
+
     def __init__(self, location: str | None) -> None:
-        super().__init__(location)
+        self._space = _LimitedWorkspace(location)
+        self._db = self._space.db
         with self._db.read():
             pass  # a database that cannot be opened says so before anything listens
 
+    def close(self) -> None:
+        self._space.close()
+
     @property
     def name(self) -> str:
+        """What tells this database from others on the machine."""
         return str(self._db.path.resolve()) if self._db.path else self._db.name
 
     def environment(self, spec: str | None) -> str | None:
@@ -49,40 +75,73 @@ class Service(Rows):
 
     def environments(self) -> list[str]:
         """Those of tournaments, the latest first, and then those of policies."""
-        own = (
-            version.env
-            for versions in self._roster().names.values()
-            for version in versions
-            if version.env
-        )
+        own = (version.env for version in self._space.roster().every_version() if version.env)
         return list(dict.fromkeys([*self.latest(), *own]))
 
     def latest(self) -> dict[str, int]:
         """The last tournament in each environment, the latest first."""
         with self._db.read() as connection:
-            return dict(reversed(tournaments.environments(connection).items()))
+            return dict(reversed(stored.environments(connection).items()))
 
-    def match(self, number: int) -> Record:
-        for match in history.find(self._db, history.Filter(match=number)):
-            return match
-        raise NotFoundError(f"There is no match {number}. Its tournament may have been deleted.")
+    def envs(self) -> ResultTable:
+        return tournaments.envs()
+
+    def policies(self, name: str | None = None, retired: bool = False) -> ResultTable:
+        return registry.policies(self._space, name, retired)
 
     def version(self, policy: str) -> Version:
-        return self._roster().one(policy)
+        return self._space.roster().one(policy)
+
+    def register(
+        self,
+        name: str,
+        files: Sequence[Upload],
+        options: Mapping[str, Any],
+        *,
+        env: str | None,
+        description: str,
+        tags: Sequence[str],
+        dry_run: bool,
+    ) -> Version:
+        """Register uploaded bytes, which are never taken for code."""
+        return registry.register(
+            self._space,
+            name,
+            *files,
+            options=options,
+            env=self.environment(env),
+            description=description,
+            tags=tags,
+            dry_run=dry_run,
+        )
 
     def start(
-        self, policies: list[str], against: list[str], env: str | None, games: int, **settings: Any
+        self,
+        policies: list[str],
+        against: list[str],
+        env: str | None,
+        games: int,
+        seed: int,
+        name: str | None,
+        openings: int | None,
     ) -> int:
         """Store a tournament and queue it. Gives its number."""
-        entrants, panel = map(self._roster().entrants, (policies, against))
-        rules = names.environment(self.environment(env), entrants + panel)
-        matches = 2 * len(entrants) * len(panel) or len(entrants) ** rules.seats
+        roster = self._space.roster()
+        entrants = roster.entrants(policies)
+        panel = roster.entrants(against)
+        chosen = names.environment(self.environment(env), entrants + panel)
+        matches = 2 * len(entrants) * len(panel) if panel else len(entrants) ** chosen.seats
         require(
             len(entrants + panel) <= MAX_ENTRANTS and matches * games <= MAX_GAMES,
-            f"The service takes up to {MAX_ENTRANTS} entrants and {MAX_GAMES:,} games in all. Ask for fewer.",
+            f"The service takes up to {MAX_ENTRANTS} entrants and {MAX_GAMES:,} games in all. "
+            "Ask for fewer.",
         )
         self._require_room()
-        return self.queue(self._open(policies, against, rules.spec, games, **settings).id)
+        sampling = Sampling(games, seed, openings)
+        tournament = tournaments.start(
+            self._space, entrants, sampling, against=panel, env=chosen.spec, name=name
+        )
+        return self.queue(tournament.id)
 
     def queue(self, tournament: int) -> int:
         self._require_room()
@@ -91,114 +150,108 @@ class Service(Rows):
 
     def mark(self, tournament: int, state: str | None, error: str | None = None) -> None:
         with self._db.write() as connection:
-            tournaments.set_state(connection, tournament, state, error)
+            stored.set_state(connection, tournament, state, error)
 
     def queued(self) -> list[int]:
         with self._db.read() as connection:
-            return tournaments.queued(connection)
+            return stored.queued(connection)
+
+    def tournaments(self, limit: int) -> ResultTable:
+        return tournaments.tournaments(self._space, limit)
 
     def status(self, tournament: str | int | None) -> Record:
-        return next(tournament_list(self._db, only=self._tournament(tournament).id).records())
+        """A tournament's row in the list."""
+        number = self._space.tournament(tournament).id
+        return next(tournaments.tournaments(self._space, only=number).records())
 
-    def move(self, policy: str, position: str, env: str | None, seed: int | None) -> Record:
-        """One move, drawn as it would be in a game, and the figures of all the legal ones."""
-        check_seed(seed := secrets.randbits(63) if seed is None else seed)
-        version, rules, states = self._position(policy, position, env)
-        player = self._player(version, rules)
-        table = inspect(rules, version, player, states)
-        action = int(player.moves(states, Luck.plain(1, seed).at(0))[0])
-        chosen = (
-            {"action": action, "label": rules.labels[action]} if action != rules.no_move else {}
-        )
-        identity = {"policy": version.name, "version": version.version, "seat": table.about["seat"]}
-        return {**identity, "action": None, "label": None, **chosen, "moves": list(table.records())}
+    def matrix(self, tournament: str | int | None) -> ResultTable:
+        return tournaments.matrix(self._space, tournament)
 
-    def game(self, players: Sequence[str], env: str | None, seed: int, moves: str) -> Record:
-        """A game up to its end or a person's next turn, given the `moves` that people have made in it."""
-        game, waiting = self.play(players, env=env, seed=seed), split_moves(moves)
-        positions = [game.states]
-        while game.ending == Ending.RUNNING and (game.policies[game.seat] or waiting):
-            if game.move(None if game.policies[game.seat] else waiting.pop(0)) != game.env.no_move:
-                positions.append(game.states)
-        film = scenes.film(game.env, game.actions[: len(positions) - 1], positions)
-        legal = (
-            np.flatnonzero(game.env.legal(game.states)[0]).tolist()
-            if game.ending == Ending.RUNNING
-            else []
-        )
-        return {"game": game, "film": {**film, "legal": legal}}
+    def faults(self, tournament: str | None) -> ResultTable:
+        return tournaments.faults(self._space, tournament)
 
-    def chart(self, policy: str, env: str | None, key: str | None) -> Record:
-        rules = names.environment(env, [version := self.version(policy)])
-        chart = scenes.chart({rules: {str(version): self._player(version, rules)}}, key)
-        return {
-            **chart,
-            "seats": seats_by_name([version], rules),
-            "envs": variants(rules, [version]),
-        }
+    def ratings(
+        self, tournament: str | None = None, env: str | None = None, method: str = "elo"
+    ) -> ResultTable:
+        return analysis.ratings(self._space, tournament, env=env, method=method)
+
+    def audit(self, policy: str, env: str | None) -> ResultTable:
+        return audits.audit(self._space, policy, None, env=env)
 
     def findings(self, policy: str, env: str | None) -> Record:
         """Its audit, with the games that beat it."""
-        table = self.audit(policy, env=env)
-        return {
-            "table": table,
-            "films": self._audit(policy, env).films() if "shortest_loss" in table.fields else {},
-        }
+        return report.findings(self.audit(policy, env))
 
-    def film(self, match: int, number: int) -> Record:
-        return self._film(match=match, number=number)
+    def progress(self, policy: str, env: str | None) -> ResultTable:
+        return analysis.progress(self._space, policy, None, env=env)
 
     def curves(self, policy: str) -> list[ResultTable]:
-        return self._training_plots([self.version(policy)])
+        return training_plots(self._space, [self.version(policy)])
+
+    def history(self, query: Query, limit: int, offset: int) -> ResultTable:
+        return history.history(self._space, query, limit, offset)
+
+    def games(self, query: Query, limit: int, offset: int) -> ResultTable:
+        return history.games(self._space, query, limit, offset)
+
+    def replay(self, query: Query) -> ResultTable:
+        return history.replay(self._space, query)
+
+    def film(self, match: int, number: int) -> Record:
+        return history.film(self._space, match, number)
+
+    def match(self, number: int) -> Record:
+        """A match's row in the history."""
+        found = next(stored_history.find(self._db, stored_history.Filter(match=number)), None)
+        if found is None:
+            raise NotFoundError(
+                f"There is no match {number}. Its tournament may have been deleted."
+            )
+        return match_row(found)
+
+    def move(self, policy: str, position: str, env: str | None, seed: int | None) -> Record:
+        """One move, drawn as it would be in a game, and the figures of all the legal ones."""
+        luck = Luck.plain(1, playing.seed_or_any(seed)).at(0)
+        version, chosen = audits.subject(self._space, policy, env)
+        states = audits.position_for(version, chosen, position)
+        player = self._space.policy(version, chosen)
+        table = inspect(chosen, version, player, states)
+        action = int(player.moves(states, luck)[0])
+        forfeits = action == chosen.no_move
+        return {
+            "policy": version.name,
+            "version": version.version,
+            "seat": table.about["seat"],
+            "action": None if forfeits else action,
+            "label": None if forfeits else chosen.labels[action],
+            "moves": list(table.records()),
+        }
+
+    def game(self, players: Sequence[str], env: str | None, seed: int, moves: str) -> Record:
+        """A game up to its end or a person's next turn, given the `moves` that people have made."""
+        game = playing.play(self._space, players, env, seed)
+        waiting = split_moves(moves)
+        positions = [game.states]
+        while game.ending == Ending.RUNNING and (game.policies[game.seat] or waiting):
+            action = game.move(None if game.policies[game.seat] else waiting.pop(0))
+            if action != game.env.no_move:
+                positions.append(game.states)
+        film = scenes.film(game.env, game.actions[: len(positions) - 1], positions)
+        legal = []
+        if game.ending == Ending.RUNNING:
+            legal = np.flatnonzero(game.env.legal(game.states)[0]).tolist()
+        return {"game": game, "film": {**film, "legal": legal}}
+
+    def chart(self, policy: str, env: str | None, key: str | None) -> Record:
+        """What the explorer shows of one position."""
+        version, chosen = audits.subject(self._space, policy, env)
+        chart = scenes.chart({chosen: {str(version): self._space.policy(version, chosen)}}, key)
+        seats = report.seats_by_name([version], chosen)
+        return {**chart, "seats": seats, "envs": report.variants(chosen, [version])}
 
     def _require_room(self) -> None:
         if len(self.queued()) >= MAX_QUEUE:
             raise LimitError(
-                f"{MAX_QUEUE} tournaments are waiting, which is the limit. Cancel one, or try later."
+                f"{MAX_QUEUE} tournaments are waiting, which is the limit. "
+                "Cancel one, or try later."
             )
-
-    def _load(
-        self, versions: Sequence[Version], env: Environment, device: str | None = None
-    ) -> list[Policy]:
-        for version in versions:
-            kind, _, setting = version.name.partition(":")
-            most = MAX_SEARCH.get(kind)
-            require(
-                not most or int(setting.partition("=")[2]) <= most,
-                f"The service takes {kind} up to {most}.",
-            )
-        return super()._load(versions, env, device)
-
-    def _play(
-        self,
-        env: Environment,
-        lineups: Sequence[Lineup],
-        games: int,
-        seed: int,
-        executor: Executor,
-        label: str = "panel",
-    ) -> list[Record]:
-        """The longest stored match of each lineup."""
-        ids = list({version.id or 0 for lineup in lineups for version in lineup})
-        found = history.find(self._db, history.Filter(env=env.spec, policy=ids, opponent=ids))
-        usable = sorted(
-            (one for one in found if one["games"] and not one["opening_count"]),
-            key=itemgetter("games"),
-        )
-        stored = {(match["first_id"], match["second_id"]): match for match in usable}
-        if missing := [lineup for lineup in lineups if (lineup[0].id, lineup[1].id) not in stored]:
-            everyone = {
-                str(version): version.kind == "baseline" for lineup in missing for version in lineup
-            }
-            panel = [name for name, baseline in everyone.items() if baseline]
-            policies = [name for name in everyone if name not in panel]
-            raise GamesNeededError(
-                f"Exact figures are out of reach, and {len(missing)} of the matches needed have not been played.",
-                {
-                    "policies": policies or panel,
-                    "against": panel if policies else [],
-                    "env": env.spec,
-                    "games": 1000,
-                },
-            )
-        return [stored[lineup[0].id, lineup[1].id] for lineup in lineups]

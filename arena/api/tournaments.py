@@ -1,195 +1,174 @@
 """Running tournaments and reading their results."""
 
-import re
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Unpack
+from collections.abc import Iterable
 
 from arena.api import names
-from arena.api.base import Base, PathLike, T
-from arena.core.errors import require, whole
-from arena.core.files import small_text
-from arena.core.luck import digest
-from arena.core.table import Record, ResultTable
-from arena.envs.base import SEATS, Environment
-from arena.play.openings import Lines, random_lines, read_lines
-from arena.reports.faults import faults, in_doubt
-from arena.reports.listings import environment_list, tournament_list
-from arena.reports.matches import matrix
-from arena.reports.standings import standings
-from arena.store import history, policies, tournaments
+from arena.api.plotting import check_plot, plotted
+from arena.api.workspace import PathLike, Sampling, Workspace
+from arena.core.errors import require
+from arena.core.table import ResultTable
+from arena.envs.registry import make
+from arena.evaluation import faults as forfeits
+from arena.evaluation.match_player import usual_opening_depth
+from arena.evaluation.repeats import mostly_repeats
+from arena.reports import listings
+from arena.reports import matches as match_tables
+from arena.reports.faults import fault_list
+from arena.reports.standings import standings as standings_table
+from arena.store import history, matches, policies
+from arena.store import tournaments as stored
+from arena.store.matches import Match
 from arena.store.tournaments import Tournament
 from arena.tournament import runner, schedule
-from arena.tournament.schedule import Lineup
-from arena.tournament.verify import verify
-from arena.workers.executor import Executor, Where
+from arena.tournament.runner import Work
+from arena.workers.executor import Executor
 
 
-class Tournaments(Base[T]):
-    def run(
-        self,
-        policies: names.Specs,
-        *,
-        against: names.Specs = (),
-        env: str | None = None,
-        games: int = 10_000,
-        seed: int = 0,
-        name: str | None = None,
-        openings: int | PathLike | None = None,
-        plot: PathLike | None = None,
-        **where: Unpack[Where],
-    ) -> T:
-        """Play `games` in every seating, or only `against` a panel, and give the matrix. Stored games are reused."""
-        executor = Executor(**where)
-        self._check_plot(plot)
-        tournament = self._open(
-            policies, against, env, games, seed, name, openings, executor.device
+def run(
+    space: Workspace,
+    policies: names.Specs,
+    sampling: Sampling,
+    *,
+    against: names.Specs = (),
+    env: str | None = None,
+    name: str | None = None,
+    plot: PathLike | None = None,
+) -> ResultTable:
+    """Play a round robin, or a gauntlet `against` a panel, and give its matrix."""
+    check_plot(plot)
+    tournament = start(space, policies, sampling, against=against, env=env, name=name)
+    work = runner.finish(space.db, tournament, sampling.executor, space.progress)
+    played = space.matches(tournament)
+    space.note(work.remark(tournament, len(played)))
+    _suggest_openings(space, tournament, played)
+    return plotted(space, "matrix", _matrix_after(tournament, played, work), plot)
+
+
+def start(
+    space: Workspace,
+    policies: names.Specs,
+    sampling: Sampling,
+    *,
+    against: names.Specs = (),
+    env: str | None = None,
+    name: str | None = None,
+) -> Tournament:
+    """Store a tournament, without playing it."""
+    if name is not None:
+        names.check_tournament_name(name)
+    roster = space.roster()
+    entrants = roster.entrants(policies)
+    panel = roster.entrants(against)
+    require(entrants, "Name at least one policy.")
+    chosen = names.environment(env, entrants + panel)
+    names.check_opponents(chosen, panel)
+    device = sampling.executor.device
+    may_not_load = [one for one in entrants + panel if one.is_baseline or device]
+    space.policies(may_not_load, chosen, device)  # fails before anything is stored
+    if panel:
+        seatings = schedule.gauntlet(entrants, panel)
+    else:
+        seatings = schedule.round_robin(entrants, chosen)
+    lines = sampling.lines(chosen) or None
+    return schedule.open_tournament(
+        space.db, chosen, seatings, sampling.games, sampling.seed, name, lines
+    )
+
+
+def resume(
+    space: Workspace,
+    tournament: str | int | None,
+    executor: Executor,
+    replay_timeouts: bool = False,
+) -> ResultTable:
+    """Play what a tournament still lacks, and give its matrix."""
+    chosen = space.tournament(tournament)
+    if replay_timeouts:
+        play_doubtful_again(space, space.matches(chosen), executor)
+    work = runner.finish(space.db, chosen, executor, space.progress)
+    if work.games:
+        space.note(work.remark(chosen, work.matches))
+    else:
+        space.note(f"Tournament {chosen} has nothing left to play.")
+    return _matrix_after(chosen, space.matches(chosen), work)
+
+
+def play_doubtful_again(space: Workspace, played: Iterable[Match], executor: Executor) -> None:
+    """Drop and play again those matches with forfeits that the machine may have caused."""
+    doubtful = list(filter(forfeits.in_doubt, played))
+    series = {match.series for match in doubtful}
+    ids = {entrant.id for match in doubtful for entrant in match.lineup}
+    with space.db.write() as connection:
+        policies.require_trust(one for one in policies.versions(connection) if one.id in ids)
+        sharing = matches.forget(connection, series)
+    for number in sorted(sharing):
+        runner.finish(space.db, space.tournament(number), executor, space.progress)
+    space.note(f"Played {len(series):,} matches again, for each tournament that includes them.")
+
+
+def matrix(
+    space: Workspace,
+    tournament: str | int | None,
+    exact: bool = False,
+    plot: PathLike | None = None,
+) -> ResultTable:
+    check_plot(plot)
+    chosen = space.tournament(tournament)
+    return plotted(space, "matrix", match_tables.matrix(chosen, space.matches(chosen), exact), plot)
+
+
+def standings(
+    space: Workspace,
+    tournament: str | int | None,
+    exact: bool = False,
+    plot: PathLike | None = None,
+) -> ResultTable:
+    check_plot(plot)
+    chosen = space.tournament(tournament)
+    played = space.matches(chosen)
+    if exact:
+        match_tables.require_exact(chosen, played)
+    _suggest_openings(space, chosen, played)
+    return plotted(space, "standings", standings_table(make(chosen.env), played, exact), plot)
+
+
+def faults(space: Workspace, tournament: str | int | None) -> ResultTable:
+    wanted = history.Filter(tournament=space.tournament(tournament).id, forfeited=True)
+    return fault_list(forfeits.faults(space.db, history.find(space.db, wanted)))
+
+
+def tournaments(space: Workspace, limit: int | None = None, only: int | None = None) -> ResultTable:
+    """All tournaments, or the latest `limit`, or `only` the one of that number."""
+    with space.db.read() as connection:
+        return listings.tournament_list(stored.summaries(connection, only, limit))
+
+
+def envs() -> ResultTable:
+    return listings.environment_list()
+
+
+def _matrix_after(tournament: Tournament, played: list[Match], work: Work) -> ResultTable:
+    table = match_tables.matrix(tournament, played)
+    table.about.update(played=work.games, reused=len(played) - work.matches)
+    return table
+
+
+def _suggest_openings(space: Workspace, tournament: Tournament, played: list[Match]) -> None:
+    """Speak up if most matches are repeats, or in a large game if any between rivals is."""
+    env = make(tournament.env)
+    if env.seats == 1 or tournament.opening_count:
+        return
+    repeating = list(filter(mostly_repeats, played))
+    if not repeating or env.has_chance:
+        return
+    if env.is_large:
+        matters = any(len(set(match.lineup)) > 1 for match in repeating)
+    else:
+        repeating = [match for match in repeating if match.result.distinct_games == 1]
+        matters = False
+    if matters or 2 * len(repeating) > len(played):
+        space.note(
+            f"{len(repeating):,} of {len(played):,} matches repeat the same few games, which says "
+            f"little about strength. Run with `--openings {usual_opening_depth(env)}` to start "
+            "each game from a different position."
         )
-        return self._plotted("matrix", self._finish(tournament, executor), plot)
-
-    def resume(
-        self,
-        tournament: str | int | None = None,
-        *,
-        replay_timeouts: bool = False,
-        **where: Unpack[Where],
-    ) -> T:
-        """Play what a tournament (by default the latest) still lacks, and give its matrix.
-
-        With `replay_timeouts`, matches with forfeits that may have been the machine's fault are played again.
-        """
-        executor, chosen = Executor(**where), self._tournament(tournament)
-        if replay_timeouts:
-            self._replay(self._matches_of(chosen), executor)
-        return self._table(self._finish(chosen, executor, new=False))
-
-    def faults(self, tournament: str | int | None = None) -> T:
-        """A row for each policy and kind of fault by which it forfeited games of a tournament."""
-        wanted = history.Filter(tournament=self._tournament(tournament).id, forfeited=True)
-        return self._table(faults(self._db, history.find(self._db, wanted)))
-
-    def matrix(
-        self,
-        tournament: str | int | None = None,
-        *,
-        exact: bool = False,
-        plot: PathLike | None = None,
-    ) -> T:
-        """A row for each seating of a tournament (by default the latest). `exact` plots the exact figures."""
-        self._check_plot(plot)
-        return self._plotted("matrix", matrix(self._db, self._tournament(tournament), exact), plot)
-
-    def standings(self, tournament: str | int | None = None, *, exact: bool = False) -> T:
-        """Each entrant's shares of wins, draws and losses in each seat, best first."""
-        names.require_wins(
-            names.environment((chosen := self._tournament(tournament)).env), "A table of standings"
-        )
-        return self._table(standings(matrix(self._db, chosen, exact).records(), exact))
-
-    def tournaments(self, *, limit: int | None = None) -> T:
-        """Every tournament or the latest `limit`, and how far each has got."""
-        return self._table(tournament_list(self._db, latest=limit))
-
-    def envs(self) -> T:
-        """The environments, with their settings and baselines."""
-        return self._table(environment_list())
-
-    def verify(self) -> T:
-        """Replay every stored game against the rules, and check counts and hashes. Gives a row for each fault."""
-        return self._table(verify(self._db, self._progress))
-
-    def _openings(self, wanted: int | PathLike | None, env: Environment, seed: int) -> Lines | None:
-        """From a depth, or from a file. A depth of 0 is none."""
-        if wanted is None or str(wanted) == "0":
-            return None
-        if re.fullmatch(r"-?\d{1,9}", str(wanted)):
-            return random_lines(env, int(str(wanted)), whole(seed, "The seed"))
-        return read_lines(small_text(Path(str(wanted))), env)
-
-    def _open(
-        self,
-        policies: names.Specs,
-        against: names.Specs,
-        env: str | None,
-        games: int,
-        seed: int,
-        name: str | None,
-        openings: int | PathLike | None,
-        device: str | None = None,
-    ) -> Tournament:
-        if name is not None:
-            names.check_tournament(name)
-        roster = self._roster()
-        entrants, panel = roster.entrants(policies), roster.entrants(against)
-        require(entrants, "Name at least one policy.")
-        rules = names.environment(env, entrants + panel)
-        self._load(
-            [one for one in entrants + panel if one.kind == "baseline" or device], rules, device
-        )  # fails early
-        if panel:
-            names.require_two_seats(rules, "A gauntlet")
-        lineups = (
-            schedule.gauntlet(entrants, panel, rules)
-            if panel
-            else schedule.round_robin(entrants, rules)
-        )
-        lines = self._openings(openings, rules, seed)
-        return schedule.open_tournament(self._db, rules, lineups, games, seed, name, lines)
-
-    def _play(
-        self,
-        env: Environment,
-        lineups: Sequence[Lineup],
-        games: int,
-        seed: int,
-        executor: Executor,
-        label: str = "panel",
-    ) -> list[Record]:
-        """The matches that some figure needs. Asking again gives the same tournament."""
-        settings = digest(
-            env.spec,
-            env.version,
-            [list(map(str, lineup)) for lineup in lineups],
-            str(games),
-            str(seed),
-        )
-        tournament = schedule.open_tournament(
-            self._db, env, lineups, games, seed, f"{label}-{settings[:8]}"
-        )
-        self._finish(tournament, executor)
-        return self._matches_of(tournament)
-
-    def _replay(self, matches: Sequence[Record], executor: Executor) -> None:
-        again = [match for match in matches if in_doubt(self._db, match)]
-        doubted, ids = (
-            {match["series"] for match in again},
-            {match[f"{seat}_id"] for match in again for seat in SEATS},
-        )
-        with self._db.write() as connection:
-            policies.require_trust(
-                version for version in policies.versions(connection) if version.id in ids
-            )
-            sharing = tournaments.forget(connection, list(doubted))
-        for tournament in sorted(sharing):
-            runner.finish(self._db, self._tournament(tournament), executor, self._progress)
-        self._note(
-            f"Played {len(doubted):,} matches again, for each tournament that includes them."
-        )
-
-    def _matches_of(self, tournament: Tournament) -> list[Record]:
-        return list(history.find(self._db, history.Filter(tournament=tournament.id)))
-
-    def _finish(self, tournament: Tournament, executor: Executor, new: bool = True) -> ResultTable:
-        work = runner.finish(self._db, tournament, executor, self._progress)
-        table = matrix(self._db, tournament)
-        total = len(list(table.rows))
-        table.about.update(played=work.games, reused=total - work.matches)
-        report = f"Tournament {tournament}: played and stored {work.games:,} games"
-        if new and work.matches < total:
-            report += f"; reused {total - work.matches:,} of {total:,} matches. Another --seed gives new games"
-        self._note(
-            f"{report}."
-            if new or work.games
-            else f"Tournament {tournament} has nothing left to play."
-        )
-        return table

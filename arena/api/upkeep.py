@@ -1,55 +1,62 @@
-"""Housekeeping."""
+"""Checking and tidying the database."""
 
 from contextlib import closing
 from pathlib import Path
 
 from arena.api import names
-from arena.api.base import Base, PathLike, T
+from arena.api.workspace import PathLike, Workspace
 from arena.core.errors import require
 from arena.core.files import replacing
+from arena.core.table import ResultTable
 from arena.store import policies, tournaments, transfer
 from arena.store.database import Database
+from arena.tournament import verify as verification
 
 
-class Upkeep(Base[T]):
-    def retire(self, policy: str, *, undo: bool = False) -> None:
-        """Keep a policy (every version of a bare name) out of lists and new tournaments. Its history stays."""
-        roster = self._roster()
-        versions = roster.select(
-            policy if "@" in str(policy) or str(policy).startswith("tag:") else f"{policy}@*"
-        )
-        require(
-            all(one.kind != "baseline" for one in versions),
-            f"{policy} is built in, so it cannot be retired.",
-        )
-        with self._db.write() as connection:
-            policies.retire(connection, versions, not undo)
-        self._note(f"{'Brought back' if undo else 'Retired'} {', '.join(map(str, versions))}.")
+def verify(space: Workspace) -> ResultTable:
+    """A row for each piece of damage."""
+    found = verification.verify(space.db, space.progress)
+    checked = {"policies": found.policies, "matches": found.matches, "games": found.games}
+    return ResultTable(("where", "fault"), found.damage, checked)
 
-    def trust(self, chosen: names.Specs) -> None:
-        """Let this user run code entrants that were registered by another, or on another machine."""
-        agents = [version for version in self._roster().select(chosen) if version.kind == "code"]
-        require(agents, "None of those is code, so there is nothing to trust.")
-        for version in agents:
-            policies.trust(version.hash)
-        self._note(f"Trusted {', '.join(map(str, agents))}.")
 
-    def delete(self, tournament: str | int) -> None:
-        """Delete a tournament, and those of its games that no other tournament includes."""
-        require(tournament is not None, "Name the tournament to delete.")
-        doomed = self._tournament(tournament)
-        with self._db.write() as connection:
-            tournaments.remove(connection, doomed)
-        self._note(f"Deleted tournament {doomed}.")
+def retire(space: Workspace, policy: str, undo: bool) -> None:
+    spec = str(policy)
+    if "@" not in spec and not spec.startswith("tag:"):
+        spec += "@*"
+    versions = space.roster().select(spec)
+    require(
+        not any(version.is_baseline for version in versions),
+        f"{policy} is built in, so it cannot be retired.",
+    )
+    with space.db.write() as connection:
+        policies.retire(connection, versions, not undo)
+    space.note(f"{'Brought back' if undo else 'Retired'} {', '.join(map(str, versions))}.")
 
-    def backup(self, file: PathLike, *, overwrite: bool = False) -> None:
-        """Write a consistent copy of the database, even while a tournament runs."""
-        with replacing(Path(file), overwrite, spare=self._db.path) as scratch:
-            transfer.backup(self._db, scratch)
-        self._note(f"Copied {self._db.name} to {file}.")
 
-    def copy(self, destination: PathLike) -> None:
-        """Copy everything, in one transaction, into an empty SQLite or PostgreSQL database."""
-        with closing(Database(destination)) as target:
-            rows = transfer.copy(self._db, target)
-        self._note(f"Copied all {rows:,} rows of {self._db.name} to {target.name}.")
+def trust(space: Workspace, chosen: names.Specs) -> None:
+    agents = [version for version in space.roster().select(chosen) if version.kind == "code"]
+    require(agents, "None of those is code, so there is nothing to trust.")
+    for version in agents:
+        policies.trust(version.hash)
+    space.note(f"Trusted {', '.join(map(str, agents))}.")
+
+
+def delete(space: Workspace, tournament: str | int) -> None:
+    require(tournament is not None, "Name the tournament to delete.")
+    doomed = space.tournament(tournament)
+    with space.db.write() as connection:
+        tournaments.remove(connection, doomed)
+    space.note(f"Deleted tournament {doomed}.")
+
+
+def backup(space: Workspace, file: PathLike, overwrite: bool) -> None:
+    with replacing(Path(file), overwrite, spare=space.db.path) as scratch:
+        transfer.backup(space.db, scratch)
+    space.note(f"Copied {space.db.name} to {file}.")
+
+
+def copy(space: Workspace, destination: PathLike) -> None:
+    with closing(Database(destination)) as target:
+        rows = transfer.copy(space.db, target)
+    space.note(f"Copied all {rows:,} rows of {space.db.name} to {target.name}.")

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from arena import api
 from arena.cli import common
 from arena.cli.common import connect, format_option
 from arena.cli.formats import show
@@ -29,12 +30,19 @@ def ratings(tournament: str | None, named: str | None, form: str, **settings: An
 
     Example: arena ratings --plot ratings.png
     """
-    show(connect().ratings(tournament or named, **settings), form, "analysis:ratings")
+    show(api.analysis.ratings(connect(), tournament or named, **settings), form, "analysis:ratings")
 
 
-@click.command()
+@click.command(cls=common.WithPanel)
 @click.argument("policy")
 @click.argument("opponent")
+@click.option(
+    "--against",
+    metavar="PANEL...",
+    multiple=True,
+    help="Compare them against this panel, not head to head.",
+)
+@common.seats_option
 @common.playing_options()
 @click.option(
     "--sample", is_flag=True, help="Judge by played games, even if exact figures are in reach."
@@ -59,21 +67,36 @@ def ratings(tournament: str | None, named: str | None, form: str, **settings: An
     default="normalized",
     help="Its kind of Elo.",
 )
+@common.plot_option
 @format_option
-def compare(form: str, **settings: Any) -> None:
-    """Say which of two policies is better, head to head.
+def compare(
+    form: str,
+    sprt: tuple[float, float] | None,
+    alpha: float,
+    beta: float,
+    model: str,
+    **settings: Any,
+) -> None:
+    """Say which of two policies is better.
 
-    The answer is exact where it can be. Otherwise games are played and stored.
+    They play each other in both seats. In a solo task, or if they share only one seat, each is
+    judged by itself with the same luck. The answer is exact where it can be. Otherwise games are
+    played and stored.
 
     Example: arena compare demo-table naive
     """
-    show(connect().compare(**settings), form, "analysis:comparison")
+    from arena.stats.sprt import Sprt
+
+    test = Sprt(*sprt, alpha, beta, model) if sprt else None
+    show(api.analysis.compare(connect(), test=test, **settings), form, "analysis:comparison")
 
 
 @click.command(cls=common.WithPanel)
 @click.argument("policies", metavar="POLICY...", nargs=-1, required=True)
 @common.panel_option
+@common.seats_option
 @common.playing_options()
+@common.openings_option
 @common.plot_option
 @format_option
 def progress(form: str, **settings: Any) -> None:
@@ -83,20 +106,24 @@ def progress(form: str, **settings: Any) -> None:
 
     Example: arena progress mine --against random perfect --plot progress.png
     """
-    show(connect().progress(**settings), form, "analysis:progress")
+    show(api.analysis.progress(connect(), **settings), form, "analysis:progress")
 
 
 @click.command(cls=common.WithPanel)
 @click.argument("groups", metavar="GROUP...", nargs=-1, required=True)
 @common.panel_option
+@common.seats_option
 @common.playing_options()
+@common.openings_option
+@common.plot_option
 @format_option
 def groups(form: str, **settings: Any) -> None:
     """Compare groups of training seeds.
 
-    A GROUP is tag:TAG, a pattern, or names joined by commas. Each run is scored against the panel. Prints each group's
-    interquartile mean with a bootstrap interval, and the chance that one of its runs outscores one of another's.
+    A GROUP is tag:TAG, a pattern, or names joined by commas. Each run is scored against the panel.
+    Prints each group's interquartile mean with a bootstrap interval, and the chance that one of its
+    runs outscores one of another's.
 
     Example: arena groups tag:dqn 'ppo-*'
     """
-    show(connect().groups(**settings), form, "analysis:groups")
+    show(api.analysis.groups(connect(), **settings), form, "analysis:groups")

@@ -1,10 +1,10 @@
 """Commands that look closely at one policy."""
 
-from functools import partial
 from typing import Any
 
 import click
 
+from arena import api
 from arena.cli import common
 from arena.cli.common import connect, format_option
 from arena.cli.formats import show
@@ -21,30 +21,19 @@ from arena.cli.formats import show
     help="Score its moves in solved positions instead.",
 )
 @format_option
-def audit(
-    policy: str, env: str | None, blunders: bool, positions: str | None, form: str, **playing: Any
-) -> None:
+def audit(policy: str, env: str | None, blunders: bool, form: str, **settings: Any) -> None:
     """Say exactly how a policy can be beaten.
 
-    For each seat: its results against the baselines and the best possible opponent, the shortest game that it
-    loses, and its commonest blunders. Where exact figures are out of reach, it plays a ladder of baselines.
+    For each seat: its results against the baselines and the best possible opponent, the shortest
+    game that it loses, and its commonest blunders. Where exact figures are out of reach, it plays a
+    ladder of baselines.
 
     Example: arena audit demo-network
     """
-    api = connect()
-    list_blunders = partial(api.blunders, policy, env=env)
     if blunders:
-        show(list_blunders(), form, "audits:blunders")
-        return
-    table = api.audit(policy, env=env, positions=positions, **playing)
-    if positions:
-        show(table, form, "audits:solved")
-    elif "regret" in table.fields:
-        show(table, form, "audits:solo")
-    elif "games" in table.fields:
-        show(table, form, "audits:ladder")
+        show(api.audits.blunders(connect(), policy, env), form, "audits:blunders")
     else:
-        show(table, form, "audits:exact", list_blunders=list_blunders)
+        show(api.audits.audit(connect(), policy, env=env, **settings), form, "audits:audit")
 
 
 @click.command()
@@ -58,9 +47,10 @@ def inspect(
 ) -> None:
     """Show a policy's values and moves in one position.
 
-    POSITION is the moves so far, or a board by rows such as X.O/.X./... The default is the start. For
-    cup pong it is the cups that stand. A task with a map is shown whole.
+    POSITION is the moves so far, or a board by rows such as X.O/.X./... The default is the start.
+    For cup pong it is the cups that stand. A task with a map is shown whole.
 
     Example: arena inspect demo-table 5,1
     """
-    show(connect().inspect(policy, " ".join(position), env=env, plot=plot), form, "position:draw")
+    table = api.audits.inspect(connect(), policy, " ".join(position), env=env, plot=plot)
+    show(table, form, "position:draw")

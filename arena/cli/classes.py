@@ -5,8 +5,9 @@ from typing import Any
 
 import click
 
+from arena import api
 from arena.cli import common
-from arena.cli.common import connect, format_option, given, note
+from arena.cli.common import connect, format_option, note
 from arena.cli.formats import show
 from arena.cli.policies import layout_options
 
@@ -21,12 +22,13 @@ from arena.cli.policies import layout_options
 def enroll(form: str, **settings: Any) -> None:
     """Register a folder of submissions as a class.
 
-    Each file or folder in it is one entrant, under its own name. NAME.toml beside it, or layout.toml inside it, holds
-    its layout. Bad ones are listed with the reason, and the rest go in. Run it again after resubmissions.
+    Each file or folder in it is one entrant, under its own name. NAME.toml beside it, or
+    layout.toml inside it, holds its layout. Bad ones are listed with the reason, and the rest go
+    in. Run it again after resubmissions.
 
     Example: arena enroll submissions --trust-code
     """
-    table = connect().enroll(**given(settings))
+    table = api.classes.enroll(connect(), **settings)
     show(table, form, "classes:enrolment")
     counts = Counter(row["status"] for row in table.records())
     if counts.keys() == {"refused"}:
@@ -43,25 +45,22 @@ def enroll(form: str, **settings: Any) -> None:
     "--class-games",
     default=100,
     show_default=True,
-    help="Games in each seating of the round robin.",
+    help="Games in each seating of the round robin. 0 is none.",
 )
-@click.option(
-    "--seats",
-    type=click.Choice(["first", "second", "both"]),
-    default="both",
-    help="The seats to grade.",
-)
+@common.seats_option
+@common.openings_option
 @common.replay_option
 @format_option
 def grade(form: str, **settings: Any) -> None:
     """Grade a class, and play its round robin.
 
-    Gives each member's score against a fixed panel, its place in the class, its faults, and whom it plays identically
-    to. CLASS is the last one enrolled by default. A resubmission plays only its own pairings.
+    Gives each member's score against a fixed panel, its place in the class, its faults, and whom it
+    plays identically to. CLASS is the last one enrolled by default. A resubmission plays only its
+    own pairings.
 
     Example: arena grade --against random perfect --format csv > grades.csv
     """
-    show(connect().grade(**settings), form, "classes:grades")
+    show(api.classes.grade(connect(), **settings), form, "classes:grades")
 
 
 @click.command()
@@ -70,8 +69,9 @@ def grade(form: str, **settings: Any) -> None:
 def faults(tournament: str | None, form: str) -> None:
     """List who forfeited games in a tournament, and why.
 
-    TOURNAMENT is a name or number, and the latest by default. `arena replay --match M --number N` shows an example.
+    TOURNAMENT is a name or number, and the latest by default. `arena replay --match M --number N`
+    shows an example.
 
     Example: arena faults
     """
-    show(connect().faults(tournament), form, "classes:faults")
+    show(api.tournaments.faults(connect(), tournament), form, "classes:faults")

@@ -4,16 +4,18 @@ import shlex
 import sys
 import time
 from collections.abc import Callable
+from functools import wraps
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from arena import api
 from arena.core.messages import for_terminal
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from arena.api.faces import Rows
+    from arena.api.workspace import Workspace
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -47,26 +49,58 @@ panel_option = click.option(
 )
 
 
+seats_option = click.option(
+    "--seats",
+    type=click.Choice(["first", "second", "both"]),
+    default="both",
+    help="The seats in which to judge them.",
+)
+
+
 class WithPanel(click.Command):
     """A command whose --against takes all the words up to the next option."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         spread: list[str] = []
+        in_panel = False
         for word in args:
-            continues = spread[-2:-1] == ["--against"] or "".join(spread[-1:]).startswith(
-                "--against="
-            )
-            spread += ["--against", word] if continues and not word.startswith("-") else [word]
+            if word.startswith("-"):
+                in_panel = word.partition("=")[0] == "--against"
+            elif in_panel and spread[-1] != "--against":
+                spread.append("--against")
+            spread.append(word)
         return super().parse_args(ctx, spread)
 
 
 def options(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    """Several decorators as one."""
+
     def apply(command: Command) -> Command:
         for decorator in reversed(decorators):
             command = decorator(command)
         return command
 
     return apply
+
+
+def _with_executor(command: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(command)
+    def run(workers: int | None, scheduler: str | None, device: str | None, **others: Any) -> Any:
+        from arena.workers.executor import Executor
+
+        return command(executor=Executor(workers, scheduler, device), **others)
+
+    return run
+
+
+def _with_sampling(command: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(command)
+    def run(
+        games: int, seed: int, executor: Any, openings: str | None = None, **others: Any
+    ) -> Any:
+        return command(sampling=api.workspace.Sampling(games, seed, openings, executor), **others)
+
+    return run
 
 
 executor_options = options(
@@ -81,11 +115,13 @@ executor_options = options(
         help="Play on this Dask cluster, such as tcp://127.0.0.1:8786.",
     ),
     click.option("--device", help="Run networks in torch on this device, such as cuda."),
+    _with_executor,
 )
+"""Where games are played. The command gets them as one `executor`."""
 
 
 def playing_options(games: int = 10_000) -> Callable[[Command], Command]:
-    """Those of every command that may play games."""
+    """Those of a command that may play games. It gets `env`, and the rest as one `sampling`."""
     return options(
         env_option,
         click.option("--games", default=games, show_default=True, help="Games in each seating."),
@@ -93,6 +129,7 @@ def playing_options(games: int = 10_000) -> Callable[[Command], Command]:
             "--seed", default=0, show_default=True, help="The same seed gives the same games."
         ),
         executor_options,
+        _with_sampling,
     )
 
 
@@ -102,45 +139,45 @@ label_options = options(
 )
 
 
-def given(values: dict[str, Any]) -> dict[str, Any]:
-    """The options that were set."""
-    return {name: value for name, value in values.items() if value is not None}
-
-
 def again() -> str:
     """How to begin a command on the same database, with no password in it."""
     from arena.store.location import shown
 
     db = click.get_current_context().find_root().params["db"]
-    return shlex.join(["arena", *(["--db", shown(db)] if db else [])])
+    return shlex.join(["arena", "--db", shown(db)]) if db else "arena"
 
 
 def note(text: str) -> None:
+    """Print a remark that is not part of the result."""
     _BAR.stop()
-    click.echo(for_terminal(text), err=True)
+    click.echo(text, err=True)
 
 
-def connect() -> "Rows":
-    from arena.api.faces import Rows
-
+def connect() -> "Workspace":
+    """The database that the command line names. It closes when the command ends."""
     context = click.get_current_context()
-    context.call_on_close(_BAR.stop)
-    return context.with_resource(
-        Rows(context.find_root().params["db"], create=False, progress=_BAR.show, note=note)
+    location = context.find_root().params["db"]
+    space = api.workspace.Workspace(
+        location, create=False, progress=_BAR.show, note=note, word=for_terminal
     )
+    context.call_on_close(space.close)
+    context.call_on_close(_BAR.stop)
+    return space
 
 
 class _Bar:
     """A progress bar that appears on a terminal once a task has run for half a second."""
 
     def __init__(self) -> None:
-        self._task, self._began = "", 0.0
+        self._task = ""
+        self._began = 0.0
         self._bar: Progress | None = None
 
     def show(self, task: str, done: int, total: int) -> None:
         if task != self._task or done == total:
             self.stop()
-            self._task, self._began = task, time.monotonic()
+            self._task = task
+            self._began = time.monotonic()
         if self._bar:
             self._bar.update(self._bar.task_ids[0], completed=done, total=total)
         elif time.monotonic() - self._began > 0.5 and sys.stderr.isatty():
@@ -156,7 +193,8 @@ class _Bar:
     def stop(self) -> None:
         if self._bar:
             self._bar.stop()
-        self._task, self._bar = "", None
+        self._task = ""
+        self._bar = None
 
 
 _BAR = _Bar()

@@ -1,10 +1,11 @@
 """Shell completion of the names that a database holds."""
 
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import click
 from click.shell_completion import CompletionItem
 
+from arena import api
 from arena.core.errors import ArenaError
 
 _LISTS = {  # the listing that holds the names for each parameter
@@ -34,15 +35,22 @@ class _Name(click.types.StringParamType):
     def shell_complete(
         self, ctx: click.Context, param: click.Parameter, incomplete: str
     ) -> list[CompletionItem]:
-        from arena.api.faces import Rows
         from arena.policy.baselines import BASELINES
 
         listing = _LISTS[str(param.name)]
         names = list(BASELINES) if listing == "policies" else []
-        with suppress(ArenaError), Rows(ctx.find_root().params["db"], create=False) as api:
-            names += [
-                row["env" if listing == "envs" else "name"]
-                for row in getattr(api, listing)().records()
-            ]
+        with suppress(ArenaError):
+            names += _stored_names(listing, ctx.find_root().params["db"])
         matches = [name for name in names if name and name.startswith(incomplete)]
         return [CompletionItem(name) for name in sorted(matches)]
+
+
+def _stored_names(listing: str, location: str | None) -> list[str]:
+    if listing == "envs":
+        return [row["env"] for row in api.tournaments.envs().records()]
+    with closing(api.workspace.Workspace(location, create=False)) as space:
+        if listing == "policies":
+            table = api.registry.policies(space)
+        else:
+            table = api.tournaments.tournaments(space)
+    return [row["name"] for row in table.records()]

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from arena import api
 from arena.cli.common import connect, format_option, options
 from arena.cli.formats import show
 from arena.core.table import ResultTable
@@ -55,7 +56,7 @@ def history(limit: int | None, form: str, **filters: Any) -> None:
 
     Example: arena history --policy demo-table --seat second
     """
-    _list(connect().history, "history:matches", limit, form, filters)
+    _list(api.history.history, "history:matches", limit, form, filters)
 
 
 @click.command()
@@ -69,7 +70,7 @@ def games(limit: int | None, form: str, **filters: Any) -> None:
 
     Example: arena games --policy demo-network --result draw --opening 5 --limit 10
     """
-    _list(connect().games, "history:games", limit, form, filters)
+    _list(api.history.games, "history:games", limit, form, filters)
 
 
 @click.command()
@@ -82,7 +83,7 @@ def replay(form: str, **filters: Any) -> None:
 
     Example: arena replay --policy naive --result loss
     """
-    show(connect().replay(**filters), form, "history:replay")
+    show(api.history.replay(connect(), api.history.Query(**filters)), form, "history:replay")
 
 
 def _list(
@@ -92,6 +93,8 @@ def _list(
     form: str,
     filters: dict[str, Any],
 ) -> None:
-    """A table for people is cut short, unless a limit is given. One row more tells whether any are left out."""
+    """A table for people is cut short unless a limit is given. One more row shows if it was."""
+    offset = filters.pop("offset")
     most = _SHOWN if limit is None and form == "table" else None
-    show(call(limit=most + 1 if most else limit, **filters), form, drawing, most=most)
+    table = call(connect(), api.history.Query(**filters), most + 1 if most else limit, offset)
+    show(table, form, drawing, most=most)

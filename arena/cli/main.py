@@ -64,16 +64,14 @@ class Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly
         except OSError as error:
-            raise click.ClickException(
-                f"{error.strerror}: {error.filename or 'the output'}. Put that right and try again."
-            ) from error
+            problem = f"{error.strerror}: {error.filename or 'the output'}"
+            raise click.ClickException(f"{problem}. Put that right and try again.") from error
 
 
 def _without_passwords(message: str) -> str:
     """A message may quote a URL that was typed in the wrong place."""
-    return re.sub(
-        r"(?<=password=)[^&\s]+", "***", re.sub(r"(:/+[^:/\s]*:)\S*@", r"\1***@", message)
-    )
+    message = re.sub(r"(:/+[^:/\s]*:)\S*@", r"\1***@", message)
+    return re.sub(r"(?<=password=)[^&\s]+", "***", message)
 
 
 @click.group(
@@ -91,7 +89,8 @@ def cli(db: str | None) -> None:
 
 
 def main() -> None:
-    # Start-up is most of a small job. Collections during imports free nothing, and BLAS threads take long to start.
+    # Start-up is most of a small job. Collections during imports free nothing, and BLAS threads
+    # take long to start.
     gc.set_threshold(200_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:

@@ -4,6 +4,7 @@ from itertools import count
 
 import click
 
+from arena import api
 from arena.cli.common import connect, env_option
 from arena.core.errors import ArenaError
 
@@ -18,27 +19,29 @@ from arena.core.errors import ArenaError
 def play(players: tuple[str, ...], env: str | None, hints: bool, seed: int | None) -> None:
     """Watch a game, or take a seat as human.
 
-    At your turn, type a move, h for a hint, or q to quit. A hint shows your opponent's values, or perfect play's if
-    it does not play your seat. These games are not stored.
+    At your turn, type a move, h for a hint, or q to quit. A hint shows your opponent's values, or
+    perfect play's if it does not play your seat. These games are not stored.
 
     Example: arena play human demo-table
     """
     from arena.cli.drawing.game import play_out
 
-    api = connect()
-    game = api.play(players, env=env, seed=seed)
+    space = connect()
+    game = api.playing.play(space, players, env, seed)
     try:
         for number in count(1):
-            play_out(api, game, players, hints)
+            play_out(space, game, players, hints)
             if all(game.policies):
                 return
-            following, question = None if seed is None else (seed + number) % 2**63, "Rematch"
+            next_seed = None if seed is None else (seed + number) % 2**63
             try:
-                game, players = api.play(players[::-1], env=env, seed=following), players[::-1]
-                question += " with seats swapped" * (len(players) > 1)
+                game = api.playing.play(space, players[::-1], env, next_seed)
+                players = players[::-1]
+                swapped = len(players) > 1
             except ArenaError:  # a policy with one seat keeps it
-                game = api.play(players, env=env, seed=following)
-            if not click.confirm(f"{question}?"):
+                game = api.playing.play(space, players, env, next_seed)
+                swapped = False
+            if not click.confirm("Rematch with seats swapped?" if swapped else "Rematch?"):
                 return
     except (click.Abort, KeyboardInterrupt):
         click.echo("\nGoodbye.")

@@ -1,15 +1,17 @@
 """Commands that add, list and export policies."""
 
 import sys
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import click
 
+from arena import api
 from arena.cli.common import (
     connect,
     env_option,
     format_option,
-    given,
     label_options,
     note,
     options,
@@ -20,10 +22,23 @@ from arena.core.errors import AmbiguousFileError
 from arena.core.table import ResultTable
 from arena.importers.options import CODE_OPTIONS, FILE_OPTIONS
 
+_LAYOUT_OPTIONS = FILE_OPTIONS | CODE_OPTIONS
+
+
+def _with_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(command)
+    def run(**settings: Any) -> Any:
+        names = [name.replace("-", "_") for name in _LAYOUT_OPTIONS]
+        chosen = {name: settings.pop(name) for name in names}
+        return command(options=chosen, **settings)
+
+    return run
+
+
 layout_options = options(
     *(
         click.option(f"--{name}", metavar=value, help=text)
-        for name, (value, text) in (FILE_OPTIONS | CODE_OPTIONS).items()
+        for name, (value, text) in _LAYOUT_OPTIONS.items()
     ),
     click.option(
         "--layout",
@@ -36,7 +51,9 @@ layout_options = options(
         is_flag=True,
         help="Accept an agent.py, or a folder with one. It will be run.",
     ),
+    _with_options,
 )
+"""How to read a file. The command gets `layout`, `trust_code`, and the rest as one `options`."""
 
 
 @click.command()
@@ -48,26 +65,27 @@ layout_options = options(
 @layout_options
 @click.option("--dry-run", is_flag=True, help="Show how it is read, and store nothing.")
 @format_option
-def register(form: str, **settings: Any) -> None:
+def register(form: str, options: dict[str, Any], **settings: Any) -> None:
     """Import, check and store a policy.
 
-    Reads tables and networks from pickle, JSON, CSV, numpy, torch, safetensors, Keras, Stable-Baselines3 and ONNX
-    files, and never runs code from them. Start with no options: it asks for whatever the file leaves open.
-    A folder of numbered checkpoints gives a version for each. An agent written in Python needs --trust-code.
+    Reads tables and networks from pickle, JSON, CSV, numpy, torch, safetensors, Keras,
+    Stable-Baselines3 and ONNX files, and never runs code from them. Start with no options: it asks
+    for whatever the file leaves open. A folder of numbered checkpoints gives a version for each. An
+    agent written in Python needs --trust-code.
 
     Example: arena register mine q_table.pkl --marks empty=0,own=1,other=-1
     """
-    api = connect()
+    space = connect()
     try:
-        version = api.register(**given(settings))
+        version = api.registry.register(space, options=options, **settings)
     except AmbiguousFileError as error:
         if not sys.stdin.isatty():
             raise
-        note(error.message.rpartition("\n\n")[0] + "\n")
-        number = click.prompt(
-            "Which is how it was trained?", type=click.IntRange(1, len(error.candidates)), err=True
-        )
-        version = api.register(**given(settings | dict(error.candidates[number - 1])))
+        space.note(error.message.rpartition("\n\n")[0] + "\n")
+        choices = click.IntRange(1, len(error.candidates))
+        number = click.prompt("Which is how it was trained?", type=choices, err=True)
+        answered = {**options, **error.candidates[number - 1]}
+        version = api.registry.register(space, options=answered, **settings)
     identity = {"name": version.name, "version": version.version or None, "hash": version.hash}
     rows = [identity | row for row in version.details["first_look"] or [{}]]
     show(ResultTable.of(list(rows[0]), rows, version=version), form, "reading:draw")
@@ -86,7 +104,7 @@ def policies(name: str | None, retired: bool, form: str) -> None:
 
     Example: arena policies demo-table
     """
-    show(connect().policies(name, retired=retired), form, "lists:policies")
+    show(api.registry.policies(connect(), name, retired), form, "lists:policies")
 
 
 @click.command()
@@ -101,12 +119,11 @@ def policies(name: str | None, retired: bool, form: str) -> None:
 def export(policy: str, file: str, training: bool, overwrite: bool) -> None:
     """Write a policy to a file.
 
-    The file registers again to the same hash, with no options. A name that ends in .csv gives a table as
-    state,action,q_value rows. Any other gives an .npz archive. Code is written as a .zip.
+    The file registers again to the same hash, with no options. A name that ends in .csv gives a
+    table as state,action,q_value rows. Any other gives an .npz archive. Code is written as a .zip.
 
     Example: arena export demo-network network.npz
     """
-    api = connect()
-    note(
-        f"Wrote {(api.export_training if training else api.export)(policy, file, overwrite=overwrite)} to {file}."
-    )
+    write = api.training.export_training if training else api.registry.export
+    version = write(connect(), policy, file, overwrite)
+    note(f"Wrote {version} to {file}.")

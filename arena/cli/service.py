@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from arena import api
 from arena.cli import common
 from arena.cli.common import connect, note
 
@@ -38,7 +39,8 @@ if TYPE_CHECKING:
 def serve(port: int, host: str, allow_host: tuple[str, ...], new_tokens: bool) -> None:
     """Serve the dashboard and the HTTP API.
 
-    Prints a link that signs a browser in, and a read-only one for a class. The API takes the same tokens.
+    Prints a link that signs a browser in, and a read-only one for a class. The API takes the same
+    tokens.
 
     Example: arena serve --port 8000
     """
@@ -46,9 +48,8 @@ def serve(port: int, host: str, allow_host: tuple[str, ...], new_tokens: bool) -
     from arena.web import app
 
     def announce(address: str, tokens: "Tokens") -> None:
-        click.echo(
-            f"Dashboard  {address}/#token={tokens.full}\nRead-only  {address}/#token={tokens.read_only}"
-        )
+        click.echo(f"Dashboard  {address}/#token={tokens.full}")
+        click.echo(f"Read-only  {address}/#token={tokens.read_only}")
         note(f"The API is described at {address}/api/openapi.json. Ctrl-C stops the service.")
 
     location = click.get_current_context().find_root().params["db"] or default_location()
@@ -71,8 +72,9 @@ def serve(port: int, host: str, allow_host: tuple[str, ...], new_tokens: bool) -
 def report(tournament: str | None, output: str, overwrite: bool) -> None:
     """Write a tournament as one HTML page.
 
-    It has the matrix, ratings, audits, plots, sample games and the policy explorer, and needs no server.
+    It has the matrix, ratings, audits, plots, sample games and the policy explorer, and needs no
+    server.
 
     Example: arena report demo -o report.html
     """
-    connect().report(tournament, output=output, overwrite=overwrite)
+    api.report.report(connect(), tournament, output, overwrite)

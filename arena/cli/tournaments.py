@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from arena import api
 from arena.cli import common
 from arena.cli.common import connect, format_option, note
 from arena.cli.formats import show
@@ -14,12 +15,12 @@ from arena.cli.formats import show
 def demo(form: str) -> None:
     """Train two policies and play a round robin.
 
-    Trains a Q-table and a network, registers them as demo-table and demo-network, and plays them against random,
-    naive and each other. Running it again changes nothing.
+    Trains a Q-table and a network, registers them as demo-table and demo-network, and plays them
+    against random, naive and each other. Running it again changes nothing.
 
     Example: arena demo
     """
-    show(connect().demo(), form, "matrix:draw")
+    show(api.training.demo(connect()), form, "matrix:draw")
     command = common.again()
     note(
         "\nNext:\n"
@@ -43,13 +44,13 @@ def demo(form: str) -> None:
 def run(form: str, **settings: Any) -> None:
     """Play a round robin and print the matrix.
 
-    Plays every seating, self-play included, and stores every game. Games that are already stored are reused.
-    A POLICY is a name (its newest version), NAME@2, NAME@* (every version), a pattern such as 'ppo-*',
-    tag:TAG, or a baseline that `arena envs` lists.
+    Plays every seating, self-play included, and stores every game. Games that are already stored
+    are reused. A POLICY is a name (its newest version), NAME@2, NAME@* (every version), a pattern
+    such as 'ppo-*', tag:TAG, or a baseline that `arena envs` lists.
 
     Example: arena run demo-table random perfect --games 1000
     """
-    show(connect().run(**settings), form, "matrix:draw")
+    show(api.tournaments.run(connect(), **settings), form, "matrix:draw")
 
 
 @click.command()
@@ -64,7 +65,7 @@ def resume(form: str, **settings: Any) -> None:
 
     Example: arena resume
     """
-    show(connect().resume(**settings), form, "matrix:draw")
+    show(api.tournaments.resume(connect(), **settings), form, "matrix:draw")
 
 
 @click.command()
@@ -81,24 +82,25 @@ def matrix(tournament: str | None, exact: bool, plot: str | None, form: str) -> 
 
     Example: arena matrix demo --format csv
     """
-    table = connect().matrix(tournament, exact=exact, plot=plot)
+    table = api.tournaments.matrix(connect(), tournament, exact, plot)
     show(table, form, "matrix:draw")
-    if unfinished := table.about["unfinished"]:
-        note(
-            f"{unfinished:,} matches are unfinished. `arena resume {table.about['tournament']}` plays the rest."
-        )
+    unfinished = table.about["unfinished"]
+    if unfinished:
+        number = table.about["tournament"]
+        note(f"{unfinished:,} matches are unfinished. `arena resume {number}` plays the rest.")
 
 
 @click.command()
 @common.tournament_argument
-@click.option("--exact", is_flag=True, help="Go by the exact probabilities.")
+@click.option("--exact", is_flag=True, help="Go by the exact figures.")
+@common.plot_option
 @format_option
 def standings(form: str, **settings: Any) -> None:
     """Rank a tournament's entrants by their score.
 
     Example: arena standings --exact
     """
-    show(connect().standings(**settings), form, "matrix:draw_standings")
+    show(api.tournaments.standings(connect(), **settings), form, "matrix:draw_standings")
 
 
 @click.command()
@@ -109,7 +111,7 @@ def tournaments(limit: int | None, form: str) -> None:
 
     Example: arena tournaments
     """
-    show(connect().tournaments(limit=limit), form, "lists:tournaments")
+    show(api.tournaments.tournaments(connect(), limit), form, "lists:tournaments")
 
 
 @click.command()
@@ -121,4 +123,4 @@ def envs(form: str) -> None:
 
     Example: arena envs
     """
-    show(connect().envs(), form, "plain:envs")
+    show(api.tournaments.envs(), form, "plain:envs")

@@ -1,14 +1,15 @@
 """Commands that train policies and show how training went."""
 
+from contextlib import ExitStack
 from typing import Any
 
 import click
 
+from arena import api
 from arena.cli.common import (
     connect,
     env_option,
     format_option,
-    given,
     label_options,
     options,
     plot_option,
@@ -91,20 +92,40 @@ _settings = options(
 )
 @click.option("--watch", is_flag=True, help="Show its values as it learns.")
 @label_options
-def train(watch: bool, **settings: Any) -> None:
+def train(
+    kind: str,
+    name: str,
+    env: str | None,
+    checkpoint_every: int | None,
+    watch: bool,
+    description: str,
+    tags: tuple[str, ...],
+    **settings: Any,
+) -> None:
     """Train a policy and register it.
 
-    By default a table counts what it sees and plans from the counts. --learning-rate gives textbook Q-learning.
+    By default a table counts what it sees and plans from the counts. --learning-rate gives textbook
+    Q-learning.
 
     Example: arena train q-table mine --learning-rate 0.1 --epsilon 0.1 --opponent random
     """
-    if not watch:
-        connect().train(**given(settings))
-        return
-    from arena.cli.drawing.position import watching
+    with ExitStack() as stack:
+        frame = None
+        if watch:
+            from arena.cli.drawing.position import watching
 
-    with watching() as frame:
-        connect().train(**given(settings), watch=frame)
+            frame = stack.enter_context(watching())
+        api.training.train(
+            connect(),
+            kind,
+            name,
+            settings,
+            env=env,
+            description=description,
+            tags=tags,
+            checkpoint_every=checkpoint_every,
+            watch=frame,
+        )
 
 
 @click.command()
@@ -119,7 +140,7 @@ def training(form: str, **settings: Any) -> None:
 
     Example: arena training mine --plot training.png
     """
-    show(connect().training(**settings), form, "training:training")
+    show(api.training.training(connect(), **settings), form, "training:training")
 
 
 @click.command()
@@ -131,4 +152,4 @@ def sweep(form: str, **settings: Any) -> None:
 
     Example: arena sweep policies/q-learning-against-random.toml
     """
-    show(connect().sweep(**settings), form, "training:sweep")
+    show(api.training.sweep(connect(), **settings), form, "training:sweep")

@@ -2,6 +2,7 @@
 
 import click
 
+from arena import api
 from arena.cli import common
 from arena.cli.common import connect, format_option
 from arena.cli.formats import show
@@ -16,7 +17,7 @@ def verify(form: str) -> None:
 
     Example: arena verify
     """
-    table = connect().verify()
+    table = api.upkeep.verify(connect())
     show(table, form, "plain:damage")
     if table.rows:
         raise click.ClickException(
@@ -36,7 +37,7 @@ def retire(policy: str, undo: bool) -> None:
 
     Example: arena retire mine@1
     """
-    connect().retire(policy, undo=undo)
+    api.upkeep.retire(connect(), policy, undo)
 
 
 @click.command()
@@ -48,7 +49,7 @@ def trust(policies: tuple[str, ...]) -> None:
 
     Example: arena trust tag:hw1
     """
-    connect().trust(policies)
+    api.upkeep.trust(connect(), policies)
 
 
 @click.command()
@@ -61,8 +62,8 @@ def delete(tournament: str, yes: bool) -> None:
 
     Example: arena delete 3
     """
-    api = connect()
-    table = api.matrix(tournament)
+    space = connect()
+    table = api.tournaments.matrix(space, tournament)
     games = sum(match["games"] for match in table.records())
     question = f"Delete tournament {tournament} and its {games:,} games?"
     try:
@@ -71,7 +72,7 @@ def delete(tournament: str, yes: bool) -> None:
         agreed = False
     if not agreed:
         raise click.ClickException("Nothing was deleted. Answer y, or pass --yes.")
-    api.delete(table.about["tournament"])
+    api.upkeep.delete(space, table.about["tournament"])
 
 
 @click.command()
@@ -82,7 +83,7 @@ def backup(file: str, overwrite: bool) -> None:
 
     Example: arena backup arena-backup.db
     """
-    connect().backup(file, overwrite=overwrite)
+    api.upkeep.backup(connect(), file, overwrite)
 
 
 @click.command()
@@ -92,4 +93,4 @@ def copy(destination: str) -> None:
 
     Example: arena copy postgresql://me@localhost/arena
     """
-    connect().copy(destination)
+    api.upkeep.copy(connect(), destination)

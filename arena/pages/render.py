@@ -8,10 +8,10 @@ from urllib.parse import urlencode
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from arena.core.table import ResultTable
+from arena.core.table import Record, ResultTable
 from arena.envs.base import SEATS
 from arena.envs.registry import make
-from arena.reports import matches, wording
+from arena.reports import columns, wording
 from arena.reports.standings import standings
 
 STATIC = Path(__file__).parent / "static"
@@ -22,7 +22,16 @@ def page(template: str, /, **values: Any) -> str:
 
 
 def _link(path: str, /, **query: object) -> str:
-    return f"#/{path}?{urlencode({name: value for name, value in query.items() if value is not None}, doseq=True)}"
+    given = {name: value for name, value in query.items() if value is not None}
+    return f"#/{path}?{urlencode(given, doseq=True)}"
+
+
+def _shade(match: Record, utility: str, reach: float) -> int:
+    """A cell's colour, from 0 if the second seat does best to 8 if the first does."""
+    if utility == "score":
+        won, drawn, _ = columns.outcome_shares(match, exact=False)
+        return round(8 * (won + drawn / 2))
+    return round(4 + 4 * (columns.mean_returns(match)[0] or 0) / (reach or 1))
 
 
 def _plot(table: ResultTable, kind: str) -> str:
@@ -48,16 +57,32 @@ _TEMPLATES = Environment(
     auto_reload=False,
 )
 _TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-_TEMPLATES.globals.update(link=_link, static=_static, make=make, standings=standings, SEATS=SEATS)
-_TEMPLATES.globals.update(interval=wording.interval, mean=wording.mean)
-_TEMPLATES.tests["repeated"] = matches.repeats
+_TEMPLATES.globals.update(
+    SEATS=SEATS,
+    link=_link,
+    static=_static,
+    make=make,
+    shade=_shade,
+    standings=standings,
+    seat_column=columns.seat_column,
+    interval=wording.interval,
+    mean=wording.mean,
+    rating=wording.rating,
+    rating_points=wording.rating_points,
+    rating_scale=wording.rating_scale,
+    worth=wording.worth,
+    worth_heading=wording.worth_heading,
+)
+_TEMPLATES.tests["one_game"] = columns.is_one_game
 _TEMPLATES.filters.update(
-    {
-        name: getattr(wording, name)
-        for name in ("entrant", "percent", "number", "shares", "result", "moves")
-    },
-    outcomes=matches.outcome_shares,
-    repeats=matches.repeats,
+    entrant=wording.entrant,
+    moves=wording.moves,
+    number=wording.number,
+    percent=wording.percent,
+    result=wording.result,
+    shares=wording.shares,
+    outcomes=columns.outcome_shares,
+    mean_returns=columns.mean_returns,
     rows=lambda table: list(table.records()),
     thousands="{:,}".format,
     plot=_plot,

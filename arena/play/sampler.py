@@ -1,6 +1,5 @@
 """The policies of a tournament, ready to play any stretch of any lineup's games."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import replace
@@ -13,23 +12,24 @@ import numpy as np
 from arena.core.arrays import Floats, Ints
 from arena.core.luck import Luck
 from arena.envs.base import Environment, States
-from arena.envs.tabular import TabularEnv, tabular
-from arena.exact.backward import optimal_return
-from arena.exact.forward import evaluate
+from arena.envs.tabular import tabular
 from arena.play.engine import play
+from arena.play.expectations import exact_results
 from arena.play.games import Games
 from arena.play.lookup import Lookup
 from arena.play.openings import Lines, with_openings
+from arena.play.results import ExactResult
 from arena.policy.base import Policy
-from arena.policy.baselines import baseline_policy, baseline_table
+from arena.policy.baselines import baseline_policy
 from arena.policy.loading import tabulate
 
 BLOCK = 1000  # games in a stored block; batches break only between blocks
+LUCK_DIGITS = 16  # a series' key starts with the seed of its games, in hex
 _BATCH_CELLS = 1 << 24
 
 
 class Span(NamedTuple):
-    """Games `start` up to `stop` of a series: all the games that one lineup would play under one seed."""
+    """Games `start` up to `stop` of a series: all that one lineup would play under one seed."""
 
     series: str
     lineup: tuple[int, ...]
@@ -42,66 +42,41 @@ class Span(NamedTuple):
 
 
 def luck_of(spans: Sequence[Span]) -> Luck:
-    seeds = np.array([int(span.series[:16], 16) for span in spans], np.uint64)
-    numbers = np.concatenate([np.arange(span.start, span.stop) for span in spans])
-    return Luck.of(
-        seeds if len(spans) == 1 else seeds.repeat([span.games for span in spans]), numbers
-    )
+    """The random streams of the games of `spans`, in order."""
+    seeds = np.array([int(span.series[:LUCK_DIGITS], 16) for span in spans], np.uint64)
+    if len(spans) > 1:
+        seeds = seeds.repeat([span.games for span in spans])
+    return Luck.of(seeds, np.concatenate([np.arange(span.start, span.stop) for span in spans]))
 
 
 class MatchSampler:
-    """Lineups of policies that go by the position alone play from tables, if the environment has them."""
+    """Plays lineups of indices into `policies`.
+
+    In a tabular environment, policies that go by the position alone are asked once for all their
+    probabilities. Their lineups play by lookup, and have exact results.
+    """
 
     def __init__(
         self, env: Environment, policies: Sequence[Policy], openings: Lines | None = None
     ) -> None:
-        self.env, self.policies, self._openings, self._compiled = (
-            env,
-            policies,
-            openings,
-            tabular(env),
-        )
+        self.env = env
+        self.policies = policies
+        self._openings = openings
+        self._tabular = tabular(env)
         self._abandoned = False
-        self._tables: list[Floats] = []
-        if self._compiled:
-            stand_in = baseline_policy("random", env)  # keeps the numbering, and is never looked up
-            self._tables = tabulate(
-                [policy if policy.positional else stand_in for policy in policies], self._compiled
-            )
-        self._lookup = Lookup(self._compiled, self._tables) if self._compiled else None
+        self._probabilities: list[Floats] = []
+        if self._tabular:
+            stand_in = baseline_policy("random", env)  # keeps the numbering, and is never used
+            listed = [policy if policy.positional else stand_in for policy in policies]
+            self._probabilities = tabulate(listed, self._tabular)
 
-    def exact(self, lineups: Sequence[Sequence[int]]) -> list[dict[str, float | None]]:
-        """The exact figures that each lineup's match keeps, if there can be any."""
-        known = [] if self._openings else list(filter(self._looked_up, lineups))
-        figures = iter(self._figures(self._compiled, known) if known and self._compiled else ())
-        return [next(figures) if known and self._looked_up(lineup) else {} for lineup in lineups]
-
-    def _looked_up(self, lineup: Sequence[int]) -> bool:
-        first, last = self.policies[lineup[0]], self.policies[lineup[-1]]
-        return self._compiled is not None and first.positional and last.positional
-
-    def _figures(
-        self, env: TabularEnv, lineups: Sequence[Sequence[int]]
-    ) -> list[dict[str, float | None]]:
-        figures = evaluate(env, self._tables, np.array(lineups))
-        columns = dict(
-            zip(
-                ("exact_first_wins", "exact_draws", "exact_second_wins"),
-                figures.outcomes.T,
-                strict=True,
-            )
-        )
-        columns["exact_return"] = figures.returns[:, 0]
-        if env.seats == 1:
-            perfect = evaluate(env, [baseline_table("perfect", env)], np.zeros((1, 1), int))
-            columns |= {"exact_steps": figures.steps, "exact_success": figures.success}
-            columns["optimal_return"] = np.full(len(lineups), optimal_return(env))
-            columns["perfect_steps"] = perfect.steps.repeat(len(lineups))
-        rows = np.column_stack(list(columns.values())).tolist()
-        return [
-            {name: None if math.isnan(x) else x for name, x in zip(columns, row, strict=True)}
-            for row in rows
-        ]
+    def exact(self, lineups: Sequence[tuple[int, ...]]) -> list[ExactResult | None]:
+        """The exact result of each lineup, or None where there can be none."""
+        if self._openings or self._tabular is None:
+            return [None] * len(lineups)
+        known = list(dict.fromkeys(filter(self._looked_up, lineups)))
+        results = exact_results(self._tabular, self._probabilities, known)
+        return list(map(dict(zip(known, results, strict=True)).get, lineups))
 
     def batches(self, spans: Iterable[Span]) -> Iterator[list[Span]]:
         """Cut long spans and join short ones, into the batches that play fastest."""
@@ -109,16 +84,7 @@ class MatchSampler:
         room = self._batch_games
         for span in spans:
             if not self._looked_up(span.lineup):
-                # A network's outputs vary with its batch, so these go by the lineup alone.
-                size = self._batch_of(span.lineup)
-                cuts = [
-                    span.start,
-                    *range(span.start // size * size + size, span.stop, size),
-                    span.stop,
-                ]
-                yield from (
-                    [span._replace(start=start, stop=stop)] for start, stop in pairwise(cuts)
-                )
+                yield from ([part] for part in self._cut(span))
                 continue
             while span.games:
                 stop = min(span.stop, (span.start + room) // BLOCK * BLOCK)
@@ -128,17 +94,18 @@ class MatchSampler:
                     span = span._replace(start=stop)
                 if span.games or len(batch) == self._batch_spans:
                     yield batch
-                    batch, room = [], self._batch_games
+                    batch = []
+                    room = self._batch_games
         if batch:
             yield batch
 
     def play(self, spans: Sequence[Span]) -> Games:
-        """`spans` is one of `batches`."""
-        if not (self._compiled and self._lookup and self._looked_up(spans[0].lineup)):
+        """The games of `spans`, which is one of `batches`."""
+        if not (self._tabular and self._looked_up(spans[0].lineup)):
             return self._ask(*spans)
         which = np.arange(len(spans), dtype=np.int32).repeat([span.games for span in spans])
         choose = self._lookup.seated(np.array([span.lineup for span in spans]))
-        return play(self._compiled, with_openings(choose, self._openings), which, luck_of(spans))
+        return play(self._tabular, with_openings(choose, self._openings), which, luck_of(spans))
 
     def abandon(self) -> None:
         """Stop the batches that other threads are playing."""
@@ -146,17 +113,24 @@ class MatchSampler:
         for policy in self.policies:
             policy.abandon()
 
+    def _looked_up(self, lineup: Sequence[int]) -> bool:
+        return bool(self._tabular) and all(self.policies[one].positional for one in lineup)
+
+    def _cut(self, span: Span) -> Iterator[Span]:
+        """A network's outputs vary with its batch, so these cuts go by the lineup alone."""
+        size = self._batch_of(span.lineup)
+        cuts = range(span.start // size * size + size, span.stop, size)
+        for start, stop in pairwise([span.start, *cuts, span.stop]):
+            yield span._replace(start=start, stop=stop)
+
     def _ask(self, span: Span) -> Games:
+        """Play a span by asking its policies for each move."""
         lineup = [self.policies[policy] for policy in span.lineup]
-        lead = (
-            span.start % self._batch_of(span.lineup)
-            if any(policy.interleaved for policy in lineup)
-            else 0
-        )
-        luck, players = (
-            luck_of([span._replace(start=span.start - lead)]),
-            [policy.seated() for policy in lineup],
-        )
+        earlier = 0  # games of the batch that are played again, since they may affect the rest
+        if any(policy.interleaved for policy in lineup):
+            earlier = span.start % self._batch_of(span.lineup)
+        luck = luck_of([span._replace(start=span.start - earlier)])
+        players = [policy.seated() for policy in lineup]
 
         def choose(states: States, _: Ints, luck: Luck) -> Ints:
             if self._abandoned:
@@ -170,29 +144,27 @@ class MatchSampler:
                 chosen[rows] = player.moves(states[rows], luck.take(rows))
             return chosen
 
-        games = play(
-            self.env,
-            with_openings(choose, self._openings),
-            np.zeros(len(luck.numbers), np.int8),
-            luck,
-        )
-        if causes := {
-            number: cause for player in players for number, cause in player.causes.items()
-        }:
-            games = replace(
-                games, causes=np.array([causes.get(number, "") for number in luck.numbers], object)
-            )
-        return games[lead:] if lead else games
+        one_lineup = np.zeros(len(luck.numbers), np.int8)
+        games = play(self.env, with_openings(choose, self._openings), one_lineup, luck)
+        causes = {number: cause for player in players for number, cause in player.causes.items()}
+        if causes:
+            each = [causes.get(number, "") for number in luck.numbers]
+            games = replace(games, causes=np.array(each, object))
+        return games[earlier:] if earlier else games
 
     def _batch_of(self, lineup: Sequence[int]) -> int:
         return min(self._batch_games, *(self.policies[policy].batch_games for policy in lineup))
 
     @cached_property
+    def _lookup(self) -> Lookup:
+        assert self._tabular
+        return Lookup(self._tabular, self._probabilities)
+
+    @cached_property
     def _batch_games(self) -> int:
-        return max(
-            BLOCK, min(self.env.batch_games, _BATCH_CELLS // self.env.step_limit // BLOCK * BLOCK)
-        )
+        fitting = _BATCH_CELLS // self.env.step_limit // BLOCK * BLOCK
+        return max(BLOCK, min(self.env.batch_games, fitting))
 
     @cached_property
     def _batch_spans(self) -> int:
-        return max(1, _BATCH_CELLS // 16 // self._compiled.positions) if self._compiled else 1
+        return max(1, _BATCH_CELLS // 16 // self._tabular.positions) if self._tabular else 1

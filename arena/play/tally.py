@@ -1,85 +1,121 @@
-"""The counts that a match keeps, so that reports never read its games."""
+"""Counting a match's games as they are played, so that reports need not read them."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from arena.core.arrays import Floats, Ints, distinct
+from arena.core.arrays import Array, Floats, Ints, distinct
 from arena.envs.base import Ending, Environment
-from arena.play.games import Games, winners
+from arena.play.games import Games
+from arena.play.results import ILLEGAL_MOVE, MatchResult, SeatResult, fault_kind
+from arena.stats.estimates import Moments
 
 DISTINCT_CAP = 10_000
-COUNTS = (
-    "games",
-    "first_wins",
-    "draws",
-    "second_wins",
-    "forfeits",
-    "truncated",
-    "successes",
-    "steps",
-    "steps_squared",
-)
-SUMS = ("first_return", "first_return_squared", "second_return")
 
 
-@dataclass(frozen=True)
-class Tally:
-    """`totals` follows `COUNTS` and `SUMS`. `seen` holds the fingerprints of up to `DISTINCT_CAP` distinct games."""
+class Tally(NamedTuple):
+    """A result so far. `seen` holds the fingerprints of up to `DISTINCT_CAP` distinct games."""
 
-    totals: Floats = field(default_factory=lambda: np.zeros(len(COUNTS) + len(SUMS)))
-    seen: Ints = field(default_factory=lambda: np.empty(0, np.uint64))
+    result: MatchResult
+    seen: Ints
 
-    @property
-    def games(self) -> int:
-        return int(self.totals[0])
-
-    def __add__(self, other: "Tally") -> "Tally":
-        if not self.games:
-            return other
-        full = len(self.seen) == DISTINCT_CAP
-        seen = (
-            self.seen if full else distinct(np.concatenate([self.seen, other.seen]))[:DISTINCT_CAP]
+    def joined(self, later: "Tally") -> "Tally":
+        seen = self.seen
+        if len(seen) < DISTINCT_CAP:
+            seen = distinct(np.concatenate([seen, later.seen]))[:DISTINCT_CAP]
+        ours = self.result
+        theirs = later.result
+        result = MatchResult(
+            seats=tuple(map(SeatResult.joined, ours.seats, theirs.seats)),
+            games=ours.games + theirs.games,
+            draws=ours.draws + theirs.draws,
+            truncated=ours.truncated + theirs.truncated,
+            successes=ours.successes + theirs.successes,
+            distinct_games=len(seen),
+            steps=ours.steps.joined(theirs.steps),
         )
-        return Tally(self.totals + other.totals, seen)
+        return Tally(result, seen)
 
-    def figures(self) -> dict[str, float]:
-        totals = self.totals.tolist()
-        counts = dict(zip(COUNTS, map(int, totals), strict=False))
-        return {
-            **counts,
-            **dict(zip(SUMS, totals[len(COUNTS) :], strict=True)),
-            "distinct_games": len(self.seen),
-        }
+
+def forfeiter(returns: Floats) -> int:
+    """The seat that forfeited a game with these `returns` [seats]. A forfeit always loses."""
+    return int(returns.argmin())
 
 
 def tallies(env: Environment, games: Games, sizes: Sequence[int]) -> list[Tally]:
     """One tally for each run of `sizes` games."""
-    returns, endings, _, index = games.results
+    returns, endings, _, which = games.results
     stops = np.cumsum(sizes)
     starts = stops - sizes
-    per_result = np.column_stack(
-        [
-            np.ones(len(endings)),
-            np.eye(3)[winners(returns)] * (env.seats > 1),
-            endings == Ending.FORFEIT,
-            endings == Ending.TRUNCATED,
-            env.succeeded(endings == Ending.FINISHED, returns[:, 0]) * (env.seats == 1),
-            np.zeros((len(endings), 2)),
-            returns[:, 0],
-            returns[:, 0] ** 2,
-            returns[:, 1:].sum(axis=1),
-        ]
-    )
-    steps, prints = games.steps.astype(np.int64), games.fingerprints()
-    runs = [slice(start, stop) for start, stop in zip(starts.tolist(), stops.tolist(), strict=True)]
-    totals = (
-        np.stack([np.bincount(index[run], minlength=len(endings)) for run in runs]) @ per_result
-    )
-    totals[:, COUNTS.index("steps")] = np.add.reduceat(steps, starts)
-    totals[:, COUNTS.index("steps_squared")] = np.add.reduceat(steps * steps, starts)
-    return [
-        Tally(row, distinct(prints[run])[:DISTINCT_CAP])
-        for row, run in zip(totals, runs, strict=True)
+    runs = list(map(slice, starts.tolist(), stops.tolist()))
+    counts = np.stack([np.bincount(which[run], minlength=len(endings)) for run in runs])
+
+    def games_where(condition: Array) -> list[int]:
+        totals: list[int] = (counts @ condition.astype(np.int64)).tolist()
+        return totals
+
+    if env.seats == 1:
+        draws = [0] * len(runs)
+        successes = games_where(env.succeeded(endings == Ending.FINISHED, returns[:, 0]))
+    else:
+        draws = games_where(returns[:, 0] == returns[:, 1])
+        successes = [0] * len(runs)
+    truncated = games_where(endings == Ending.TRUNCATED)
+    seats = [
+        map(
+            SeatResult,
+            games_where(returns[:, seat] > returns.min(axis=1)),
+            _return_moments(returns[:, seat], counts),
+            _forfeits(games, counts, seat),
+        )
+        for seat in range(env.seats)
     ]
+    fingerprints = games.fingerprints()
+    seen = [distinct(fingerprints[run])[:DISTINCT_CAP] for run in runs]
+    results = map(
+        MatchResult,
+        zip(*seats, strict=True),
+        sizes,
+        draws,
+        truncated,
+        successes,
+        map(len, seen),
+        _step_moments(games.steps, starts, sizes),
+    )
+    return list(map(Tally, results, seen))
+
+
+def _return_moments(returns: Floats, counts: Ints) -> list[Moments]:
+    """For each run, from the distinct `returns` [results] and their `counts` [runs, results]."""
+    columns = (
+        counts.sum(axis=1),
+        counts @ returns,
+        counts @ returns**2,
+        np.where(counts, returns, np.inf).min(axis=1),
+        np.where(counts, returns, -np.inf).max(axis=1),
+    )
+    return list(map(Moments, *(column.tolist() for column in columns)))
+
+
+def _step_moments(steps: Ints, starts: Ints, sizes: Sequence[int]) -> list[Moments]:
+    wide = steps.astype(np.int64)
+    columns = (
+        np.add.reduceat(wide, starts),
+        np.add.reduceat(wide * wide, starts),
+        np.minimum.reduceat(steps, starts),
+        np.maximum.reduceat(steps, starts),
+    )
+    return list(map(Moments, sizes, *(column.tolist() for column in columns)))
+
+
+def _forfeits(games: Games, counts: Ints, seat: int) -> list[dict[str, int]]:
+    """For each run, the games that `seat` forfeited, by kind."""
+    returns, endings, causes, _ = games.results
+    kinds: list[Counter[str]] = [Counter() for _ in counts]
+    for result in np.flatnonzero(endings == Ending.FORFEIT):
+        if forfeiter(returns[result]) == seat:
+            for run in np.flatnonzero(counts[:, result]):
+                kinds[run][fault_kind(causes[result] or ILLEGAL_MOVE)] += int(counts[run, result])
+    return list(map(dict, kinds))

@@ -1,1 +1,1 @@
-"""From stored facts to tables."""
+"""From results to tables. Nothing here plays a game or reads the database."""

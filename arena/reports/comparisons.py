@@ -2,121 +2,135 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
+from arena.core.table import Record, ResultTable
+from arena.envs.base import SEATS, Environment
+from arena.evaluation.comparison import Comparison
+from arena.evaluation.groups import GroupResult
+from arena.evaluation.panel import Panel, PanelResult
+from arena.evaluation.utility import utility_of
+from arena.reports.listings import seats_name
+from arena.reports.wording import number
+from arena.stats.estimates import Estimate
+from arena.stats.groups import chance_of_beating
+from arena.stats.scores import elo
 
-from arena.core.errors import ArenaError
-from arena.core.table import ResultTable
-from arena.reports.seatings import Seatings
-from arena.stats import groups
-from arena.stats.scores import Score, elo
-from arena.store.policies import Version
 
-
-def compare(
-    seatings: Seatings, one: Version, other: Version, pairs: Sequence[int] = (), **extra: object
-) -> ResultTable:
-    """With `pairs`, counts of the five results of a pair of games, the score comes from those."""
-    first, second = seatings[one.hash, other.hash], seatings[other.hash, one.hash]
-    score = (
-        Score(0.5)
-        if one.hash == other.hash
-        else Score.average([first.score, second.score.opposite()])
-    )
-    score, games = (
-        (Score.of(pairs), 2 * sum(pairs)) if pairs else (score, first.games + second.games)
-    )
-    row = {
-        **{
-            "policy": one.name,
-            "version": one.version,
-            "opponent": other.name,
-            "opponent_version": other.version,
-        },
-        **{"score": score.mean, "low": score.low, "high": score.high},
-        **{"score_first": first.score.mean, "score_second": 1 - second.score.mean},
-        **{"elo": elo(score.mean), "elo_low": elo(score.low), "elo_high": elo(score.high)},
-        **{"los": score.superiority, "exact": not games, "games": games},
-        "verdict": _verdict(score, one, other),
-        "pentanomial": list(pairs) or None,
-        **extra,
+def compare(env: Environment, comparison: Comparison) -> ResultTable:
+    """One row. `low` and `high` are those of `score` if it has an `elo`, else of `difference`."""
+    estimate = comparison.estimate
+    row: Record = {
+        "policy": comparison.policy.name,
+        "version": comparison.policy.version,
+        "opponent": comparison.opponent.name,
+        "opponent_version": comparison.opponent.version,
+        "score": comparison.score,
     }
-    return ResultTable.of(list(row), [row])
+    if not comparison.by_score:
+        row |= {"opponent_score": comparison.opponent_score, "difference": estimate.mean}
+    row |= {"low": estimate.low, "high": estimate.high}
+    row |= {f"score_{name}": comparison.by_seat.get(seat) for seat, name in enumerate(SEATS)}
+    if comparison.by_score:
+        row["elo"] = elo(estimate.mean)
+        row["elo_low"] = elo(estimate.low)
+        row["elo_high"] = elo(estimate.high)
+    row |= {
+        "los": estimate.chance_above(comparison.even),
+        "exact": estimate.exact,
+        "games": comparison.games,
+        "seats": seats_name(list(comparison.by_seat)),
+        "verdict": _verdict(env, comparison),
+        "pentanomial": comparison.pentanomial,
+    }
+    if comparison.decision:
+        test, llr, accepted = comparison.decision
+        low, high = test.bounds
+        row |= {"accepted": accepted, "llr": llr, "llr_low": low, "llr_high": high, **vars(test)}
+    panel = None if comparison.panel is None else list(map(str, comparison.panel))
+    return ResultTable.of(list(row), [row], env=env.spec, utility=utility_of(env).name, panel=panel)
 
 
-def _verdict(score: Score, one: Version, other: Version) -> str:
-    if score.superiority < 0.5:
-        return _verdict(score.opposite(), other, one)
-    figure = f"{100 * score.mean:.{2 if score.mean < 0.505 else 1}f}%"
-    if score.variance:
-        figure += f" ({100 * score.low:.1f} to {100 * score.high:.1f})"
-    if score.low > 0.5 and score.superiority > 0.5:
-        return f"{one} is better than {other} head to head: it scores {figure}."
-    if score.variance:
-        return f"These games do not separate {one} from {other}: it scores {figure}."
-    return f"{one} and {other} are exactly even head to head."
-
-
-def against_panel(seatings: Seatings, candidate: Version, panel: Sequence[Version]) -> list[Score]:
-    """Its score against each of the panel, averaged over the seats in which they can meet."""
-    scores = []
-    for other in panel:
-        seats = (
-            [seatings[candidate.hash, other.hash].score]
-            if candidate.plays(0) and other.plays(1)
-            else []
+def _verdict(env: Environment, comparison: Comparison) -> str:
+    even = comparison.even
+    estimate = comparison.estimate
+    better = comparison.policy
+    worse = comparison.opponent
+    if comparison.panel is None and len(comparison.by_seat) == 1:
+        [seat] = comparison.by_seat
+        return (
+            f"{better} and {worse} meet only with {better} moving {SEATS[seat]}, where "
+            f"{_figure(env, comparison, estimate)}. That includes what the seat is worth."
         )
-        if other.plays(0) and candidate.plays(1):
-            seats.append(seatings[other.hash, candidate.hash].score.opposite())
-        if not seats:
-            raise ArenaError(
-                f"{candidate} and {other} play only the same seat, so they cannot meet. Change the panel."
-            )
-        scores.append(Score.average(seats))
-    return scores
+    if estimate.mean < even:
+        better, worse = worse, better
+        estimate = estimate.mirrored(even)
+    figure = _figure(env, comparison, estimate)
+    setting = _setting(env, comparison)
+    if estimate.low > even and estimate.chance_above(even) > 0.5:
+        return f"{better} is better than {worse}{setting}: {figure}."
+    if estimate.exact:
+        return f"{better} and {worse} are exactly even{setting}."
+    return f"These games do not separate {better} from {worse}: {figure}."
+
+
+def _setting(env: Environment, comparison: Comparison) -> str:
+    if comparison.panel is None:
+        return " head to head"
+    if not comparison.panel:
+        return ""
+    against = f" against {', '.join(map(str, comparison.panel))}"
+    if len(comparison.by_seat) == env.seats:
+        return against
+    return f" moving {seats_name(list(comparison.by_seat))}{against}"
+
+
+def _figure(env: Environment, comparison: Comparison, estimate: Estimate) -> str:
+    if utility_of(env).name == "return":
+        text = f"it earns {number(estimate.mean, 4)} more"
+        interval = f"{number(estimate.low, 4)} to {number(estimate.high, 4)}"
+    else:
+        decimals = 2 if abs(estimate.mean - comparison.even) < 0.005 else 1
+        unit = "%" if comparison.by_score else " points more"
+        text = f"it scores {100 * estimate.mean:.{decimals}f}{unit}"
+        interval = f"{100 * estimate.low:.1f} to {100 * estimate.high:.1f}"
+    return text if estimate.exact else f"{text} ({interval})"
 
 
 def progress(
-    seatings: Seatings, versions: Sequence[Version], panel: Sequence[Version]
+    panel: Panel, results: Sequence[PanelResult], worst_cases: Sequence[float | None]
 ) -> ResultTable:
-    """A row for each version: its score against the whole panel, and against each member."""
+    """A row for each version: how it does against the whole panel, and against each member."""
     rows = []
-    for version in versions:
-        scores = against_panel(seatings, version, panel)
-        whole, each = Score.average(scores), (score.mean for score in scores)
-        episodes = version.details.get("training", {}).get("episodes", version.details.get("step"))
-        rows.append(
-            [version.name, version.version, episodes, whole.mean, whole.low, whole.high, *each]
-        )
-    fields = (
-        "policy",
-        "version",
-        "episodes",
-        "score",
-        "low",
-        "high",
-        *(f"vs_{other}" for other in panel),
-    )
-    return ResultTable(fields, rows, {"panel": [str(other) for other in panel]})
+    for ((version, seats), whole, against), worst_case in zip(results, worst_cases, strict=True):
+        training = version.details.get("training", {})
+        row = {
+            "policy": version.name,
+            "version": version.version,
+            "episodes": training.get("episodes", version.details.get("step")),
+            "score": whole.mean,
+            "low": whole.low,
+            "high": whole.high,
+            **{f"vs_{member}": against.get(member) for member in panel.members},
+            "seats": seats_name(seats),
+            "worst_case_loss": worst_case,
+        }
+        rows.append(row)
+    return ResultTable.of(list(rows[0]), rows, **_about(panel))
 
 
-def seed_groups(
-    seatings: Seatings, members: Mapping[str, Sequence[Version]], panel: Sequence[Version]
-) -> ResultTable:
-    """A row for each group of training runs. A run counts with its score against the whole panel."""
-    scores = {
-        name: np.array([Score.average(against_panel(seatings, run, panel)).mean for run in runs])
-        for name, runs in members.items()
-    }
-    rows = [
-        [
-            *(name, len(ours), groups.interquartile_mean(ours)),
-            *(groups.bootstrap_interval(ours) if len(ours) >= 4 else (None, None)),
-            *(
-                None if other == name else groups.chance_of_beating(ours, theirs)
-                for other, theirs in scores.items()
-            ),
-        ]
-        for name, ours in scores.items()
-    ]
-    fields = ("group", "runs", "iqm", "low", "high", *(f"beats_{name}" for name in scores))
-    return ResultTable(fields, rows, {"panel": [str(other) for other in panel]})
+def groups(panel: Panel, seats: Sequence[int], results: Mapping[str, GroupResult]) -> ResultTable:
+    """A row for each group of training runs."""
+    rows = []
+    for name, (scores, iqm, interval) in results.items():
+        low, high = interval or (None, None)
+        row = {"group": name, "runs": len(scores), "iqm": iqm, "low": low, "high": high}
+        for other, theirs in results.items():
+            row[f"beats_{other}"] = (
+                None if other == name else chance_of_beating(scores, theirs.scores)
+            )
+        rows.append(row)
+    return ResultTable.of(list(rows[0]), rows, **_about(panel), seats=seats_name(seats))
+
+
+def _about(panel: Panel) -> Record:
+    members = list(map(str, panel.members))
+    return {"env": panel.env.spec, "utility": utility_of(panel.env).name, "panel": members}

@@ -1,186 +1,76 @@
 """A class in one table."""
 
-import math
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from itertools import combinations, product
-from statistics import fmean
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-import numpy as np
-
-from arena.core.errors import require
 from arena.core.table import Record, ResultTable
-from arena.envs.base import Environment
-from arena.envs.tabular import tabular
-from arena.play.sampler import MatchSampler, Span
-from arena.policy.base import Policy
-from arena.policy.baselines import baseline_policy, same_play
+from arena.evaluation.faults import Fault
+from arena.evaluation.panel import Panel, PanelResult
+from arena.evaluation.utility import utility_of
+from arena.reports.faults import fault_list
 from arena.reports.listings import seats_of
-from arena.reports.matches import described
-from arena.reports.seatings import pooled
-from arena.stats.intervals import Z
-from arena.stats.scores import Score
+from arena.reports.ranks import ranks
 from arena.store.policies import Version
 
-_PROBE_GAMES = 500
+
+class Grade(NamedTuple):
+    """A member's result against the panel, its score in the class, and who plays just like it."""
+
+    result: PanelResult
+    class_score: float | None
+    twins: Sequence[Version]
 
 
 def grades(
-    members: Mapping[str, Version | str],
-    scores: Mapping[Version, Record],
-    faults: ResultTable,
-    twins: Mapping[Version, Sequence[Version]],
-    /,
-    **about: object,
+    name: str, panel: Panel, members: Mapping[str, Grade | str], faults: Sequence[Fault]
 ) -> ResultTable:
-    """A row for each member, who has a version or the reason for having none."""
-    figures = list(next(iter(scores.values()), {"score": None}))
+    """A row for each member of a class, who has a grade or the reason for having none."""
+    scores = ["score", "low", "high"]
+    if panel.members:
+        scores += [*(f"vs_{member}" for member in panel.members), "class_score", "class_rank"]
     fields = (
         "policy",
         "version",
         "seats",
-        *figures,
+        *scores,
         "forfeits",
         "faults",
         "identical_to",
         "refused",
     )
-    rows: list[Record] = []
-    for name, version in members.items():
-        rows.append({**dict.fromkeys(fields), "policy": name})
-        if isinstance(version, str):
-            rows[-1]["refused"] = version
-            continue
-        own = [
-            row
-            for row in faults.records()
-            if (row["policy"], row["version"]) == (name, version.version)
-        ]
-        rows[-1] |= {
-            **{"version": version.version, "seats": seats_of(version), **_rounded(scores[version])},
-            "forfeits": sum(row["games"] for row in own),
-            "faults": "; ".join(f"{row['kind']} x{row['games']}: {row['cause']}" for row in own)
-            or None,
-            "identical_to": ", ".join(twin.name for twin in twins.get(version, ())) or None,
-        }
+    rows = []
+    for member, grade in members.items():
+        own = {"refused": grade} if isinstance(grade, str) else _graded(grade, faults)
+        rows.append({**dict.fromkeys([*fields, "class_score"]), "policy": member, **own})
+    placed = [row for row in rows if row["class_score"] is not None]
+    placed.sort(key=lambda row: -row["class_score"])
+    for row, rank in zip(placed, ranks([row["class_score"] for row in placed]), strict=True):
+        row["class_rank"] = rank
+    about = {
+        "class": name,
+        "env": panel.env.spec,
+        "utility": utility_of(panel.env).name,
+        "panel": list(map(str, panel.members)),
+        "faults": list(fault_list(faults).records()),
+    }
     return ResultTable.of(fields, rows, **about)
 
 
-def _rounded(figures: Record) -> Record:
-    return {name: figure and round(figure, 6) for name, figure in figures.items()}
-
-
-def panel_scores(
-    env: Environment,
-    entrants: Sequence[Version],
-    panel: Sequence[Version],
-    seats: Sequence[int],
-    gauntlet: Sequence[Record],
-    league: Sequence[Record],
-) -> dict[Version, Record]:
-    """Over `seats`. One that an entrant does not play counts as forfeited, or else leaving it out would pay."""
-    known = _scores(env, league) | _scores(env, gauntlet)
-
-    def against(version: Version, others: Sequence[Version]) -> list[Score]:
-        scores = []
-        for other, seat in product(others, seats):
-            if not version.plays(seat):
-                scores.append(
-                    Score(0.0 if env.won_or_lost else float(env.forfeit_rewards[seat, seat]))
-                )
-            elif seat == 0 and other.plays(1):
-                scores.append(known[version.hash, other.hash])
-            elif seat == 1 and other.plays(0):
-                theirs = known[other.hash, version.hash]
-                scores.append(
-                    theirs.opposite() if env.won_or_lost else replace(theirs, mean=-theirs.mean)
-                )
-        return scores
-
-    rows: dict[Version, Record] = {}
-    for version in entrants:
-        require(
-            each := against(version, panel),
-            "None of the panel plays the other seat. Change --against.",
-        )
-        whole, rivals = Score.average(each), [one for one in entrants if league and one != version]
-        margin = Z * math.sqrt(whole.variance)
-        low, high = (
-            (whole.low, whole.high)
-            if env.won_or_lost
-            else (whole.mean - margin, whole.mean + margin)
-        )
-        rows[version] = {
-            **{"score": whole.mean, "low": low, "high": high},
-            **{f"vs_{other}": _mean(against(version, [other])) for other in panel},
-            "class_score": _mean(against(version, rivals)),
-        }
-    ranked = sorted(
-        (row["class_score"] for row in rows.values() if row["class_score"] is not None),
-        reverse=True,
-    )
-    for row in rows.values():
-        row["class_rank"] = (
-            None if row["class_score"] is None else ranked.index(row["class_score"]) + 1
-        )
-    return rows
-
-
-def _scores(env: Environment, matches: Sequence[Record]) -> dict[tuple[str, str], Score]:
-    if env.won_or_lost:
-        return {lineup: seating.score for lineup, seating in pooled(matches).items()}
-    return {(match["first_hash"], match["second_hash"]): _return(match) for match in matches}
-
-
-def _mean(scores: Sequence[Score]) -> float | None:
-    return round(fmean(score.mean for score in scores), 12) if scores else None
-
-
-def _return(match: Record) -> Score:
-    """The first seat's mean return, in a game that is won by more or less."""
-    row = described(dict(match))
-    return Score(row["first_mean_return"], ((row["return_error"] or 0) / Z) ** 2)
-
-
-def solo_scores(entrants: Sequence[Version], matches: Iterable[Record]) -> dict[Version, Record]:
-    scores = {}
-    for version, row in zip(entrants, matches, strict=True):
-        exact = [row["exact_return"]] * 3
-        sampled = [
-            row["mean_return"],
-            *(row[end] or row["mean_return"] for end in ("return_low", "return_high")),
-        ]
-        scores[version] = dict(
-            zip(("score", "low", "high"), sampled if None in exact else exact, strict=True)
-        )
-    return scores
-
-
-def identical(env: Environment, players: Mapping[Version, Policy]) -> dict[Version, list[Version]]:
-    """Those that play the same games against random when given the same luck, and whose tables, if any, agree."""
-    sampler = MatchSampler(env, [*players.values(), baseline_policy("random", env)])
-    alike: dict[bytes, list[Version]] = defaultdict(list)
-    for place, version in enumerate(players):
-        lineups = [
-            ((place, -1), (-1, place))[seat][: env.seats]
-            for seat in range(env.seats)
-            if version.plays(seat)
-        ]
-        games = [sampler.play([Span("0" * 32, lineup, 0, _PROBE_GAMES)]) for lineup in lineups]
-        alike[np.concatenate([played.fingerprints() for played in games]).tobytes()].append(version)
-    twins: dict[Version, list[Version]] = defaultdict(list)
-    for one, other in (pair for group in alike.values() for pair in combinations(group, 2)):
-        if one.hash == other.hash or _tables_agree(env, players[one], players[other], one):
-            twins[one].append(other)
-            twins[other].append(one)
-    return twins
-
-
-def _tables_agree(env: Environment, one: Policy, other: Policy, version: Version) -> bool:
-    if not ((tables := tabular(env)) and one.positional and other.positional):
-        return True
-    ours, theirs = one.probabilities(tables.states), other.probabilities(tables.states)
-    return all(
-        same_play(tables, ours, theirs, seat) for seat in range(env.seats) if version.plays(seat)
-    )
+def _graded(grade: Grade, faults: Sequence[Fault]) -> Record:
+    (version, _), whole, against = grade.result
+    own = [fault for fault in faults if fault.entrant.id == version.id]
+    scores = {
+        "score": whole.mean,
+        "low": whole.low,
+        "high": whole.high,
+        **{f"vs_{member}": mean for member, mean in against.items()},
+        "class_score": grade.class_score,
+    }
+    return {
+        "version": version.version,
+        "seats": seats_of(version),
+        **{name: round(score, 6) for name, score in scores.items() if score is not None},
+        "forfeits": sum(fault.games for fault in own),
+        "faults": "; ".join(f"{one.kind} x{one.games}: {one.cause}" for one in own) or None,
+        "identical_to": ", ".join(twin.name for twin in grade.twins) or None,
+    }

@@ -1,6 +1,7 @@
 """What a policy makes of one position, or of every cell of a map."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,64 +17,102 @@ _SAMPLED_CHOICES = 50  # for a policy, such as a search, whose probabilities can
 _MOVE = ("action", "label", "value", "probability", "perfect_value", "perfect")
 
 
+class Tile(NamedTuple):
+    """A cell of a drawing, with the value to colour it by."""
+
+    row: int
+    column: int
+    caption: str
+    value: float | None
+
+
 def inspect(
     env: Environment, version: Version, policy: Policy, states: States | None
 ) -> ResultTable:
-    """A row for each legal action in the one position of `states`. With none, a map is shown whole."""
+    """A row for each legal action in the one position of `states`.
+
+    Without a position, it is the start, or a row for each cell if the task has a map.
+    """
     about = {"env": env.spec, "policy": str(version)}
     identity = {"policy": version.name, "version": version.version}
-    if states is None and (atlas := env.atlas()):
+    atlas = env.atlas()
+    if states is None and atlas:
         rows = [identity | cell for cell in _cells(env, atlas, policy)]
         return ResultTable.of((*identity, "row", "column", "tile", *_MOVE), rows, **about)
-    states = env.position("") if states is None else states
-    [moves], forfeit = _moves(env, policy, states), float(policy.probabilities(states)[0, -1])
-    rows = [identity | move for move in moves]
-    seat, drawn = (
-        SEATS[env.seat(states)[0]],
-        {"diagram": env.diagram(states), "picture": env.picture(states)},
+    if states is None:
+        states = env.position("")
+    [moves] = _moves(env, policy, states)
+    return ResultTable.of(
+        (*identity, *_MOVE),
+        [identity | move for move in moves],
+        **about,
+        seat=SEATS[env.seat(states)[0]],
+        forfeit=float(policy.probabilities(states)[0, -1]),
+        diagram=env.diagram(states),
+        picture=env.picture(states),
     )
-    return ResultTable.of((*identity, *_MOVE), rows, **about, seat=seat, forfeit=forfeit, **drawn)
 
 
 def chances_of(policy: Policy, states: States) -> Floats:
     """Its probabilities, or the shares of some sampled moves."""
     tries = 1 if policy.positional else _SAMPLED_CHOICES
-    chances: Floats = (
-        policy.probabilities(states.repeat(tries, axis=0))
-        .reshape(len(states), tries, -1)
-        .mean(axis=1)
-    )
+    each_try = policy.probabilities(states.repeat(tries, axis=0))
+    chances: Floats = each_try.reshape(len(states), tries, -1).mean(axis=1)
     return chances
 
 
+def tiles(table: ResultTable, env: Environment) -> list[Tile]:
+    """An `inspect` table laid out in the plane."""
+    rows = list(table.records())
+    colour_by = "value"
+    if all(row["value"] is None for row in rows):
+        colour_by = "perfect_value" if table.about["policy"] == "perfect" else "probability"
+    atlas = env.atlas()
+    if atlas and "tile" in table.fields:
+        return [
+            Tile(row["row"], row["column"], _map_caption(row, atlas), row[colour_by])
+            for row in rows
+        ]
+    moves = {row["action"]: row for row in rows}
+    placed = []
+    for y, line in enumerate(table.about["diagram"]):
+        for x, cell in enumerate(line):
+            if cell in moves:
+                move = moves[cell]
+                caption = f"{move['label']}*" if move["probability"] else move["label"]
+                placed.append(Tile(y, x, caption, move[colour_by]))
+            elif cell != " ":
+                placed.append(Tile(y, x, cell, None))
+    return placed
+
+
+def _map_caption(row: Record, atlas: Atlas) -> str:
+    arrow = "" if row["action"] is None else atlas.arrows[row["action"]]
+    return f"{row['tile'].strip('.')}{arrow}"
+
+
 def _moves(env: Environment, policy: Policy, states: States) -> list[list[Record]]:
+    """For each position, a record of `_MOVE` for each legal action."""
     probabilities = chances_of(policy, states)
-    values = policy.values(states)
-    tables, labels = tabular(env), env.labels
+    q_values = policy.values(states)
+    labels = env.labels
+    listed = tabular(env)
     moves: list[list[Record]] = [[] for _ in states]
-    rows, listed = (
-        tables.rows(states) if tables else (np.zeros(len(states), int), np.zeros(len(states), bool))
-    )
     for place, action in np.argwhere(env.legal(states)).tolist():
-        value = (
-            float(values[place, action])
-            if values is not None and math.isfinite(values[place, action])
-            else None
-        )
         move = dict.fromkeys(_MOVE)
-        move.update(
-            action=action,
-            label=labels[action],
-            value=value,
-            probability=float(probabilities[place, action]),
-        )
-        if tables and listed[place]:
-            cell = rows[place], action
-            move.update(
-                perfect_value=float(perfect_values(tables)[cell]),
-                perfect=bool(perfect_moves(tables)[cell]),
-            )
+        move["action"] = action
+        move["label"] = labels[action]
+        move["probability"] = float(probabilities[place, action])
+        if q_values is not None and math.isfinite(q_values[place, action]):
+            move["value"] = float(q_values[place, action])
         moves[place].append(move)
+    if listed:
+        rows, reachable = listed.rows(states)
+        for place in np.flatnonzero(reachable):
+            for move in moves[place]:
+                cell = rows[place], move["action"]
+                move["perfect_value"] = float(perfect_values(listed)[cell])
+                move["perfect"] = bool(perfect_moves(listed)[cell])
     return moves
 
 
@@ -86,30 +125,3 @@ def _cells(env: Environment, atlas: Atlas, policy: Policy) -> list[Record]:
         shown = dict.fromkeys(_MOVE) if move["perfect"] is None else move
         cells.append({"row": row, "column": column, "tile": atlas.tiles[state], **shown})
     return cells
-
-
-def tiles(table: ResultTable, env: Environment) -> list[tuple[int, int, str, float | None]]:
-    """An `inspect` table laid out in the plane: a row, a column, a caption, and a figure to colour by."""
-    rows = list(table.records())
-    fallback = "perfect_value" if table.about["policy"] == "perfect" else "probability"
-    figure = "value" if any(row["value"] is not None for row in rows) else fallback
-    if "tile" in table.fields and (atlas := env.atlas()):
-        arrows = [" " if row["action"] is None else atlas.arrows[row["action"]] for row in rows]
-        return [
-            (row["row"], row["column"], row["tile"].strip(".") + arrow.strip(), row[figure])
-            for row, arrow in zip(rows, arrows, strict=True)
-        ]
-    moves = {row["action"]: row for row in rows}
-    return [
-        (y, x, cell, None)
-        if isinstance(cell, str)
-        else (
-            y,
-            x,
-            moves[cell]["label"] + "*" * (moves[cell]["probability"] > 0),
-            moves[cell][figure],
-        )
-        for y, line in enumerate(table.about["diagram"])
-        for x, cell in enumerate(line)
-        if cell != " "
-    ]

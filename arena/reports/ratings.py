@@ -1,6 +1,8 @@
-"""Rankings from every seating that was played."""
+"""Ratings as a ranked table, with the methods that allow for cycles."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 from scipy.sparse.csgraph import shortest_path
@@ -8,139 +10,114 @@ from scipy.sparse.csgraph import shortest_path
 from arena.core.arrays import Floats
 from arena.core.errors import ArenaError, require
 from arena.core.table import Record, ResultTable
-from arena.envs.base import SEATS
-from arena.policy.baselines import baseline, label
-from arena.reports.seatings import pooled
-from arena.stats import bradley_terry
-from arena.stats.intervals import Z
+from arena.evaluation.ratings import Rating, Ratings
+from arena.evaluation.utility import Score
+from arena.reports.ranks import ranks
+from arena.store.matches import Entrant
 
 METHODS = {"elo": (), "alpha-rank": ("share",), "nash": ("share", "nash_average")}
-_FIELDS = ("policy", "version", "elo", "low", "high", "status", "group", "anchor", "games")
-_STATUS = {0: "rated", 1: "at least", -1: "at most"}
-_CLEAR_LEAD = 0.01
+_DETAILS = ("low", "high", "status", "group", "anchor", "games")
+_CLEAR_LEAD = 0.02
 
 
-def ratings(matches: Iterable[Record], method: str, alpha: float, **about: object) -> ResultTable:
-    """Best first within each group. Names for the same content are one player, and get one rating."""
+def check_method(method: str, alpha: float) -> None:
     require(method in METHODS, f"The method is one of {', '.join(METHODS)}, not {method!r}.")
     require(0 < alpha <= 1e12, f"Alpha must be above 0 and at most 1e12, not {alpha}.")
-    matches = list(matches)
-    entrants = {
-        (match[seat], match[f"{seat}_version"]): match[f"{seat}_hash"]
-        for match in matches
-        for seat in SEATS
-    }
-    seatings = pooled(matches)
-    rated = dict.fromkeys(one for lineup in seatings if lineup[0] != lineup[1] for one in lineup)
-    places = {one: place for place, one in enumerate(rated)}
-    unrated = {**dict.fromkeys((*_FIELDS, *METHODS[method])), "status": "unrated", "games": 0}
-    players: list[Record] = []
-    about.update(method=method, first_move=None, cycle=[])
-    if places:
-        played = [
-            (
-                places[first],
-                places[second],
-                seating.score.mean,
-                seating.score.variance,
-                seating.games,
-            )
-            for (first, second), seating in seatings.items()
-            if first in places
-        ]
-        evidence = bradley_terry.Seatings(*map(np.array, zip(*played, strict=True)))
-        anchor = places.get(baseline("random").hash)
-        fit = bradley_terry.fit(evidence, len(places), anchor)
-        names = {one: label(*entrant) for entrant, one in reversed(entrants.items())}
-        labels = [names[one] for one in places]
-        leads, doubts = _leads(evidence, len(places))
-        players = _rated(fit, evidence, anchor)
-        for player, extra in zip(players, _population(method, leads, alpha, labels), strict=True):
-            player.update(extra)
-        about.update(
-            first_move=fit.first_move,
-            cycle=[labels[one] for one in _cycle(leads - doubts, fit.elo)],
-        )
+
+
+def ratings(
+    rated: Ratings, entrants: Sequence[Entrant], method: str, alpha: float, **about: object
+) -> ResultTable:
+    """A row for each entrant, best first within each group. Groups are ranked apart."""
+    labels = {entrant.hash: str(entrant) for entrant in reversed(entrants)}
+    names = [labels[player] for player in rated.players]
+    players = {player: _columns(rating) for player, rating in rated.players.items()}
+    if method != "elo":
+        extras = _population(method, rated.leads, alpha, names)
+        for columns, extra in zip(players.values(), extras, strict=True):
+            columns.update(extra)
+    headline = "elo" if isinstance(rated.utility, Score) else "rating"
+    fields = ("policy", "version", headline, *_DETAILS, *METHODS[method])
+    fields = (*dict.fromkeys([*fields, "rank", "rating", "first_move"]),)
+    unrated = dict.fromkeys([*fields, "elo"]) | {"status": "unrated", "games": 0}
     rows = [
-        {**(players[places[one]] if one in places else unrated), "policy": name, "version": version}
-        for (name, version), one in entrants.items()
+        unrated | players.get(one.hash, {}) | {"policy": one.name, "version": one.version}
+        for one in entrants
     ]
-    order = ("share", "nash_average", "elo")
-    rows.sort(
-        key=lambda row: (row["group"] or np.inf, *(-round(row.get(name) or 0, 7) for name in order))
+    _rank(rows)
+    return ResultTable.of(
+        fields,
+        rows,
+        **about,
+        utility=rated.utility.name,
+        method=method,
+        first_move=rows[0]["first_move"],
+        cycle=[names[place] for place in _cycle(rated)],
     )
-    return ResultTable.of((*_FIELDS, *METHODS[method]), rows, **about)
 
 
-def _rated(
-    fit: bradley_terry.Fit, evidence: bradley_terry.Seatings, anchor: int | None
+def _columns(rating: Rating) -> Record:
+    status = "rated"
+    if rating.high is None:
+        status = "at least"
+    elif rating.low is None:
+        status = "at most"
+    return {**rating._asdict(), "elo": rating.value, "rating": rating.value, "status": status}
+
+
+def _rank(rows: list[Record]) -> None:
+    """Sort the rows, and give each that is rated its rank in its group."""
+
+    def merit(row: Record) -> tuple[float, ...]:
+        shares = [round(row.get(name) or 0, 7) for name in ("share", "nash_average")]
+        digits = 4 if row["anchor"] and abs(row["rating"]) > 1 else 7  # a fit is only so precise
+        return *shares, round(row["rating"] or 0, digits)
+
+    rows.sort(key=merit, reverse=True)
+    rows.sort(key=lambda row: row["group"] or np.inf)
+    for group, members in groupby(rows, itemgetter("group")):
+        own = list(members)
+        for row, rank in zip(own, ranks(list(map(merit, own))), strict=True):
+            row["rank"] = rank if group else None
+
+
+def _population(
+    method: str, leads: Floats | None, alpha: float, names: Sequence[str]
 ) -> list[Record]:
-    size, rivals = len(fit.elo), evidence.first != evidence.second
-    games = sum(
-        np.bincount(seat[rivals], evidence.games[rivals], size)
-        for seat in (evidence.first, evidence.second)
-    )
-    anchored = None if anchor is None else fit.groups[anchor]
-    groups = sorted(set(fit.groups.tolist()), key=lambda group: group != anchored)
-    return [
-        {
-            "elo": elo,
-            "low": None if unbounded < 0 else elo - Z * error,
-            "high": None if unbounded > 0 else elo + Z * error,
-            "status": _STATUS[unbounded],
-            "group": groups.index(group) + 1,
-            "anchor": "random" if group == anchored else "mean",
-            "games": int(count),
-        }
-        for elo, error, unbounded, group, count in zip(
-            *(
-                np.asarray(column).tolist()
-                for column in (fit.elo, fit.errors, fit.unbounded, fit.groups, games)
-            ),
-            strict=True,
-        )
-    ]
-
-
-def _leads(evidence: bradley_terry.Seatings, players: int) -> tuple[Floats, Floats]:
-    """The row's seat-balanced score above a half (NaN unless both seatings were played), and its 95% margin."""
-    scores, variances = np.full((players, players), np.nan), np.zeros((players, players))
-    scores[evidence.first, evidence.second] = evidence.scores
-    variances[evidence.first, evidence.second] = evidence.variances
-    np.fill_diagonal(scores, 0.5)
-    return (scores - scores.T) / 2, Z * np.sqrt(variances + variances.T) / 2
-
-
-def _population(method: str, leads: Floats, alpha: float, labels: Sequence[str]) -> list[Record]:
-    if method == "elo":
-        return [{} for _ in labels]
     from arena.stats import populations
 
-    for one, other in np.argwhere(np.isnan(leads)):
+    if leads is None:
+        raise ArenaError(f"{method} is for policies that play each other. Leave out --method.")
+    if not names:
+        return []
+    unplayed = np.argwhere(np.isnan(leads))
+    if len(unplayed):
+        one, other = unplayed[0]
         raise ArenaError(
-            f"{method} needs every pair in both seats, which {labels[one]} and {labels[other]} have not played. "
-            "Name a round robin of policies that play both seats."
+            f"{method} needs every pair in both seats, which {names[one]} and {names[other]} have "
+            "not played. Name a round robin of policies that play both seats."
         )
-    payoffs = (2 * leads).round(12)
-    columns = (
-        [populations.alpha_rank(payoffs, alpha)]
-        if method == "alpha-rank"
-        else populations.nash(payoffs)
-    )
-    return [
-        dict(zip(METHODS[method], row, strict=True))
-        for row in (np.column_stack(columns).round(9) + 0.0).tolist()
-    ]
+    payoffs = leads.round(12)
+    if method == "nash":
+        columns = np.column_stack(populations.nash(payoffs))
+    else:
+        columns = populations.alpha_rank(payoffs, alpha)[:, None]
+    rounded = (columns.round(9) + 0.0).tolist()
+    return [dict(zip(METHODS[method], row, strict=True)) for row in rounded]
 
 
-def _cycle(sure_leads: Floats, elo: Floats) -> list[int]:
-    """Players who each beat the next, and the last the first, around the clearest win against the Elo order."""
+def _cycle(rated: Ratings) -> list[int]:
+    """Players who each beat the next, and the last the first, around the clearest upset."""
+    if rated.leads is None or rated.margins is None or not rated.players:
+        return []
+    sure_leads = rated.leads - rated.margins
+    values = np.array([rating.value for rating in rated.players.values()])
     beats = sure_leads > _CLEAR_LEAD
     steps, previous = shortest_path(beats.astype(float), unweighted=True, return_predecessors=True)
-    upsets = np.where(beats & (elo[:, None] <= elo) & np.isfinite(steps.T), sure_leads, 0)
+    upsets = np.where(beats & (values[:, None] <= values) & np.isfinite(steps.T), sure_leads, 0)
     if not upsets.any():
         return []
-    winner, loser = divmod(int(upsets.argmax()), len(elo))
+    winner, loser = divmod(int(upsets.argmax()), len(values))
     path = [winner]
     while path[-1] != loser:
         path.append(int(previous[loser, path[-1]]))

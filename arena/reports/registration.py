@@ -10,32 +10,34 @@ from arena.policy.artifact import Artifact
 from arena.policy.baselines import against_random, baseline_table
 from arena.policy.q_policy import QPolicy
 
-_SHARES = ("coverage", "unseen_share", "illegal_share")
-
 
 def first_look(artifact: Artifact, env: Environment) -> list[Record]:
-    """A row for each seat. `coverage` is the share of the seat's positions for which it has a value. The other two
-    are shares of its moves against random: those made with no value, and those whose top choice is illegal."""
-    if (tables := tabular(env)) is None or artifact.kind == "code":
+    """A row for each seat, with its exact results against random and three shares.
+
+    `coverage` is the share of the seat's positions for which it has a value. `unseen_share` and
+    `illegal_share` are of its moves against random: those made with no value, and those whose top
+    choice is illegal.
+    """
+    listed = tabular(env)
+    if listed is None or artifact.kind == "code":
         return []
-    policy, opponent = QPolicy(env, artifact), baseline_table("random", tables)
-    table, values = policy.probabilities(tables.states), policy.values(tables.states)
-    known = (~np.isnan(values) & tables.allowed).sum(axis=1) > 0
-    # An absent entry for an occupied cell is no choice of the policy's, unless its rule makes it one.
-    candidates = tables.allowed | ~np.isnan(values) | (policy.rule.illegal != "mask")
-    illegal = (policy.rule.preferences(values, candidates, tables.movers) * ~tables.allowed).sum(
-        axis=1
-    )
+    policy = QPolicy(env, artifact)
+    probabilities = policy.probabilities(listed.states)
+    q_values = policy.values(listed.states)
+    known = (~np.isnan(q_values) & listed.allowed).sum(axis=1) > 0
+    # An absent entry for an occupied cell is no choice of the policy's, unless its rule says so.
+    candidates = listed.allowed | ~np.isnan(q_values) | (policy.rule.illegal != "mask")
+    wanted = policy.rule.preferences(q_values, candidates, listed.movers)
+    illegal = (wanted * ~listed.allowed).sum(axis=1)
     rows = []
     for seat in artifact.settings["seats"]:
-        weights = decisions(tables, table, opponent, seat)
-        shares = (
-            known[tables.movers == seat].mean(),
-            np.average(~known, weights=weights),
-            np.average(illegal, weights=weights),
-        )
-        scores = against_random(tables, table, seat)
-        rows.append(
-            {"seat": SEATS[seat], **scores, **dict(zip(_SHARES, map(float, shares), strict=True))}
-        )
+        weights = decisions(listed, probabilities, baseline_table("random", listed), seat)
+        row = {
+            "seat": SEATS[seat],
+            **against_random(listed, probabilities, seat),
+            "coverage": float(known[listed.movers == seat].mean()),
+            "unseen_share": float(np.average(~known, weights=weights)),
+            "illegal_share": float(np.average(illegal, weights=weights)),
+        }
+        rows.append(row)
     return rows

@@ -1,11 +1,11 @@
-"""Positions as plain data for a page to draw: games step by step, and a policy's view of any position."""
+"""Positions as plain data for a page to draw: games step by step, and a policy's view of them."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from itertools import pairwise
 
 import numpy as np
 
-from arena.core.arrays import Floats
+from arena.core.arrays import Floats, Ints, Mask
 from arena.core.errors import require
 from arena.core.luck import Luck
 from arena.core.table import Record
@@ -21,74 +21,75 @@ _MOST_CELLS = 400_000  # in all the frames of one game
 
 
 def scene(env: Environment, states: States) -> Record:
-    """A `grid` in which a number stands for an action, or else `text`."""
+    """One position as a `grid` in which a number stands for an action, or else as `text`."""
     if env.atlas():
         return {"grid": [line.split() for line in env.picture(states)]}
-    return (
-        {"grid": grid}
-        if len(grid := env.diagram(states)) > 1
-        else {"text": "\n".join(env.picture(states))}
-    )
+    grid = env.diagram(states)
+    return {"grid": grid} if len(grid) > 1 else {"text": "\n".join(env.picture(states))}
 
 
 def film(env: Environment, actions: Sequence[int], positions: Sequence[States]) -> Record:
-    """A frame for each of `positions`, which are those before the first of `actions` and after each."""
+    """A frame for each of `positions`: before the first of `actions`, and after each.
+
+    A very long game keeps only its first frames and its last.
+    """
     frames = [{"caption": "Start", **scene(env, positions[0])}]
     room = _MOST_CELLS // max(100, len(str(frames[0])) // 5)
     for step, action in enumerate(actions):
         if step < room or step + 1 == len(actions):
-            who = f"{env.seat_labels[env.seat(positions[step])[0]]} plays " if env.seats > 1 else ""
-            frames.append(
-                {
-                    "caption": f"{step + 1}. {who}{env.labels[action]}",
-                    **scene(env, positions[step + 1]),
-                }
-            )
+            move = env.labels[action]
+            if env.seats > 1:
+                move = f"{env.seat_labels[env.seat(positions[step])[0]]} plays {move}"
+            frames.append({"caption": f"{step + 1}. {move}", **scene(env, positions[step + 1])})
     return {**_style(env), "frames": frames}
 
 
 def chart(
     players: Mapping[Environment, Mapping[str, Policy]], key: str | None, whole: bool = False
 ) -> Record:
-    """What policies make of the position `key` (by default the start), or of all, in environments that share them.
+    """What policies make of the position `key` (by default the start), or with `whole` of all.
 
-    `places` has each position's scene and where each move leads. `views` has, by environment and policy, an index into
-    `sheets`, which have the values and probabilities of each position's moves. Equal sheets are given once.
+    The environments of `players` share their positions. In the result, `places` has each position's
+    scene and where each move leads. `sheets` have the values and probabilities of each position's
+    moves, and `views` has the index of a sheet by environment and policy. Equal sheets are given
+    once.
     """
-    env, sheets = next(iter(players)), list[Record]()
-    atlas, keys, states = env.atlas(), *_positions(env, key, whole)
-    legal, views = env.legal(states), dict[str, dict[str, int]]()
-    for rules, named in players.items():
-        views[rules.spec] = {}
-        solved = (
-            {"perfect": baseline_policy("perfect", rules)} if (tables := tabular(rules)) else {}
-        )
-        for name, policy in {**named, **solved}.items():
-            values = (
-                perfect_values(tables)[tables.rows(states)[0]]
-                if tables and name in solved
-                else None
-            )
-            values = policy.values(states) if values is None else values
-            columns = _listed(values, legal), _listed(chances_of(policy, states)[:, :-1], legal)
-            if (sheet := dict(zip(keys, zip(*columns, strict=True), strict=True))) not in sheets:
+    env = next(iter(players))
+    atlas = env.atlas()
+    keys, states = _positions(env, key, whole)
+    sheets: list[Record] = []
+    views: dict[str, dict[str, int]] = {}
+    for variant, policies in players.items():
+        views[variant.spec] = {}
+        for name, sheet in _sheets(variant, policies, keys, states).items():
+            if sheet not in sheets:
                 sheets.append(sheet)
-            views[rules.spec][name] = sheets.index(sheet)
-    seats, places = env.seat(states).tolist(), {}
-    for row, (name, moves) in enumerate(zip(keys, _following(env, keys, states), strict=True)):
-        places[name] = {
-            "seat": seats[row],
-            "moves": moves,
-            **({} if atlas else scene(env, states[[row]])),
-        }
-    return {
-        **_style(env),
-        "start": keys[0],
-        "atlas": atlas,
-        "places": places,
-        "views": views,
-        "sheets": sheets,
-    }
+            views[variant.spec][name] = sheets.index(sheet)
+    seats = env.seat(states).tolist()
+    places = {}
+    for row, moves in enumerate(_following(env, keys, states)):
+        drawn = {} if atlas else scene(env, states[[row]])
+        places[keys[row]] = {"seat": seats[row], "moves": moves, **drawn}
+    content = {"start": keys[0], "atlas": atlas, "places": places, "views": views, "sheets": sheets}
+    return _style(env) | content
+
+
+def _sheets(
+    env: Environment, policies: Mapping[str, Policy], keys: Sequence[str], states: States
+) -> dict[str, Record]:
+    """Each policy's sheet, and that of `perfect` if there is one."""
+    legal = env.legal(states)
+
+    def sheet(policy: Policy, q_values: Floats | None) -> Record:
+        columns = _listed(q_values, legal), _listed(chances_of(policy, states)[:, :-1], legal)
+        return dict(zip(keys, zip(*columns, strict=True), strict=True))
+
+    sheets = {name: sheet(policy, policy.values(states)) for name, policy in policies.items()}
+    listed = tabular(env)
+    if listed:
+        q_values = perfect_values(listed)[listed.rows(states)[0]]
+        sheets["perfect"] = sheet(baseline_policy("perfect", env), q_values)
+    return sheets
 
 
 def _style(env: Environment) -> Record:
@@ -101,52 +102,56 @@ def _style(env: Environment) -> Record:
 
 
 def _positions(env: Environment, key: str | None, whole: bool) -> tuple[list[str], States]:
-    """Where positions can be listed a key is the environment's own number for one. Elsewhere it is the moves so far."""
-    if (tables := tabular(env)) is None:
+    """The keys and positions to chart.
+
+    A tabular environment's key is its own number for a position. Any other is the moves so far.
+    """
+    listed = tabular(env)
+    if listed is None:
         return [key or ""], env.position(key or "")
-    keys, states = list(map(str, env.key(tables.states).tolist())), tables.states
+    keys = list(map(str, env.key(listed.states).tolist()))
     if whole or env.atlas():
-        return keys, states
+        return keys, listed.states
     require(not key or key in keys, "There is no such position. Start again.")
     row = keys.index(key) if key else 0
-    return [keys[row]], states[[row]]
+    return [keys[row]], listed.states[[row]]
 
 
 def _following(
     env: Environment, keys: Sequence[str], states: States
 ) -> list[list[tuple[int, str | None]]]:
-    """Each legal action, with the likeliest new position that it leads to, unless that ends the game."""
+    """For each position, its legal actions and the keys that they lead to. None ends the game."""
     rows, actions = np.nonzero(env.legal(states))
-    names: list[str | None] = [
-        f"{keys[row]} {env.labels[move]}".strip()
-        for row, move in zip(rows.tolist(), actions.tolist(), strict=True)
-    ]
+    moves = list(zip(rows.tolist(), actions.tolist(), strict=True))
+    targets = [f"{keys[row]} {env.labels[action]}".strip() for row, action in moves]
+    ends = np.zeros(len(moves), bool)
     if isinstance(env, Listable):
-        after, each = env.outcomes(states[rows], actions), np.arange(len(rows))
-        moved = (
-            np.stack([env.key(column) for column in after.states.swapaxes(0, 1)], 1)
-            != env.key(states)[rows, None]
-        )
-        likeliest = each, (after.chances * (moved + 1e-6)).argmax(axis=1)
-        names = list(map(str, env.key(after.states[likeliest]).tolist())) if tabular(env) else names
-        names = [
-            None if over else name
-            for name, over in zip(names, after.finished[likeliest], strict=True)
-        ]
+        after, ends = _likeliest_outcomes(env, states[rows], actions)
+        if tabular(env):
+            targets = list(map(str, env.key(after).tolist()))
     elif env.keyed:  # so a step leaves its position as it was
-        over = env.step(states[rows], actions, Luck.plain(len(rows)).at(0)).endings
-        names = [None if ended else name for name, ended in zip(names, over, strict=True)]
+        ends = env.step(states[rows], actions, Luck.plain(len(rows)).at(0)).endings
     following: list[list[tuple[int, str | None]]] = [[] for _ in keys]
-    for row, action, name in zip(rows.tolist(), actions.tolist(), names, strict=True):
-        following[row].append((action, name))
+    for (row, action), target, ended in zip(moves, targets, ends, strict=True):
+        following[row].append((action, None if ended else target))
     return following
 
 
-def _listed(figures: Floats | None, legal: Any) -> list[list[float | None]]:
-    """Those of the legal moves, to four digits."""
-    flat = np.full(legal.sum(), np.nan) if figures is None else figures[legal]
-    shown = {
-        figure: float(f"{figure:.4g}") for figure in np.unique(flat[np.isfinite(flat)]).tolist()
+def _likeliest_outcomes(env: Listable, states: States, actions: Ints) -> tuple[States, Mask]:
+    """The likeliest new position after each move, and whether the game ends there."""
+    after = env.outcomes(states, actions)
+    keys = np.stack([env.key(column) for column in after.states.swapaxes(0, 1)], axis=1)
+    is_new = keys != env.key(states)[:, None]
+    likeliest = np.arange(len(states)), (after.chances * (is_new + 1e-6)).argmax(axis=1)
+    return after.states[likeliest], after.finished[likeliest]
+
+
+def _listed(values: Floats | None, legal: Mask) -> list[list[float | None]]:
+    """For each position, the `values` of its legal moves, to four digits."""
+    flat = np.full(legal.sum(), np.nan) if values is None else values[legal]
+    rounded = {
+        value: float(f"{value:.4g}") for value in np.unique(flat[np.isfinite(flat)]).tolist()
     }
-    items, ends = list(map(shown.get, flat.tolist())), legal.sum(axis=1).cumsum().tolist()
-    return [items[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+    items = list(map(rounded.get, flat.tolist()))
+    ends = legal.sum(axis=1).cumsum().tolist()
+    return [items[start:end] for start, end in pairwise([0, *ends])]

@@ -1,50 +1,57 @@
 """Each entrant's record in each seat."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from statistics import fmean
-from typing import Any
-
-import numpy as np
 
 from arena.core.table import Record, ResultTable
-from arena.envs.base import SEATS
-from arena.reports.matches import outcome_shares
+from arena.envs.base import Environment
+from arena.evaluation.utility import Score, Utility, utility_of
+from arena.reports.columns import OUTCOMES, seat_column
+from arena.reports.ranks import ranks
+from arena.store.matches import Entrant, Match
 
-_SHARES = [f"{seat}_{result}" for seat in SEATS for result in ("win", "draw", "loss")]
-FIELDS = ("rank", "policy", "version", *_SHARES, "score")
 
+def standings(env: Environment, matches: Sequence[Match], exact: bool = False) -> ResultTable:
+    """Each entrant's shares of games or mean returns by seat, and its `score`, best first.
 
-def standings(matrix: Iterable[Record], exact: bool = False) -> ResultTable:
-    """Shares of games, best first. Self-play is left out unless there is nothing else.
-
-    The score counts a draw as half a win, and weighs the seats that a policy had equally. If some had only one, the
-    scores do not compare, and nobody has a rank.
+    Self-play is left out unless there is nothing else. The seats that a policy had weigh the same.
+    If some had only one of two, the scores do not compare, and nobody has a rank.
     """
-    matches = [match for match in matrix if match["games"]]
-    rivals = [match for match in matches if _entrant(match, "first") != _entrant(match, "second")]
-    shares: dict[tuple[str, int], tuple[list[list[float]], list[list[float]]]] = defaultdict(
-        lambda: ([], [])
-    )
-    for match in rivals or matches:
-        outcomes = outcome_shares(match, exact)
-        shares[_entrant(match, "first")][0].append(outcomes)
-        shares[_entrant(match, "second")][1].append(outcomes[::-1])
-    rows: list[list[Any]] = []
-    for (policy, version), seats in shares.items():
-        means: list[Any] = [
-            np.mean(seat, axis=0).tolist() if seat else [None] * 3 for seat in seats
-        ]
-        score = fmean(win + draw / 2 for win, draw, _ in means if win is not None)
-        rows.append([policy, version, *means[0], *means[1], score])
-    rows.sort(key=lambda row: -row[-1])
-    scores, ranked = [row[-1] for row in rows], all(map(all, shares.values()))
-    return ResultTable(
-        FIELDS,
-        [[scores.index(row[-1]) + 1 if ranked else None, *row] for row in rows],
-        {"ranked": ranked},
-    )
+    utility = utility_of(env)
+    played = [match for match in matches if match.result.games]
+    rivalries = [match for match in played if len(set(match.lineup)) == env.seats]
+    seated: dict[Entrant, dict[int, list[Match]]] = defaultdict(lambda: defaultdict(list))
+    for match in rivalries or played:
+        for seat, entrant in enumerate(match.lineup):
+            seated[entrant][seat].append(match)
+    names = OUTCOMES if isinstance(utility, Score) else ("return",)
+    columns = [seat_column(seat, name) for seat in range(env.seats) for name in names]
+    rows = []
+    for entrant, by_seat in seated.items():
+        row: Record = dict.fromkeys(["rank", *columns])
+        row |= {"policy": entrant.name, "version": entrant.version}
+        scores = []
+        for seat, own in by_seat.items():
+            metrics = [_metrics(utility, match, seat, exact) for match in own]
+            score, *means = map(fmean, zip(*metrics, strict=True))
+            scores.append(score)
+            row.update(zip([seat_column(seat, name) for name in names], means, strict=True))
+        rows.append(row | {"score": fmean(scores)})
+    rows.sort(key=lambda row: -row["score"])
+    ranked = all(len(by_seat) == env.seats for by_seat in seated.values())
+    if ranked:
+        for row, rank in zip(rows, ranks([round(row["score"], 9) for row in rows]), strict=True):
+            row["rank"] = rank
+    fields = ("rank", "policy", "version", *columns, "score")
+    return ResultTable.of(fields, rows, env=env.spec, utility=utility.name, ranked=ranked)
 
 
-def _entrant(match: Record, seat: str) -> tuple[str, int]:
-    return match[seat], match[f"{seat}_version"]
+def _metrics(utility: Utility, match: Match, seat: int, exact: bool) -> tuple[float, ...]:
+    """What the match is worth to a seat, and then the figures of that seat's columns."""
+    expected = utility.expected(match.exact, seat) if exact and match.exact else None
+    worth = utility.of_match(match.result, seat).mean if expected is None else expected
+    if not isinstance(utility, Score):
+        return worth, worth
+    chances = match.exact.shares(seat) if exact and match.exact else None
+    return worth, *(chances or match.result.shares(seat))

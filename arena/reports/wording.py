@@ -6,77 +6,112 @@ from arena.core.table import Record
 from arena.envs.base import SEATS
 from arena.envs.registry import make
 from arena.policy.baselines import label
+from arena.reports.columns import game_return
+
+Format = Callable[[float | None], str]
 
 
 def entrant(record: Record, field: str = "policy") -> str:
     """A policy's name with its version, which a baseline does not need."""
-    name, version = (
-        record[field],
-        record["version" if field in ("policy", "name") else f"{field}_version"],
-    )
-    return "" if name is None else label(name, version)
+    if record[field] is None:
+        return ""
+    version_field = "version" if field in ("policy", "name") else f"{field}_version"
+    return label(record[field], record[version_field])
 
 
 def percent(share: float | None, decimals: int = 1) -> str:
-    """Only none is 0 and only all is 100: the difference between rarely and never matters here."""
+    """A share in percent. 0 means none and 100 all, since rarely and never differ here."""
     if share is None:
         return "-"
     if share in (0, 1):
         return f"{100 * share:.0f}"
-    rounded, least = round(100 * share, decimals), 10.0**-decimals
-    return (
-        f"<{least:g}"
-        if rounded == 0
-        else f">{100 - least:g}"
-        if rounded == 100
-        else f"{rounded:.{decimals}f}"
-    )
+    rounded = round(100 * share, decimals)
+    least = 10.0**-decimals
+    if rounded == 0:
+        return f"<{least:g}" if share > 0 else f">-{least:g}"
+    if rounded == 100:
+        return f">{100 - least:g}"
+    return f"{rounded:.{decimals}f}"
 
 
-def number(value: float | None) -> str:
-    return (
-        "-"
-        if value is None
-        else f"{value + 0.0:,.0f}"
-        if abs(value) >= 10_000
-        else f"{value + 0.0:.5g}"
-    )
+def number(value: float | None, digits: int = 5) -> str:
+    """A figure to so many significant digits, or a large one in full."""
+    if value is None:
+        return "-"
+    if abs(value) >= 10 ** (digits - 1):
+        return f"{value:,.0f}"
+    return f"{value + 0.0:.{digits}g}"
+
+
+def worth(utility: str) -> Format:
+    """How to show a "score" or a "return"."""
+    return percent if utility == "score" else lambda value: number(value, 4)
+
+
+def worth_heading(utility: str) -> str:
+    """What the figures that `worth` shows are."""
+    return "score, % (a draw is half)" if utility == "score" else "mean return"
 
 
 def shares(values: Iterable[float | None], decimals: int = 1) -> str:
+    """Shares of wins, draws and losses, such as 58.5/12.7/28.8."""
     parts = [percent(value, decimals) for value in values]
     return "-" if "-" in parts else "/".join(parts)
 
 
-def interval(low: float | None, high: float | None, shown: Callable[[float], str] = percent) -> str:
-    return (
-        "exact"
-        if low == high
-        else " to ".join("any" if end is None else shown(end) for end in (low, high))
-    )
+def interval(low: float | None, high: float | None, shown: Format = percent) -> str:
+    """An interval's ends, of which a missing one is unbounded."""
+    if low == high:
+        return "exact"
+    return " to ".join("any" if end is None else shown(end) for end in (low, high))
 
 
-def elo(row: Record) -> str:
+def rating_points(utility: str) -> Format:
+    """How to show a rating: in whole Elo points, or in units of return."""
+    if utility == "return":
+        return worth(utility)
+    return lambda value: "-" if value is None else str(round(value))
+
+
+def rating(row: Record, utility: str) -> str:
     """A rating, which may be only a bound."""
-    return ("" if row["status"] == "rated" else f"{row['status']} ") + str(round(row["elo"]))
+    points = rating_points(utility)(row["rating"])
+    return points if row["status"] == "rated" else f"{row['status']} {points}"
+
+
+def rating_scale(row: Record, utility: str) -> str:
+    """What the ratings of a row's group mean."""
+    zero = "random" if row["anchor"] == "random" else "the group's mean"
+    if row["anchor"] is None:
+        return "The rating is the mean return."
+    if utility == "score":
+        return f"Elo, with {zero} at 0."
+    return f"The rating is the return to expect against {zero}."
 
 
 def mean(row: Record, name: str) -> str:
     """A solo task's mean return or steps, with its margin."""
-    middle, high = row[f"mean_{name}"], row[f"{name}_high"]
-    return f"{middle:.4g}" if high is None else f"{middle:.4g} ±{float(f'{high - middle:.2g}'):g}"
+    middle = row[f"mean_{name}"]
+    if row[f"{name}_high"] is None:
+        return f"{middle:.4g}"
+    margin = max(row[f"{name}_high"] - middle, middle - row[f"{name}_low"])
+    return f"{middle:.4g} ±{float(f'{margin:.2g}'):g}"
 
 
 def result(game: Record) -> str:
     """How one game ended."""
     winner = game["winner"]
-    text = f"{entrant(game, winner)} wins, moving {winner}" if winner in SEATS else winner or ""
-    text = text or f"return {game['first_return']:g} in {len(game['actions'])} steps"
-    return text + ("" if game["ending"] == "finished" else f" ({game['cause'] or game['ending']})")
+    if winner in SEATS:
+        text = f"{entrant(game, winner)} wins, moving {winner}"
+    else:
+        text = winner or f"return {game_return(game):g} in {len(game['actions'])} steps"
+    if game["ending"] == "finished":
+        return text
+    return f"{text} ({game['cause'] or game['ending']})"
 
 
 def moves(game: Record, most: int = 12) -> str:
+    """The first moves of a game, with each word cut to its first letter."""
     labels = [label[:1] if label.isalpha() else label for label in make(game["env"]).labels]
-    return " ".join(labels[action] for action in game["actions"][:most]) + " ..." * (
-        len(game["actions"]) > most
-    )
+    shown = " ".join(labels[action] for action in game["actions"][:most])
+    return f"{shown} ..." if len(game["actions"]) > most else shown

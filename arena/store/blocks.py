@@ -13,25 +13,26 @@ from arena.core.arrays import Array
 from arena.core.errors import DatabaseError
 from arena.envs.base import Ending
 from arena.play.games import WINNERS, Games, winners
+from arena.play.results import ILLEGAL_MOVE
 from arena.play.sampler import BLOCK, Span
 from arena.store.database import Database, among
+from arena.store.matches import execute_many
 from arena.store.models import blocks, matches
 
 FORMAT = 1
-_SHARED_RESULTS = 8
+_SHARED_RESULTS = 8  # a batch with no more distinct results is encoded once for all its blocks
 _PAGE = 64 * BLOCK
 _RANGE = (
     select(blocks)
-    .where(
-        blocks.c.series == bindparam("key"),
-        blocks.c.start >= bindparam("floor"),
-        blocks.c.start < bindparam("end"),
-    )
+    .where(blocks.c.series == bindparam("key"))
+    .where(blocks.c.start >= bindparam("floor"), blocks.c.start < bindparam("end"))
     .order_by(blocks.c.start)
 )
 
 
 class Block(NamedTuple):
+    """A row of the table `blocks`."""
+
     series: str
     start: int
     games: int
@@ -43,127 +44,144 @@ class Block(NamedTuple):
     moves: bytes
 
 
+class _Encoded(NamedTuple):
+    """A block's columns, with a row for each game in the arrays."""
+
+    results: str
+    outcomes: Array
+    moves: Array
+
+
 class DamagedBlockError(DatabaseError):
     """Stored games are missing or do not match their checksum."""
 
-    def __init__(self, start: int, stop: int, fault: str) -> None:
-        self.fault = f"the block of games {start} to {stop - 1} {fault}"
+    def __init__(self, start: int, stop: int, problem: str) -> None:
+        self.damage = f"the block of games {start} to {stop - 1} {problem}"
         super().__init__(
-            f"The database is damaged: {self.fault}. `arena verify` lists all damage; restore a backup."
+            f"The database is damaged: {self.damage}. "
+            "`arena verify` lists all damage; restore a backup."
         )
 
 
 def pack(games: Games, spans: Sequence[Span]) -> list[list[Block]]:
     """The blocks of each span of a batch."""
-    shared = _encode(games) if len(games.results.endings) <= _SHARED_RESULTS else None
+    whole = _encode(games) if len(games.results.endings) <= _SHARED_RESULTS else None
     packed: list[list[Block]] = []
     offset = 0
     for span in spans:
-        cuts = [span.start, *range((span.start // BLOCK + 1) * BLOCK, span.stop, BLOCK), span.stop]
+        cuts = range((span.start // BLOCK + 1) * BLOCK, span.stop, BLOCK)
         packed.append([])
-        for start, stop in pairwise(cuts):
-            rows = slice(offset, offset := offset + stop - start)
-            results, outcomes, moves = shared or _encode(games[rows])
-            if shared:
-                outcomes, moves = outcomes[rows], moves[rows]
-            block = Block(
-                span.series,
-                start,
-                stop - start,
-                FORMAT,
-                games.digits,
-                0,
-                results,
-                outcomes.tobytes(),
-                moves.tobytes(),
-            )
-            packed[-1].append(block._replace(checksum=_checksum(block)))
+        for start, stop in pairwise([span.start, *cuts, span.stop]):
+            rows = slice(offset, offset + stop - start)
+            offset = rows.stop
+            if whole:
+                encoded = _Encoded(whole.results, whole.outcomes[rows], whole.moves[rows])
+            else:
+                encoded = _encode(games[rows])
+            packed[-1].append(_block(span.series, start, games.digits, encoded))
     return packed
 
 
-def _encode(games: Games) -> tuple[str, Array, Array]:
-    returns, endings, causes, index = games.results
-    results = [
-        {
+def _block(series: str, start: int, digits: int, encoded: _Encoded) -> Block:
+    results, outcomes, moves = encoded
+    block = Block(
+        series,
+        start,
+        len(outcomes),
+        FORMAT,
+        digits,
+        0,
+        results,
+        outcomes.tobytes(),
+        moves.tobytes(),
+    )
+    return block._replace(checksum=_checksum(block))
+
+
+def _encode(games: Games) -> _Encoded:
+    returns, endings, causes, which = games.results
+    results = []
+    for winner, earned, ending, cause in zip(
+        winners(returns).tolist(), returns.tolist(), endings.tolist(), causes, strict=True
+    ):
+        result = {
             "winner": WINNERS[winner] if len(earned) > 1 else None,
             "returns": earned,
-            "ending": Ending(end).name.lower(),
+            "ending": Ending(ending).name.lower(),
         }
-        | (
-            {"cause": cause or "illegal move: its top choice was not legal"}
-            if end == Ending.FORFEIT
-            else {}
-        )
-        for winner, earned, end, cause in zip(
-            winners(returns).tolist(), returns.tolist(), endings.tolist(), causes, strict=True
-        )
-    ]
-    outcomes = index.astype("u1" if len(results) <= 256 else ">u2")
-    return json.dumps(results, separators=(",", ":")), outcomes, games.packed
+        if ending == Ending.FORFEIT:
+            result["cause"] = cause or ILLEGAL_MOVE
+        results.append(result)
+    outcomes = which.astype("u1" if len(results) <= 256 else ">u2")
+    return _Encoded(json.dumps(results, separators=(",", ":")), outcomes, games.packed)
 
 
 def _checksum(block: Block) -> int:
-    header = (
-        f"{block.series} {block.start} {block.games} {block.format} {block.digits} {block.results}"
-    )
+    header = " ".join(map(str, (*block[:5], block.results)))
     return zlib.crc32(block.moves, zlib.crc32(block.outcomes, zlib.crc32(header.encode())))
 
 
 def unpack(block: Block, no_move: int) -> Games:
+    """A block's games, with their moves padded by `no_move`."""
     results = json.loads(block.results)
-    index = np.frombuffer(block.outcomes, f">u{len(block.outcomes) // block.games}").astype(np.intp)
-    returns = np.array([result["returns"] for result in results], np.float64).take(index, axis=0)
-    endings = np.array([Ending[result["ending"].upper()] for result in results], np.int8).take(
-        index
-    )
-    causes = (
-        np.array([one.get("cause", "") for one in results], object)[index]
-        if "cause" in block.results
-        else None
-    )
-    words = np.frombuffer(block.moves, f">u{max(1, block.digits // 2)}").reshape(block.games, -1).T
-    codes = (
-        np.stack([words >> 4, words & 15], 1).reshape(-1, block.games)
-        if block.digits == 1
-        else words
-    )
-    moves = (codes if len(codes) else np.zeros((1, block.games))).astype(
-        np.min_scalar_type(no_move)
-    )
+    which = np.frombuffer(block.outcomes, f">u{len(block.outcomes) // block.games}").astype(np.intp)
+    returns = np.array([result["returns"] for result in results], np.float64)
+    endings = np.array([Ending[result["ending"].upper()] for result in results], np.int8)
+    causes = None
+    if "cause" in block.results:
+        causes = np.array([result.get("cause", "") for result in results], object)[which]
+    moves = _moves(block, no_move)
+    return Games(moves, no_move, returns.take(which, axis=0), endings.take(which), causes)
+
+
+def _moves(block: Block, no_move: int) -> Array:
+    codes = np.frombuffer(block.moves, f">u{max(1, block.digits // 2)}").reshape(block.games, -1).T
+    if block.digits == 1:
+        codes = np.stack([codes >> 4, codes & 15], 1).reshape(-1, block.games)
+    if not len(codes):
+        codes = np.zeros((1, block.games))
+    moves = codes.astype(np.min_scalar_type(no_move))
     moves -= 1  # padding wraps round to the highest value
-    return Games(np.minimum(moves, no_move), no_move, returns, endings, causes)
+    padded: Array = np.minimum(moves, no_move)
+    return padded
+
+
+def add(connection: Connection, new: Sequence[Block]) -> None:
+    marks = ", ".join("?" for _ in Block._fields)
+    execute_many(
+        connection, f"INSERT INTO blocks ({', '.join(Block._fields)}) VALUES ({marks})", new
+    )
 
 
 def read(
     db: Database, series: str, start: int, stop: int, no_move: int
 ) -> Iterator[tuple[Span, Games]]:
-    """A series' games from `start` up to `stop`, in pages. No transaction stays open between pages."""
+    """A series' games from `start` up to `stop`, in pages that depend on those two alone.
+
+    No transaction stays open between pages.
+    """
     size = BLOCK  # small at first, for those who want only a few
     while start < stop:
         floor = start // BLOCK * BLOCK
-        end, size = min(stop, floor + size), min(8 * size, _PAGE)
+        end = min(stop, floor + size)
         with db.read() as connection:
-            stored = [
-                Block(*row)
-                for row in connection.execute(_RANGE, {"key": series, "floor": floor, "end": end})
-            ]
+            rows = connection.execute(_RANGE, {"key": series, "floor": floor, "end": end})
+            stored = [Block(*row) for row in rows]
         _check(stored, floor, end)
         page = Games.joined([unpack(block, no_move) for block in stored])
         yield Span(series, (), start, end), page[start - floor : end - floor]
         start = end
+        size = min(8 * size, _PAGE)
 
 
 def _check(stored: Sequence[Block], start: int, stop: int) -> None:
     for block in stored:
         if block.start != start:
             raise DamagedBlockError(start, block.start, "is missing")
-        if not (
-            type(block.outcomes) is type(block.moves) is bytes
-            and _checksum(block) == block.checksum
-        ):
-            raise DamagedBlockError(
-                start, min(stop, (start // BLOCK + 1) * BLOCK), "does not match its checksum"
-            )
+        are_bytes = type(block.outcomes) is type(block.moves) is bytes
+        if not are_bytes or _checksum(block) != block.checksum:
+            end = min(stop, (start // BLOCK + 1) * BLOCK)
+            raise DamagedBlockError(start, end, "does not match its checksum")
         start += block.games
     if start < stop:
         raise DamagedBlockError(start, stop, "is missing")
@@ -172,10 +190,9 @@ def _check(stored: Sequence[Block], start: int, stop: int) -> None:
 def extents(connection: Connection, series: Sequence[str]) -> dict[str, int]:
     """How many games each series has stored, if it has any."""
     last = blocks.alias()
-    newest = (
-        select(func.max(last.c.start)).where(last.c.series == blocks.c.series).scalar_subquery()
-    )
-    query = select(blocks.c.series, blocks.c.start + blocks.c.games).where(blocks.c.start == newest)
+    newest = select(func.max(last.c.start)).where(last.c.series == blocks.c.series)
+    query = select(blocks.c.series, blocks.c.start + blocks.c.games)
+    query = query.where(blocks.c.start == newest.scalar_subquery())
     return dict(among(connection, query, blocks.c.series, series))
 
 

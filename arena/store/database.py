@@ -93,7 +93,7 @@ class Database:
         """Close its connections."""
         self._engine.dispose()
 
-    def faults(self) -> list[str]:
+    def problems(self) -> list[str]:
         """The problems that SQLite's own checks find."""
         if self.path is None:
             return []

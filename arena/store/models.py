@@ -21,7 +21,7 @@ from sqlalchemy import (
     false,
 )
 
-REVISIONS = ("0001", "0002", "0003", "0004", "0005", "0006")
+REVISIONS = ("0001", "0002", "0003", "0004", "0005", "0006", "0007")
 APPLICATION_ID = int.from_bytes(b"ARNA")
 
 
@@ -36,6 +36,10 @@ class Moment(TypeDecorator[datetime]):
 
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
         return value and value.replace(tzinfo=UTC)
+
+
+def _count(name: str) -> Column[int]:
+    return Column(name, BigInteger, nullable=False, server_default="0")
 
 
 metadata = MetaData(
@@ -107,45 +111,56 @@ tournaments = Table(
     Column("openings", JSON(none_as_null=True)),
     Column("openings_key", Text),
     Column("opening_count", Integer),
-    Column("state", Text),  # of one that the service was asked to play: queued, cancelled or failed
+    Column("state", Text),  # if the service was asked to play it: queued, cancelled or failed
     Column("error", Text),
     sqlite_autoincrement=True,
 )
 
-# A match is the first `games` games of its series, and is finished when that reaches its tournament's `games`.
+# A match is the first `games` games of its series. It is finished when that reaches the `games` of
+# its tournament.
 matches = Table(
     "matches",
     metadata,
     Column("id", Integer, primary_key=True),
     Column("tournament_id", Integer, ForeignKey("tournaments.id"), nullable=False, index=True),
     Column("series", Text, nullable=False, index=True),
-    Column("first_id", Integer, ForeignKey("policies.id"), nullable=False, index=True),
-    Column("second_id", Integer, ForeignKey("policies.id"), index=True),
-    *(
-        Column(name, BigInteger, nullable=False, server_default="0")
-        for name in (
-            *("games", "first_wins", "draws", "second_wins", "forfeits", "truncated"),
-            *("steps", "steps_squared", "distinct_games"),
-        )
-    ),
-    *(
-        Column(name, Double, nullable=False, server_default="0")
-        for name in ("first_return", "first_return_squared", "second_return")
-    ),
-    *(
-        Column(name, Double)
-        for name in ("exact_first_wins", "exact_draws", "exact_second_wins", "exact_return")
-    ),
     Column("played_at", Moment),
-    Column("successes", BigInteger, nullable=False, server_default="0"),
-    *(
-        Column(name, Double)
-        for name in ("exact_steps", "exact_success", "optimal_return", "perfect_steps")
-    ),
+    _count("games"),
+    _count("draws"),
+    _count("truncated"),
+    _count("successes"),
+    _count("distinct_games"),
+    _count("steps"),
+    _count("steps_squared"),
+    Column("fewest_steps", Integer),
+    Column("most_steps", Integer),
+    Column("exact_draws", Double),
+    Column("exact_steps", Double),
+    Column("exact_success", Double),
+    Column("optimal_return", Double),
+    Column("perfect_steps", Double),
     sqlite_autoincrement=True,
 )
 
-# A series' blocks run from game 0 with no gap, and all its matches share them. See blocks.py for the format.
+# Who had each seat of a match, and how they did. `forfeits` is a JSON object of games by kind.
+seats = Table(
+    "seats",
+    metadata,
+    Column("match_id", Integer, ForeignKey("matches.id", ondelete="CASCADE"), primary_key=True),
+    Column("seat", Integer, primary_key=True),
+    Column("policy_id", Integer, ForeignKey("policies.id"), nullable=False, index=True),
+    _count("wins"),
+    Column("returns", Double, nullable=False, server_default="0"),
+    Column("returns_squared", Double, nullable=False, server_default="0"),
+    Column("lowest_return", Double),
+    Column("highest_return", Double),
+    Column("forfeits", Text),
+    Column("exact_wins", Double),
+    Column("exact_return", Double),
+)
+
+# A series' blocks run from game 0 with no gap, and all its matches share them. blocks.py has the
+# format.
 blocks = Table(
     "blocks",
     metadata,

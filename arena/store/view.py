@@ -1,4 +1,7 @@
-"""The `games` view, which unpacks blocks in SQLite's own SQL. It is dropped and made again around every migration."""
+"""The `games` view, which unpacks blocks in SQLite's own SQL.
+
+It is dropped and made again around every migration.
+"""
 
 from sqlalchemy import Connection
 
@@ -7,7 +10,7 @@ from arena.store.models import APPLICATION_ID
 
 
 def _number(text: str) -> str:
-    """SQL for the value of up to four hex digits. Zero is not in the list, so `instr` gives 0 for it."""
+    """SQL for the value of up to four hex digits. `instr` gives 0 for the zero, which it lacks."""
     digits = (
         f"instr('123456789ABCDEF', substr('000' || {text}, -{place + 1}, 1)) * {16**place}"
         for place in range(4)
@@ -15,31 +18,47 @@ def _number(text: str) -> str:
     return f"({' + '.join(digits)})"
 
 
+def _slot(column: str) -> str:
+    """SQL for one game's part of a block's column, in hex."""
+    width = f"(length({column}) / b.games)"
+    return f"hex(substr({column}, slot * {width} + 1, {width}))"
+
+
 # Where several matches of one lineup share a series, the longest stands for them all.
 _GAMES = f"""
 CREATE VIEW games AS
-WITH RECURSIVE slots(slot) AS (SELECT 0 UNION ALL SELECT slot + 1 FROM slots WHERE slot < {BLOCK - 1}),
+WITH RECURSIVE
+slots(slot) AS (SELECT 0 UNION ALL SELECT slot + 1 FROM slots WHERE slot < {BLOCK - 1}),
 packed AS (
   SELECT m.id AS match_id, coalesce(t.name, t.id) AS tournament, t.env, t.seed,
-    one.name AS first, one.version AS first_version, two.name AS second, two.version AS second_version,
-    b.start + slot AS number, b.digits,
-    hex(substr(b.moves, slot * (length(b.moves) / b.games) + 1, length(b.moves) / b.games)) AS moves,
-    hex(substr(b.outcomes, slot * (length(b.outcomes) / b.games) + 1, length(b.outcomes) / b.games)) AS outcome,
-    b.results
+    one.name AS first, one.version AS first_version,
+    two.name AS second, two.version AS second_version,
+    b.start + slot AS number, b.digits, b.results,
+    {_slot("b.moves")} AS moves,
+    {_slot("b.outcomes")} AS outcome
   FROM matches AS m
   JOIN tournaments AS t ON t.id = m.tournament_id
-  JOIN policies AS one ON one.id = m.first_id
-  LEFT JOIN policies AS two ON two.id = m.second_id
+  JOIN seats AS s1 ON s1.match_id = m.id AND s1.seat = 0
+  JOIN policies AS one ON one.id = s1.policy_id
+  LEFT JOIN seats AS s2 ON s2.match_id = m.id AND s2.seat = 1
+  LEFT JOIN policies AS two ON two.id = s2.policy_id
   CROSS JOIN blocks AS b ON b.series = m.series AND b.start < m.games
   CROSS JOIN slots ON slot < b.games AND b.start + slot < m.games
   WHERE m.id = (
-    SELECT id FROM matches WHERE series = m.series AND +first_id = m.first_id AND +second_id IS m.second_id
+    SELECT id FROM matches AS twin
+    WHERE series = m.series AND NOT EXISTS (
+      SELECT 1 FROM seats AS ours JOIN seats AS theirs USING (seat)
+      WHERE ours.match_id = m.id AND theirs.match_id = twin.id
+        AND ours.policy_id <> theirs.policy_id)
     ORDER BY games DESC, id LIMIT 1)),
-scored AS (SELECT *, json_extract(results, '$[' || {_number("outcome")} || ']') AS result FROM packed)
+scored AS (
+  SELECT *, json_extract(results, '$[' || {_number("outcome")} || ']') AS result FROM packed)
 SELECT match_id, tournament, env, seed, first, first_version, second, second_version, number,
   (WITH RECURSIVE walk(move, rest) AS (
      SELECT '', moves
-     UNION ALL SELECT substr(rest, 1, digits), substr(rest, digits + 1) FROM walk WHERE rtrim(rest, '0') <> '')
+     UNION ALL
+     SELECT substr(rest, 1, digits), substr(rest, digits + 1) FROM walk
+     WHERE rtrim(rest, '0') <> '')
    SELECT json_group_array({_number("move")} - 1) FROM walk WHERE move <> '') AS actions,
   json_extract(result, '$.winner') AS winner,
   json_extract(result, '$.returns[0]') AS first_return,
@@ -56,7 +75,7 @@ def drop_view(connection: Connection) -> None:
 
 
 def finish_schema(connection: Connection) -> None:
-    """Add what the tables' definitions leave out: the view, and the mark that says whose file this is."""
+    """Add what the tables' definitions leave out: the view, and the mark of arena's databases."""
     if connection.dialect.name == "sqlite":
         connection.exec_driver_sql(_GAMES)
         connection.exec_driver_sql(f"PRAGMA application_id = {APPLICATION_ID}")

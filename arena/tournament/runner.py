@@ -2,18 +2,21 @@
 
 import time
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from arena.core.errors import ArenaError, Interrupted, WorkerLostError, require
 from arena.core.progress import Progress
-from arena.core.table import Record
 from arena.envs.registry import custom, make
+from arena.play.results import ExactResult
 from arena.play.sampler import Span
 from arena.play.tally import Tally, tallies
-from arena.store import blocks, policies, tournaments
+from arena.store import blocks, matches, policies, tournaments
 from arena.store.blocks import Block
 from arena.store.database import Database
+from arena.store.matches import Pending, Update
 from arena.store.tournaments import Tournament
 from arena.workers.executor import Executor
 from arena.workers.plan import Plan, Task
@@ -28,94 +31,123 @@ class Work(NamedTuple):
     games: int
     matches: int
 
+    def remark(self, tournament: Tournament, total: int) -> str:
+        """What to tell whoever asked for a tournament of `total` matches."""
+        remark = f"Tournament {tournament}: played and stored {self.games:,} games"
+        if self.matches == total:
+            return f"{remark}."
+        reused = f"reused {total - self.matches:,} of {total:,} matches"
+        return f"{remark}; {reused}. Another --seed gives new games."
+
 
 def finish(db: Database, tournament: Tournament, executor: Executor, progress: Progress) -> Work:
+    """Play and store the games that `tournament` lacks."""
     played: Counter[str] = Counter()
-    lost = 0
+    lost_workers = 0
     try:
-        pending = lacking = _unfinished(db, tournament)
-        while pending:  # more than once if a worker died, or another process stored some of the same games first
-            lineups = {
-                match["series"]: (match["first_id"], match["second_id"]) for match in pending
-            }
+        lacking = _unfinished(db, tournament)
+        pending = lacking
+        # It goes round again if a worker died, or another process stored some of the games first.
+        while pending:
             try:
-                _Pass(db, tournament, lineups, played, executor).run(progress)
+                _Pass(db, tournament, pending, played, executor).run(progress)
             except WorkerLostError as error:
-                if (lost := lost + 1) == _LOST_WORKERS:
-                    raise ArenaError(
-                        f"{error.message} `arena resume {tournament.id}` plays the rest."
-                    ) from error
+                lost_workers += 1
+                if lost_workers == _LOST_WORKERS:
+                    advice = f"`arena resume {tournament.id}` plays the rest."
+                    raise ArenaError(f"{error.message} {advice}") from error
             pending = _unfinished(db, tournament)
     except KeyboardInterrupt:
         raise Interrupted(tournament.id) from None
-    return Work(played.total(), sum(match["series"] in played for match in lacking))
+    return Work(played.total(), sum(match.series in played for match in lacking))
 
 
-def _unfinished(db: Database, tournament: Tournament) -> list[Record]:
+def _unfinished(db: Database, tournament: Tournament) -> list[Pending]:
     with db.read() as connection:
-        return tournaments.schedule_of(connection, tournament, unfinished=True)
+        return matches.unfinished(connection, tournament)
+
+
+@dataclass
+class _Series:
+    """A series that is being played. `stored` is how many of its games the database has."""
+
+    lineup: tuple[int, ...]
+    stored: int
+    match_ids: list[int] = field(default_factory=list)
+    exact: ExactResult | None = None
+    tally: Tally | None = None
 
 
 class _Pass:
-    """One attempt at the unfinished series: count the games that are stored, then play and save the rest."""
+    """One attempt at the unfinished series: count the stored games, then play and save the rest."""
 
     def __init__(
         self,
         db: Database,
         tournament: Tournament,
-        lineups: dict[str, tuple[int, int | None]],
+        pending: Sequence[Pending],
         played: Counter[str],
         executor: Executor,
     ) -> None:
-        self.db, self.tournament, self.played, self.executor, env = (
-            db,
-            tournament,
-            played,
-            executor,
-            make(tournament.env),
-        )
+        self._db = db
+        self._tournament = tournament
+        self._played = played
+        self._executor = executor
+        env = make(tournament.env)
         require(
             env.version == tournament.rules_version,
-            f"The rules of {env.name} have changed since tournament {tournament} began. Start a new one.",
+            f"The rules of {env.name} have changed since tournament {tournament} began. "
+            "Start a new one.",
         )
-        needed = {policy for lineup in lineups.values() for policy in lineup}
+        needed = {policy for match in pending for policy in match.policy_ids}
         with db.read() as connection:
-            entrants = [
-                version for version in policies.versions(connection) if version.id in needed
-            ]
+            entrants = [one for one in policies.versions(connection) if one.id in needed]
             artifacts = policies.contents(connection, entrants)
-            self.stored = dict.fromkeys(lineups, 0) | blocks.extents(connection, list(lineups))
+            openings = tournaments.openings(connection, tournament)
+            stored = blocks.extents(connection, [match.series for match in pending])
+        self._plan = Plan(env.spec, custom(env), artifacts, openings, executor.device)
         places = {version.id: place for place, version in enumerate(entrants)}
-        self.lineups = {
-            key: tuple(places[one] for one in lineup[: env.seats])
-            for key, lineup in lineups.items()
-        }
-        self.plan = Plan(env.spec, custom(env), artifacts, tournament.openings, executor.device)
-        self.exact = dict(
-            zip(self.lineups, self.plan.sampler.exact(list(self.lineups.values())), strict=True)
-        )
-        self.counted: dict[str, Tally] = {}
-        self.unsaved: dict[str, list[Block]] = {}
+        self._series: dict[str, _Series] = {}
+        for match_id, key, policy_ids in pending:
+            lineup = tuple(places[policy] for policy in policy_ids)
+            series = self._series.setdefault(key, _Series(lineup, stored.get(key, 0)))
+            series.match_ids.append(match_id)
+        exact = self._plan.sampler.exact([series.lineup for series in self._series.values()])
+        for series, result in zip(self._series.values(), exact, strict=True):
+            series.exact = result
+        self._unsaved: dict[str, list[Block]] = {}
 
     def run(self, progress: Progress) -> None:
-        games, sampler = self.tournament.games, self.plan.sampler
+        self._count_stored_games()
+        games = self._tournament.games
         spans = [
-            Span(key, self.lineups[key], start, games)
-            for key, start in self.stored.items()
-            if start < games
+            Span(key, series.lineup, series.stored, games)
+            for key, series in self._series.items()
+            if series.stored < games
         ]
-        for key, stored in self.stored.items():
-            for _, old in blocks.read(self.db, key, 0, min(stored, games), sampler.env.no_move):
-                self._add(key, tallies(sampler.env, old, [len(old)])[0], [])
-        done, total, saved_at = 0, sum(span.games for span in spans), time.monotonic()
+        if spans:
+            self._play(spans, progress)
+        self._save()
+
+    def _count_stored_games(self) -> None:
+        env = self._plan.sampler.env
+        for key, series in self._series.items():
+            stop = min(series.stored, self._tournament.games)
+            for _, games in blocks.read(self._db, key, 0, stop, env.no_move):
+                self._add(key, tallies(env, games, [len(games)])[0], [])
+
+    def _play(self, spans: list[Span], progress: Progress) -> None:
+        done = 0
+        total = sum(span.games for span in spans)
+        saved_at = time.monotonic()
         strikes: Counter[int] = Counter()
-        wanted = (
-            [span for span in batch if span.series in self.stored]
-            for batch in sampler.batches(spans)
+        still_wanted = (
+            [span for span in batch if span.series in self._series]
+            for batch in self._plan.sampler.batches(spans)
         )
-        tasks = (Task(batch, dict(strikes)) for batch in wanted if batch)
-        with closing(self.executor.play(self.plan, tasks, total)) as batches:
-            for batch in batches if spans else ():
+        tasks = (Task(batch, dict(strikes)) for batch in still_wanted if batch)
+        with closing(self._executor.play(self._plan, tasks, total)) as batches:
+            for batch in batches:
                 strikes |= Counter(batch.strikes)
                 for span, tally, new in batch.spans:
                     self._add(span.series, tally, new)
@@ -124,28 +156,35 @@ class _Pass:
                     self._save()
                     saved_at = time.monotonic()
                 progress("Playing", done, total)
-        self._save()
 
     def _add(self, key: str, tally: Tally, new: list[Block]) -> None:
-        if key in self.stored:
-            self.counted[key] = self.counted[key] + tally if key in self.counted else tally
-            self.unsaved.setdefault(key, []).extend(new)
+        series = self._series.get(key)
+        if series:
+            series.tally = series.tally.joined(tally) if series.tally else tally
+            self._unsaved.setdefault(key, []).extend(new)
 
     def _save(self) -> None:
-        """Commit blocks with their counts. A series that another process has added to is left for the next pass."""
-        with self.db.write() as connection:
-            tournaments.find(connection, self.tournament.id)  # it may have been deleted
-            stored = blocks.extents(connection, list(self.unsaved))
-            for key in list(self.unsaved):
-                if stored.get(key, 0) != self.stored[key]:
-                    del self.unsaved[key], self.stored[key], self.counted[key]
-            figures = {key: self.counted[key].figures() | self.exact[key] for key in self.unsaved}
-            new = [block for own in self.unsaved.values() for block in own]
-            tournaments.save(connection, self.tournament, new, figures)
+        """Commit blocks with their counts. A series that another process added to is left."""
+        with self._db.write() as connection:
+            tournaments.find(connection, self._tournament.id)  # it may have been deleted
+            stored = blocks.extents(connection, list(self._unsaved))
+            for key in list(self._unsaved):
+                if stored.get(key, 0) != self._series[key].stored:
+                    del self._unsaved[key], self._series[key]
+            new = [block for own in self._unsaved.values() for block in own]
+            changed = {key: self._series[key] for key in self._unsaved}
+            updates = [
+                Update(match_id, series.tally.result, series.exact)
+                for series in changed.values()
+                if series.tally
+                for match_id in series.match_ids
+            ]
+            blocks.add(connection, new)
+            matches.save(connection, updates)
         for block in new:
-            self.stored[block.series] += block.games
-            self.played[block.series] += block.games
-        for key in self.unsaved:
-            if self.counted[key].games == self.tournament.games:
-                del self.counted[key]
-        self.unsaved = {}
+            self._series[block.series].stored += block.games
+            self._played[block.series] += block.games
+        for key, series in changed.items():
+            if series.tally and series.tally.result.games == self._tournament.games:
+                del self._series[key]
+        self._unsaved = {}

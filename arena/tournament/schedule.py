@@ -1,11 +1,12 @@
-"""Who plays whom, and the key under which their games are stored."""
+"""Who plays whom."""
 
 import itertools
 import platform
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from sqlalchemy import Connection
 
 from arena.core import VERSION
 from arena.core.errors import ArenaError, require, whole
@@ -13,10 +14,11 @@ from arena.core.luck import check_seed, digest
 from arena.envs.base import Environment
 from arena.play.openings import Lines
 from arena.policy.baselines import baseline
-from arena.store import policies, tournaments
+from arena.store import matches, policies, tournaments
 from arena.store.database import Database
 from arena.store.policies import Version
 from arena.store.tournaments import Tournament
+from arena.tournament.series import Conditions
 
 MAX_GAMES = 10**9
 MAX_ENTRANTS = 1000
@@ -24,97 +26,121 @@ MAX_ENTRANTS = 1000
 Lineup = tuple[Version, ...]
 
 
-def round_robin(entrants: Sequence[Version], env: Environment) -> list[Lineup]:
-    """Every seating, self-play included, with each policy only in the seats that it was trained for."""
+class Seating(NamedTuple):
+    """A lineup to play. All who take the seat `candidate` against the same others meet one luck."""
+
+    lineup: Lineup
+    candidate: int | None = None
+
+
+class NameTakenError(ArenaError):
+    """Another tournament has that name."""
+
+
+def round_robin(entrants: Sequence[Version], env: Environment) -> list[Seating]:
+    """Every seating, self-play included, with each policy only in the seats that it plays."""
     require(
         len(entrants) <= MAX_ENTRANTS,
         f"A tournament takes up to {MAX_ENTRANTS:,} entrants. Enter fewer.",
     )
-    return list(
-        itertools.product(
-            *([one for one in entrants if one.plays(seat)] for seat in range(env.seats))
-        )
-    )
+    choices = [[one for one in entrants if one.plays(seat)] for seat in range(env.seats)]
+    candidate = 0 if env.seats == 1 else None
+    return [Seating(lineup, candidate) for lineup in itertools.product(*choices)]
 
 
-def gauntlet(
-    candidates: Sequence[Version], panel: Sequence[Version], env: Environment
-) -> list[Lineup]:
+def gauntlet(candidates: Sequence[Version], panel: Sequence[Version]) -> list[Seating]:
     """Each candidate against each of the panel, in both seats."""
     require(
         len(candidates) * len(panel) <= MAX_ENTRANTS**2,
         f"A gauntlet takes up to {MAX_ENTRANTS**2:,} pairs. Enter fewer.",
     )
-    seatings = [*itertools.product(candidates, panel), *itertools.product(panel, candidates)]
-    return [
-        lineup for lineup in dict.fromkeys(seatings) if lineup[0].plays(0) and lineup[1].plays(1)
-    ]
+    seatings = [Seating(lineup, 0) for lineup in itertools.product(candidates, panel)]
+    seatings += [Seating(lineup, 1) for lineup in itertools.product(panel, candidates)]
+    return [seating for seating in each_lineup_once(seatings) if can_play(seating.lineup)]
 
 
-def series_key(env: Environment, hashes: Sequence[str], seed: int, openings_key: str | None) -> str:
-    """Everything that decides a series of games. It also seeds them, so names and other entrants play no part."""
-    return digest(
-        env.spec, env.version, env.step_limit, hashes, seed, *filter(None, [openings_key])
-    )[:32]
+def can_play(lineup: Lineup) -> bool:
+    return all(version.plays(seat) for seat, version in enumerate(lineup))
+
+
+def each_lineup_once(seatings: Iterable[Seating]) -> list[Seating]:
+    firsts: dict[Lineup, Seating] = {}
+    for seating in seatings:
+        firsts.setdefault(seating.lineup, seating)
+    return list(firsts.values())
+
+
+def checked_games(games: int) -> int:
+    games = whole(games, "The number of games")
+    require(
+        1 <= games <= MAX_GAMES,
+        f"A match takes from 1 to {MAX_GAMES:,} games, not {games:,}. Change --games.",
+    )
+    return games
+
+
+def checked_seed(seed: int) -> int:
+    seed = whole(seed, "The seed")
+    check_seed(seed)
+    return seed
 
 
 def open_tournament(
     db: Database,
     env: Environment,
-    lineups: Sequence[Lineup],
+    seatings: Sequence[Seating],
     games: int,
     seed: int,
     name: str | None,
     openings: Lines | None = None,
 ) -> Tournament:
-    """Store a new tournament. If `name` is taken by one with the very same matches, give that one."""
-    games, seed = whole(games, "The number of games"), whole(seed, "The seed")
+    """Store a new tournament. If `name` is taken by one with the very same matches, give that."""
     require(
-        1 <= games <= MAX_GAMES,
-        f"A match takes from 1 to {MAX_GAMES:,} games, not {games:,}. Change --games.",
+        seatings, "No entrant was trained for one of the seats. Add one that was, such as `random`."
     )
-    require(
-        lineups, "No entrant was trained for one of the seats. Add one that was, such as `random`."
-    )
-    check_seed(seed)
-    policies.require_trust(
-        {version for lineup in lineups for version in lineup if version.kind == "code"}
-    )
-    book_key = digest(openings) if openings else None
-    keys = [
-        series_key(env, [version.hash for version in lineup], seed, book_key) for lineup in lineups
+    entrants = dict.fromkeys(version for seating in seatings for version in seating.lineup)
+    policies.require_trust(entrants)
+    conditions = Conditions.of(env, checked_seed(seed), digest(openings) if openings else None)
+    series = [
+        conditions.series([version.hash for version in lineup], candidate)
+        for lineup, candidate in seatings
     ]
+    settings = {
+        "env": env.spec,
+        "rules_version": env.version,
+        "seed": conditions.seed,
+        "games": checked_games(games),
+        "openings_key": conditions.openings_key,
+    }
     with db.write() as connection:
-        ids = {
-            version.name: policies.add(
-                connection, version.name, baseline(version.name), version.origin, {}
-            )[0].id
-            for version in {
-                one.name: one for lineup in lineups for one in lineup if one.id is None
-            }.values()
-        }
-        schedule: list[dict[str, Any]] = []
-        for key, lineup in zip(keys, lineups, strict=True):
-            first, second, *_ = *(version.id or ids[version.name] for version in lineup), None
-            schedule.append({"series": key, "first_id": first, "second_id": second})
-        if name and (taken := tournaments.named(connection, name)):
-            if taken.games != games or tournaments.schedule_of(connection, taken) != schedule:
+        ids = {version: _stored_id(connection, version) for version in entrants}
+        lineups = [[ids[version] for version in seating.lineup] for seating in seatings]
+        taken = tournaments.named(connection, name) if name else None
+        if taken:
+            same_settings = all(getattr(taken, key) == value for key, value in settings.items())
+            if not (same_settings and _lineups_of(connection, taken) == lineups):
                 raise NameTakenError(
                     f"Tournament {taken} has other entrants or settings. Choose another --name."
                 )
             return taken
         software = {"arena": VERSION, "numpy": np.__version__, "python": platform.python_version()}
-        rules = {
-            "env": env.spec,
-            "rules_version": env.version,
-            "openings": openings,
-            "openings_key": book_key,
-        }
-        rules["opening_count"] = len(openings) if openings else None
-        return tournaments.create(
-            connection, schedule, name=name, seed=seed, games=games, software=software, **rules
+        book = {"openings": openings, "opening_count": len(openings) if openings else None}
+        tournament = tournaments.create(
+            connection, {"name": name, "software": software, **book, **settings}
         )
+        matches.schedule(connection, tournament, series, lineups)
+        return tournament
 
 
-class NameTakenError(ArenaError):
-    """Another tournament has that name."""
+def _stored_id(connection: Connection, version: Version) -> int:
+    """A baseline is stored when it first plays."""
+    if version.id is None:
+        artifact = baseline(version.name)
+        version, _ = policies.add(connection, version.name, artifact, version.origin, {})
+    assert version.id is not None
+    return version.id
+
+
+def _lineups_of(connection: Connection, tournament: Tournament) -> list[list[int]]:
+    stored = matches.of_tournament(connection, tournament)
+    return [[entrant.id for entrant in match.lineup] for match in stored]

@@ -2,153 +2,201 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import groupby
-from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from arena.core.errors import DatabaseError
 from arena.core.progress import Progress
-from arena.core.table import Record, ResultTable
 from arena.envs.base import SEATS, Environment
 from arena.envs.registry import make
 from arena.play.games import Games
 from arena.play.replay import breaks_rules
+from arena.play.results import ExactResult, MatchResult
 from arena.play.sampler import MatchSampler, Span, luck_of
 from arena.play.tally import Tally, tallies
 from arena.policy.artifact import Artifact
-from arena.policy.baselines import label
 from arena.policy.loading import load
 from arena.store import blocks, history, policies
 from arena.store.database import Database
-from arena.store.tournaments import FIGURES
-from arena.tournament.schedule import series_key
+from arena.store.matches import MATCH_COLUMNS, SEAT_COLUMNS, Match, match_values, seat_values
+from arena.tournament.series import Conditions, scored_otherwise
 
-_EXACT = [name for name in FIGURES if name.startswith("exact")]
+_Page = tuple[Span, Games]
 
 
-def verify(db: Database, progress: Progress) -> ResultTable:
-    """A row for each fault."""
-    faults = [("database", fault) for fault in db.faults()]
+class Damage(NamedTuple):
+    where: str
+    what: str
+
+
+class Verification(NamedTuple):
+    """The damage that was found, and how many policies, matches and games were checked."""
+
+    damage: list[Damage]
+    policies: int
+    matches: int
+    games: int
+
+
+def verify(db: Database, progress: Progress) -> Verification:
+    """Check every hash, key, count and exact figure, and put every game through the rules."""
+    damage = [Damage("database", problem) for problem in db.problems()]
     with db.read() as connection:
         versions = policies.versions(connection)
+        orphans = blocks.orphans(connection)
     artifacts: dict[str, Artifact] = {}
     for version in versions:
         try:
             with db.read() as connection:
                 [artifacts[version.hash]] = policies.contents(connection, [version])
         except DatabaseError:
-            faults.append((f"policy {version}", "its stored copy does not match its hash"))
-    with db.read() as connection:
-        faults.extend(
-            (f"series {key}", "its games belong to no match") for key in blocks.orphans(connection)
-        )
+            damage.append(Damage(f"policy {version}", "its stored copy does not match its hash"))
+    damage += [Damage(f"series {key}", "its games belong to no match") for key in orphans]
     matches = []
     for match in history.find(db, history.Filter()):
-        if all(isinstance(match[name], float | int | None) for name in FIGURES):
-            matches.append(match)
+        problem = _malformed(match)
+        if problem:
+            damage.append(_in_match(match, problem))
         else:
-            faults.append((_named(match), "one of its figures is not a number"))
-    faults.extend(_figure_faults(matches, artifacts))
-    series: dict[str, list[Record]] = defaultdict(list)
-    for match in sorted(matches, key=itemgetter("env", "games")):
-        series[match["series"]].append(match)
-    done, total, counted = (
-        0,
-        sum(own[-1]["games"] for own in series.values()),
-        defaultdict[str, Tally](Tally),
-    )
-    faults.extend(
-        fault for match in matches if not match["games"] for fault in _count_faults(match, Tally())
-    )
-    for env, pages in _batches(db, series.values(), faults):
-        spans, games = [span for span, _ in pages], Games.joined([games for _, games in pages])
-        sizes = [span.games for span in spans]
-        broken = np.split(breaks_rules(env, games, luck_of(spans)), np.cumsum(sizes))
-        for span, wrong, tally in zip(spans, broken, tallies(env, games, sizes), strict=False):
-            including = [match for match in series[span.series] if match["games"] >= span.stop]
-            if wrong.any():
-                faults.append(
-                    (
-                        _named(including[0]),
-                        f"game {span.start + wrong.argmax()} does not follow the rules",
-                    )
-                )
-            counted[span.series] += tally
-            for match in (match for match in including if match["games"] == span.stop):
-                faults.extend(_count_faults(match, counted[span.series]))
-            if span.stop == including[-1]["games"]:
-                del counted[span.series]
-        progress("Replaying", done := done + len(games), total)
-    return ResultTable(
-        ("where", "fault"),
-        faults,
-        {"policies": len(versions), "matches": len(matches), "games": total},
-    )
+            matches.append(match)
+    damage += _check_exact_results(matches, artifacts)
+    series: dict[str, list[Match]] = defaultdict(list)
+    for match in sorted(matches, key=lambda match: (match.tournament.env, match.result.games)):
+        series[match.series].append(match)
+    games = sum(own[-1].result.games for own in series.values())
+    damage += _check_games(db, series, lambda done: progress("Checking", done, games))
+    return Verification(damage, len(versions), len(matches), games)
 
 
-def _named(match: Record) -> str:
-    lineup = " v ".join(
-        label(match[seat], match[f"{seat}_version"]) for seat in SEATS if match[seat]
-    )
-    return f"match {match['match_id']} ({lineup})"
+def _in_match(match: Match, what: str) -> Damage:
+    return Damage(f"match {match.id} ({' v '.join(map(str, match.lineup))})", what)
 
 
-def _figure_faults(
-    matches: list[Record], artifacts: Mapping[str, Artifact]
-) -> Iterator[tuple[str, str]]:
-    """Work out each match's key and exact figures again."""
-    scored: dict[str, list[tuple[Record, list[str]]]] = defaultdict(list)
+def _malformed(match: Match) -> str | None:
+    """Why a match cannot be checked any further, if it cannot."""
+    values = _values(match.result, match.exact)
+    numbers = [value for name, value in values.items() if not name.endswith("forfeits")]
+    if not all(isinstance(value, float | int | None) for value in numbers):
+        return "one of its figures is not a number"
+    tournament = match.tournament
+    env = make(tournament.env)
+    conditions = Conditions.of(env, tournament.seed, tournament.openings_key)
+    if not (conditions.allow(match) or scored_otherwise(env, match)):
+        return "its games are not those of its policies, seed and rules"
+    return None
+
+
+def _check_exact_results(
+    matches: list[Match], artifacts: Mapping[str, Artifact]
+) -> Iterator[Damage]:
+    by_env: dict[Environment, list[Match]] = defaultdict(list)
     for match in matches:
-        hashes = [match[f"{seat}_hash"] for seat in SEATS if match[seat]]
-        if match["series"] != series_key(
-            make(match["env"]), hashes, match["seed"], match["openings_key"]
-        ):
-            yield _named(match), "its games are not those of its policies, seed and rules"
-        elif any(match[name] is not None for name in _EXACT) and artifacts.keys() >= set(hashes):
-            scored[match["env"]].append((match, hashes))
-    for spec, own in scored.items():
-        places = {
-            one: place
-            for place, one in enumerate(dict.fromkeys(one for _, hashes in own for one in hashes))
-        }
-        sampler = MatchSampler(make(spec), [load(artifacts[one], make(spec)) for one in places])
-        exact = sampler.exact([[places[one] for one in hashes] for _, hashes in own])
-        for (match, _), figures in zip(own, exact, strict=True):
-            for name, figure in figures.items():
-                if not math.isclose(match[name] or 0, figure or 0, rel_tol=1e-9, abs_tol=1e-9):
-                    yield (
-                        _named(match),
-                        f"{name} is stored as {match[name]}, but the rules give {figure}",
-                    )
+        env = make(match.tournament.env)
+        loadable = all(entrant.hash in artifacts for entrant in match.lineup)
+        if match.exact and loadable and not scored_otherwise(env, match):
+            by_env[env].append(match)
+    for env, own in by_env.items():
+        hashes = dict.fromkeys(entrant.hash for match in own for entrant in match.lineup)
+        places = {one: place for place, one in enumerate(hashes)}
+        sampler = MatchSampler(env, [load(artifacts[one], env) for one in hashes])
+        lineups = [tuple(places[entrant.hash] for entrant in match.lineup) for match in own]
+        for match, exact in zip(own, sampler.exact(lineups), strict=True):
+            yield from _differences(match, match.result, exact, "the rules")
+
+
+def _check_games(
+    db: Database, series: Mapping[str, list[Match]], progress: Callable[[int], None]
+) -> list[Damage]:
+    """Each of `series` has its matches from the shortest to the longest."""
+    damage: list[Damage] = []
+    for match in (match for own in series.values() for match in own if not match.result.games):
+        unplayed = MatchResult.unplayed(len(match.lineup))
+        damage += _differences(match, unplayed, match.exact, "its games")
+    counted: dict[str, Tally] = {}
+    done = 0
+    for env, pages in _batches(db, series.values(), damage):
+        spans = [span for span, _ in pages]
+        games = Games.joined([games for _, games in pages])
+        sizes = [span.games for span in spans]
+        broken = np.split(breaks_rules(env, games, luck_of(spans)), np.cumsum(sizes)[:-1])
+        for span, wrong, tally in zip(spans, broken, tallies(env, games, sizes), strict=True):
+            including = [one for one in series[span.series] if one.result.games >= span.stop]
+            if wrong.any() and not scored_otherwise(env, including[0]):
+                what = f"game {span.start + wrong.argmax()} does not follow the rules"
+                damage.append(_in_match(including[0], what))
+            if span.series in counted:
+                tally = counted.pop(span.series).joined(tally)
+            if span.stop < including[-1].result.games:
+                counted[span.series] = tally
+            for match in including:
+                if match.result.games == span.stop:
+                    damage += _differences(match, tally.result, match.exact, "its games")
+        done += len(games)
+        progress(done)
+    return damage
 
 
 def _batches(
-    db: Database, series: Iterable[list[Record]], faults: list[tuple[str, str]]
-) -> Iterator[tuple[Environment, list[tuple[Span, Games]]]]:
-    """Each series' games once, cut where a match ends, and joined with others into batches that replay fast."""
-    for spec, its_series in groupby(series, lambda matches: matches[0]["env"]):
-        env, pages, size = make(spec), list[tuple[Span, Games]](), 0
+    db: Database, series: Iterable[list[Match]], damage: list[Damage]
+) -> Iterator[tuple[Environment, list[_Page]]]:
+    """The pages of all series, joined into batches that are quick to check."""
+    for spec, its_series in groupby(series, lambda matches: matches[0].tournament.env):
+        env = make(spec)
+        batch: list[_Page] = []
+        size = 0
         for matches in its_series:
-            start = 0
-            for match in matches:
-                try:
-                    for span, games in blocks.read(
-                        db, match["series"], start, match["games"], env.no_move
-                    ):
-                        pages.append((span, games))
-                        if (size := size + span.games) * 2 >= env.batch_games:
-                            yield env, pages
-                            pages, size = [], 0
-                        start = span.stop
-                except blocks.DamagedBlockError as error:
-                    faults.append((_named(match), error.fault))
-        if pages:
-            yield env, pages
+            for span, games in _pages(db, env, matches, damage):
+                batch.append((span, games))
+                size += span.games
+                if 2 * size >= env.batch_games:
+                    yield env, batch
+                    batch = []
+                    size = 0
+        if batch:
+            yield env, batch
 
 
-def _count_faults(match: Record, tally: Tally) -> Iterator[tuple[str, str]]:
-    for name, counted in tally.figures().items():
-        if not math.isclose(match[name], counted, rel_tol=1e-10, abs_tol=1e-6):
-            yield _named(match), f"{name} is stored as {match[name]}, but its games give {counted}"
+def _pages(
+    db: Database, env: Environment, matches: list[Match], damage: list[Damage]
+) -> Iterator[_Page]:
+    """A series' games once, cut where each of its matches ends."""
+    start = 0
+    for match in matches:
+        try:
+            for span, games in blocks.read(
+                db, match.series, start, match.result.games, env.no_move
+            ):
+                yield span, games
+                start = span.stop
+        except blocks.DamagedBlockError as error:
+            damage.append(_in_match(match, error.damage))
+
+
+def _differences(
+    match: Match, result: MatchResult, exact: ExactResult | None, source: str
+) -> Iterator[Damage]:
+    """Where the stored match differs from the `result` and `exact` result that `source` gives."""
+    if (match.result, match.exact) == (result, exact):
+        return
+    stored = _values(match.result, match.exact)
+    for name, value in _values(result, exact).items():
+        never_stored = stored[name] is None and name == "the second seat's exact_return"
+        if not (never_stored or _agree(stored[name], value)):
+            yield _in_match(match, f"{name} is stored as {stored[name]}, but {source} give {value}")
+
+
+def _values(result: MatchResult, exact: ExactResult | None) -> dict[str, Any]:
+    values: dict[str, Any] = dict(zip(MATCH_COLUMNS, match_values(result, exact), strict=True))
+    for seat in range(len(result.seats)):
+        for name, value in zip(SEAT_COLUMNS, seat_values(result, exact, seat), strict=True):
+            values[f"the {SEATS[seat]} seat's {name}"] = value
+    return values
+
+
+def _agree(stored: object, value: object) -> bool:
+    if isinstance(stored, float | int) and isinstance(value, float | int):
+        return math.isclose(stored, value, rel_tol=1e-10, abs_tol=1e-8)
+    return stored == value

@@ -27,6 +27,7 @@ from arena.web.dashboard import pages
 from arena.web.guard import MAX_BODY, SPEC, TOO_LARGE, Guard, Tokens, host_name
 from arena.web.jobs import Jobs
 from arena.web.routes import api
+from arena.web.wording import worded
 
 _STATUS = {
     errors.NotFoundError: 404,
@@ -46,43 +47,42 @@ def serve(
     new_tokens: bool,
     announce: Callable[[str, Tokens], None],
 ) -> None:
-    """Until Ctrl-C. `announce` hears the address and the tokens once it is listening."""
+    """Serve until Ctrl-C. `announce` hears the address and the tokens once it is listening."""
     hosts = [host_name(name if "//" in name else f"//{name}") for name in allowed]
     errors.require(
         all(name and "*" not in name for name in hosts),
         "--allow-host takes one whole name, with no *.",
     )
-    try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+    with _listener(host, port) as listener, closing(Service(location)) as service:
+        tokens_file = settings_folder() / f"tokens-{digest(service.name)[:16]}"
+        tokens = Tokens.kept_in(tokens_file, new_tokens)
+        bound_host, bound_port, *_ = listener.getsockname()
+        address = ipaddress.ip_address(bound_host)
+        if not address.is_loopback and host != str(address):
+            hosts.append(host.lower())
+        app = Guard(application(service, location), tokens, hosts, not address.is_loopback)
+        shown = f"[{host}]" if ":" in host else host
+        if address.is_unspecified:
+            shown = next(iter(hosts), "127.0.0.1")
+        announce(f"http://{shown}:{bound_port}", tokens)
+        config = uvicorn.Config(
+            app, log_level="warning", ws="none", server_header=False, timeout_graceful_shutdown=5
         )
+        uvicorn.Server(config).run([listener])
+
+
+def _listener(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
     except (OSError, TypeError) as error:
         cause = str(getattr(error, "strerror", error)).partition(" (")[0].lower()
         raise errors.ArenaError(
             f"Cannot listen on {host}:{port}: {cause}. Choose another --port or --host."
         ) from error
-    with listener, closing(Service(location)) as service:
-        listener.setsockopt(
-            socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
-        )  # asyncio sets it only on sockets that it made
-        tokens = Tokens.kept_in(
-            settings_folder() / f"tokens-{digest(service.name)[:16]}", new_tokens
-        )
-        address = ipaddress.ip_address((bound := listener.getsockname())[0])
-        hosts += [] if address.is_loopback or host == str(address) else [host.lower()]
-        app = Guard(application(service, location), tokens, hosts, not address.is_loopback)
-        shown = (
-            next(iter(hosts), "127.0.0.1")
-            if address.is_unspecified
-            else f"[{host}]"
-            if ":" in host
-            else host
-        )
-        announce(f"http://{shown}:{bound[1]}", tokens)
-        config = uvicorn.Config(
-            app, log_level="warning", ws="none", server_header=False, timeout_graceful_shutdown=5
-        )
-        uvicorn.Server(config).run([listener])
+    # asyncio sets this only on sockets that it made.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def application(service: Service, location: str) -> FastAPI:
@@ -107,10 +107,10 @@ def application(service: Service, location: str) -> FastAPI:
             413: _too_large,
         },
     )
-    app.state.service, app.state.jobs = service, Jobs(service, location)
-    app.include_router(
-        api, dependencies=[Depends(HTTPBearer(auto_error=False))]
-    )  # for the spec; the guard checks it
+    app.state.service = service
+    app.state.jobs = Jobs(service, location)
+    bearer = Depends(HTTPBearer(auto_error=False))  # only for the spec: the guard checks the token
+    app.include_router(api, dependencies=[bearer])
     app.include_router(pages)
     app.mount("/static", StaticFiles(directory=STATIC))
     app.get("/", include_in_schema=False)(lambda: FileResponse(STATIC / "index.html"))
@@ -118,17 +118,17 @@ def application(service: Service, location: str) -> FastAPI:
 
 
 async def _refused(_: Request, error: Any) -> JSONResponse:
-    """With what the error holds beyond its message, such as the readings of a file to choose from."""
-    detail = str(error).encode(errors="replace").decode()
+    """The message, and what else the error holds, such as the ways in which to read a file."""
+    detail = worded(error.message).encode(errors="replace").decode()
     return JSONResponse({"detail": detail, **vars(error)}, _STATUS.get(type(error), 400))
 
 
 async def _malformed(_: Request, error: Any) -> JSONResponse:
-    faults = (
-        f"{'.'.join(map(str, fault['loc'][1:])) or 'body'}: {fault['msg']}."
-        for fault in error.errors()[:3]
+    problems = (
+        f"{'.'.join(map(str, problem['loc'][1:])) or 'body'}: {problem['msg']}."
+        for problem in error.errors()[:3]
     )
-    return JSONResponse({"detail": " ".join(faults).encode(errors="replace").decode()}, 422)
+    return JSONResponse({"detail": " ".join(problems).encode(errors="replace").decode()}, 422)
 
 
 async def _too_large(_: Request, error: Any) -> JSONResponse:

@@ -6,10 +6,9 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Query
 from fastapi.responses import HTMLResponse, JSONResponse
 
-from arena.api import names
+from arena.api import history, names
 from arena.core.errors import GamesNeededError
-from arena.envs.registry import installed, make
-from arena.envs.tabular import tabular
+from arena.envs.registry import installed
 from arena.importers.limits import MAX_FILE_BYTES
 from arena.importers.options import FILE_OPTIONS
 from arena.pages.render import page
@@ -31,16 +30,13 @@ def _choices(arena: Arena) -> dict[str, Any]:
 
 @pages.get("/")
 def home(arena: Arena, jobs: Queue, env: Env) -> str:
-    if not (latest := arena.latest()):
+    latest = arena.latest()
+    if not latest:
         return page("home", recent=[])
-    rules = make(env if env in latest else next(iter(latest)))
-    table = (
-        arena.ratings(env=rules.spec)
-        if rules.seats > 1 and rules.won_or_lost
-        else arena.matrix(latest[rules.spec])
-    )
+    spec = env if env in latest else next(iter(latest))
     recent = list(map(jobs.described, arena.tournaments(limit=5).records()))
-    return page("home", recent=recent, envs=list(latest)[:12], env=rules.spec, table=table)
+    table = arena.ratings(env=spec)
+    return page("home", recent=recent, envs=list(latest)[:12], env=spec, table=table)
 
 
 @pages.get("/tournaments")
@@ -68,7 +64,8 @@ def games(
     result: Literal["first", "draw", "second"] | None = None,
     offset: int = 0,
 ) -> str:
-    rows = list(arena.games(match=match, result=result, offset=offset, limit=_GAMES + 1).records())
+    query = history.Query(match=match, result=result)
+    rows = list(arena.games(query, _GAMES + 1, offset).records())
     return page(
         "games", match=arena.match(match), rows=rows, result=result, offset=offset, size=_GAMES
     )
@@ -87,11 +84,9 @@ def policies(arena: Arena) -> str:
 @pages.get("/policy")
 def policy(arena: Arena, env: Env, policy: str) -> str:
     version = arena.version(policy)
-    versions = [] if version.kind == "baseline" else list(arena.policies(version.name).records())
-    rules = names.environment(env, [version])
-    return page(
-        "policy", version=version, versions=versions, env=rules, listed=bool(tabular(rules))
-    )
+    versions = [] if version.is_baseline else list(arena.policies(version.name).records())
+    chosen = names.environment(env, [version])
+    return page("policy", version=version, versions=versions, env=chosen)
 
 
 @pages.get("/audit")
@@ -105,7 +100,7 @@ def audit(arena: Arena, env: Env, policy: str) -> str:
 @pages.get("/progress")
 def progress(arena: Arena, env: Env, policy: str) -> str:
     try:
-        return page("section", progress=arena.progress(policy, env=env))
+        return page("section", progress=arena.progress(policy, env))
     except GamesNeededError as error:
         return page("section", needed=error)
 
@@ -129,17 +124,14 @@ def play(
     seed: int | None = None,
     moves: str = "",
 ) -> str:
-    query = {
-        "first": first,
-        "second": second,
-        "env": env,
-        "seed": secrets.randbits(30) if seed is None else seed,
-    }
+    if seed is None:
+        seed = secrets.randbits(30)
+    query = {"first": first, "second": second, "env": env, "seed": seed}
     players = [player for player in (first, second) if player]
     own = [arena.version(player) for player in players if player != "human"]
     if names.environment(env, own).seats == 1:  # whichever of the two was meant
         players = [str(version) for version in own if version.env][:1] or players[:1]
-    game = arena.game(players, env, query["seed"], moves) if players else {}  # type: ignore[arg-type]
+    game = arena.game(players, env, seed, moves) if players else {}
     return page("play", query=query, players=players, moves=moves, **game, **_choices(arena))
 
 

@@ -9,10 +9,13 @@ import subprocess
 import sys
 import threading
 
-from arena.api.faces import Rows
 from arena.api.service import Service
+from arena.api.tournaments import resume
+from arena.api.workspace import Workspace
 from arena.core.errors import ArenaError
 from arena.core.table import Record
+from arena.web.wording import worded
+from arena.workers.executor import Executor
 
 
 class Jobs:
@@ -122,6 +125,6 @@ def _end_with_the_service() -> None:
 if __name__ == "__main__":
     threading.Thread(target=_end_with_the_service, daemon=True).start()
     try:
-        Rows(create=False).resume(sys.argv[1])
+        resume(Workspace(create=False), sys.argv[1], Executor())
     except ArenaError as failure:
-        sys.exit(str(failure))
+        sys.exit(worded(failure.message))

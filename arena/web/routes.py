@@ -8,6 +8,7 @@ from fastapi import APIRouter, Depends, Form, Query, Request, Response, UploadFi
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
+from arena.api import history as past
 from arena.api.service import MAX_ENTRANTS, Service
 from arena.core.errors import LimitError
 from arena.core.table import Record, ResultTable
@@ -16,7 +17,8 @@ from arena.importers.request import Upload
 from arena.web.guard import MAX_UPLOAD
 from arena.web.jobs import Jobs
 
-MAX_PAGE, MAX_UPLOADS = 10_000, 4
+MAX_PAGE = 10_000
+MAX_UPLOADS = 4
 
 
 class Problem(BaseModel):
@@ -58,6 +60,9 @@ class Matches(Strict):
     result: Literal["win", "loss", "draw", "first", "second"] | None = None
     since: str | None = None
     until: str | None = None
+
+    def query(self) -> past.Query:
+        return past.Query(**self.model_dump(exclude={"limit", "offset"}))
 
 
 class History(Matches):
@@ -129,7 +134,10 @@ def policies(arena: Arena, name: str | None = None, retired: bool = False) -> An
 def register(
     arena: Arena, form: Annotated[NewPolicy, Form(media_type="multipart/form-data")]
 ) -> Record:
-    """Register a file. If it can be read in several ways, the answer is 409 with the `candidates` to choose from."""
+    """Register a file.
+
+    If it can be read in several ways, the answer is 409 with the `candidates` to choose from.
+    """
     if not _uploads.acquire(blocking=False):
         raise LimitError(
             f"{MAX_UPLOADS} files are being read, which is the limit. Try again in a moment."
@@ -140,9 +148,14 @@ def register(
             for one in (form.file, form.second)
             if one
         ]
-        options = {name: value for name, value in form if name not in ("file", "second", "env")}
         version = arena.register(
-            options.pop("name"), *files, env=arena.environment(form.env), **options
+            form.name,
+            files,
+            {name: getattr(form, name) for name in _OPTIONS},
+            env=form.env,
+            description=form.description,
+            tags=form.tags,
+            dry_run=form.dry_run,
         )
     finally:
         _uploads.release()
@@ -151,7 +164,8 @@ def register(
         "version": version.version or None,
         "hash": version.hash,
         "env": version.env,
-    } | {name: version.details[name] for name in ("source", "layout", "first_look")}
+        **{name: version.details[name] for name in ("source", "layout", "first_look")},
+    }
 
 
 @_table("/tournaments")
@@ -173,7 +187,10 @@ def start(arena: Arena, jobs: Queue, new: NewTournament, response: Response) -> 
 
 @api.get("/tournaments/{tournament:path}")
 def status(arena: Arena, jobs: Queue, tournament: str) -> Record:
-    """Its `games` of `planned_games`, and its `status`: queued, running, finished, cancelled, failed or unfinished."""
+    """Its `games` of `planned_games`, and its `status`.
+
+    That is queued, running, finished, cancelled, failed or unfinished.
+    """
     return jobs.described(arena.status(tournament))
 
 
@@ -217,31 +234,34 @@ def ratings(
 
 @_table("/audit")
 def audit(arena: Arena, env: Env, policy: str) -> Any:
-    """A row for each seat. If it needs games that are not stored, the answer is 409 with the `tournament` to start."""
-    return _records(arena.audit(policy, env=env))
+    """A row for each seat.
+
+    If it needs games that are not stored, the answer is 409 with the `tournament` to start.
+    """
+    return _records(arena.audit(policy, env))
 
 
 @_table("/history")
 def history(arena: Arena, filters: Annotated[History, Query()]) -> Any:
     """A row for each past match, oldest first."""
-    return _records(arena.history(**filters.model_dump()))
+    return _records(arena.history(filters.query(), filters.limit, filters.offset))
 
 
 @_table("/games")
 def games(arena: Arena, filters: Annotated[Page, Query()]) -> Any:
     """A page of games."""
-    return _records(arena.games(**filters.model_dump()))
+    return _records(arena.games(filters.query(), filters.limit, filters.offset))
 
 
 @_table("/replay")
 def replay(arena: Arena, filters: Annotated[Games, Query()]) -> Any:
     """The first game that passes the filters, with a row for each move."""
-    return _records(arena.replay(**filters.model_dump()))
+    return _records(arena.replay(filters.query()))
 
 
 @api.get("/move")
 def move(
     arena: Arena, env: Env, policy: str, position: str = "", seed: int | None = None
 ) -> Record:
-    """The policy's move after the moves `position` (such as 5,1) or on a board (X.O/.X./...), with its values."""
+    """The policy's move, with its values. `position` is moves (5,1) or a board (X.O/.X./...)."""
     return arena.move(policy, position, env, seed)

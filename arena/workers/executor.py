@@ -2,7 +2,6 @@
 
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass
-from typing import TypedDict
 
 from arena.core.errors import require
 from arena.core.parallel import cores, in_order
@@ -10,14 +9,6 @@ from arena.workers.plan import Plan, Played, Task
 
 MAX_WORKERS = 256
 _WORTH_A_PROCESS = 20_000  # games that are stepped one by one in Python
-
-
-class Where(TypedDict, total=False):
-    """The keywords of every call that plays games."""
-
-    workers: int | None
-    scheduler: str | None
-    device: str | None
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from arena.core import VERSION
@@ -21,23 +21,25 @@ _LOADING = threading.Lock()
 
 
 class Task(NamedTuple):
-    """`strikes` holds what each policy has earned anywhere so far, so that a disqualification holds everywhere."""
+    """A batch to play, and each policy's `strikes` so far, so that a disqualification spreads."""
 
     spans: Sequence[Span]
     strikes: Mapping[int, int]
 
 
 class Played(NamedTuple):
+    """The counts and blocks of each span of a batch, and its policies' strikes afterwards."""
+
     spans: list[tuple[Span, Tally, list[Block]]]
     strikes: Mapping[int, int]
 
 
 @dataclass
 class Plan:
-    """`rules` is the class of an environment that is not built in."""
+    """A tournament's environment and policies. `env_class` is needed unless it is built in."""
 
     env: str
-    rules: type[Environment] | None
+    env_class: type[Environment] | None
     artifacts: Sequence[Artifact]
     openings: Lines | None
     device: str | None
@@ -45,10 +47,7 @@ class Plan:
     _sampler: MatchSampler | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
-            **{field.name: getattr(self, field.name) for field in fields(self)},
-            "_sampler": None,
-        }
+        return {**vars(self), "_sampler": None}
 
     def __sizeof__(self) -> int:
         """Dask weighs this when it decides whether to copy the plan to an idle worker."""
@@ -56,30 +55,29 @@ class Plan:
 
     @property
     def sampler(self) -> MatchSampler:
-        """Loaded once in each process."""
+        """The policies, ready to play. They are loaded once in each process."""
         with _LOADING:
             if self._sampler is None:
-                require(
-                    self.version == VERSION,
-                    f"A worker has arena {VERSION}. Install {self.version} on it.",
-                )
-                if self.rules:
-                    register_environment(self.rules)
-                env = make(self.env)
-                self._sampler = MatchSampler(
-                    env, [load(one, env, self.device) for one in self.artifacts], self.openings
-                )
+                self._sampler = self._loaded()
             return self._sampler
 
     def play(self, task: Task) -> Played:
-        sampler, spans = self.sampler, task.spans
+        sampler = self.sampler
+        policies = sampler.policies
         for policy, strikes in task.strikes.items():
-            sampler.policies[policy].strikes = max(strikes, sampler.policies[policy].strikes)
-        games = sampler.play(spans)
-        counted = tallies(sampler.env, games, [span.games for span in spans])
-        struck = {
-            one: sampler.policies[one].strikes
-            for one in spans[0].lineup
-            if sampler.policies[one].strikes
-        }
-        return Played(list(zip(spans, counted, blocks.pack(games, spans), strict=True)), struck)
+            policies[policy].strikes = max(strikes, policies[policy].strikes)
+        games = sampler.play(task.spans)
+        counted = tallies(sampler.env, games, [span.games for span in task.spans])
+        packed = blocks.pack(games, task.spans)
+        struck = {one: policies[one].strikes for one in task.spans[0].lineup}
+        return Played(list(zip(task.spans, counted, packed, strict=True)), struck)
+
+    def _loaded(self) -> MatchSampler:
+        require(
+            self.version == VERSION, f"A worker has arena {VERSION}. Install {self.version} on it."
+        )
+        if self.env_class:
+            register_environment(self.env_class)
+        env = make(self.env)
+        policies = [load(artifact, env, self.device) for artifact in self.artifacts]
+        return MatchSampler(env, policies, self.openings)

@@ -1,16 +1,17 @@
-"""Make this schema's sample database, and a record of what it must give. Run it once for each new schema.
+"""Make this schema's sample database, and a record of what it must give. Run it for each schema.
 
 A sample that has been released is never made again: later versions of arena must open it as it is.
 """
 
 import gzip
 import json
-import sqlite3
 import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from arena.api.faces import Rows
+from arena import Arena
+from arena.store import matches
+from arena.store.database import Database
 from arena.store.models import REVISIONS
 
 HERE = Path(__file__).parent
@@ -41,30 +42,41 @@ def fill(db, folder):
     db.run(["table"], against=["naive"], games=1200, name="unfinished")
 
 
+def records(frame):
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
+
+
+def expectations(db):
+    history = records(db.history())
+    return {
+        "history": history,
+        "games": records(db.games()),
+        "policies": records(db.policies("*@*")),
+        "replays": [db.replay(match=one["match_id"])["position"].tolist() for one in history],
+    }
+
+
+def forget_the_last_match(path):
+    """Leave the database as if it had been stopped before that."""
+    with closing(Database(path)) as db:
+        with db.write() as connection:
+            last = connection.exec_driver_sql(
+                "SELECT series FROM matches ORDER BY id DESC"
+            ).scalar()
+            matches.forget(connection, [last])
+        with db.connect() as connection:
+            connection.exec_driver_sql("VACUUM")
+
+
 def main():
     sample = HERE / f"{REVISIONS[-1]}.db.gz"
     assert not sample.exists(), f"{sample.name} exists, and must stay as it is."
-    with tempfile.TemporaryDirectory() as name, Rows(path := Path(name, "arena.db")) as db:
-        fill(db, Path(name))
-        expected = {table: list(getattr(db, table)().records()) for table in ("history", "games")}
-        expected["policies"] = list(db.policies("*@*").records())
-        expected["replays"] = [
-            [move[-1] for move in db.replay(match=m["match_id"]).rows] for m in expected["history"]
-        ]
-        with closing(
-            sqlite3.connect(path, isolation_level=None)
-        ) as connection:  # as if stopped before its last match
-            connection.execute(
-                "DELETE FROM blocks WHERE series = (SELECT series FROM matches ORDER BY id DESC)"
-            )
-            columns = connection.execute(
-                "SELECT name, dflt_value FROM pragma_table_info('matches') WHERE cid > 4"
-            )
-            blank = ", ".join(f"{name} = {default or 'NULL'}" for name, default in columns)
-            connection.execute(
-                f"UPDATE matches SET {blank} WHERE id = (SELECT max(id) FROM matches)"
-            )
-            connection.execute("VACUUM")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "arena.db")
+        with Arena(path) as db:
+            fill(db, Path(folder))
+            expected = expectations(db)
+        forget_the_last_match(path)
         sample.write_bytes(gzip.compress(path.read_bytes()))
     (HERE / f"{REVISIONS[-1]}.json.gz").write_bytes(gzip.compress(json.dumps(expected).encode()))
 

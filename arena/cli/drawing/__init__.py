@@ -1,1 +1,1 @@
-"""Tables as people read them on a terminal. `formats.show` loads a module only when it has something to draw."""
+"""Tables as people read them on a terminal. Each module loads when it has something to draw."""

@@ -1,134 +1,135 @@
 """Ratings and comparisons."""
 
+from itertools import groupby
+from operator import itemgetter
+
 from arena.cli.drawing.terminal import grid, say
 from arena.core.table import Record, ResultTable
-from arena.reports.wording import elo, entrant, interval, percent
+from arena.envs.base import SEATS
+from arena.reports import wording
+from arena.reports.wording import entrant, interval, percent, worth, worth_heading
 
 _POPULATION_HEADS = {"share": "share %", "nash_average": "nash average"}
 
 
 def ratings(table: ResultTable) -> None:
-    about, rows = table.about, list(table.records())
+    about = table.about
+    utility = about["utility"]
+    points = wording.rating_points(utility)
     extras = {field: head for field, head in _POPULATION_HEADS.items() if field in table.fields}
 
     def cells(row: Record) -> list[str]:
-        if row["elo"] is None:
-            return [entrant(row), "unrated"]
-        ends = interval(row["low"], row["high"], lambda end: str(round(end)))
-        more = [
-            percent(row[field]) if field == "share" else f"{row[field]:.3f}" for field in extras
-        ]
-        return [entrant(row), elo(row), ends, f"{row['games']:,}", *more]
+        more = [percent(row[name]) if name == "share" else f"{row[name]:.3f}" for name in extras]
+        ends = interval(row["low"], row["high"], points)
+        rating = wording.rating(row, utility)
+        return [str(row["rank"]), entrant(row), rating, ends, f"{row['games']:,}", *more]
 
     source = f"tournament {about['tournament']}" if about["tournament"] else "all history"
     say(f"Ratings in {about['env']}, from {source}", "bold")
-    headers = ["policy", "Elo", "95% interval", "games", *extras.values()]
-    groups = {row["group"]: row["anchor"] for row in rows}
-    for group, anchor in groups.items():
-        zero = (
-            "random is 0" if anchor == "random" else "The mean is 0, since random is not among them"
-        )
-        others = (
-            f" Group {group} never met the other groups." if len(groups.keys() - {None}) > 1 else ""
-        )
-        say(f"\n{zero}.{others}" if group else "\nThese have no games against another policy.")
-        grid(headers, [cells(row) for row in rows if row["group"] == group], "lr")
-    if about["first_move"] is not None:
-        say(f"\nMoving first is worth {about['first_move']:.0f} Elo.")
-    if cycle := about["cycle"]:
-        advice = " --method nash or alpha-rank allows for that." if about["method"] == "elo" else ""
-        say(f"No order fits this cycle: {' beats '.join([*cycle, cycle[0]])}.{advice}")
+    name = "Elo" if utility == "score" else "rating"
+    headers = ["#", "policy", name, "95% interval", "games", *extras.values()]
+    groups = {key: list(rows) for key, rows in groupby(table.records(), itemgetter("group"))}
+    unrated = groups.pop(None, [])
+    for group, rows in groups.items():
+        apart = f"Group {group} never met the others. " if len(groups) > 1 else ""
+        say(f"\n{apart}{wording.rating_scale(rows[0], utility)}")
+        grid(headers, map(cells, rows), "rlr")
+        if rows[0]["first_move"] is not None:
+            say(f"\nMoving first is worth {points(rows[0]['first_move'])}.")
+    if unrated:
+        say(f"\nUnrated, for want of games against others: {', '.join(map(entrant, unrated))}.")
+    cycle = about["cycle"]
+    if cycle:
+        say(f"No order fits this cycle: {' beats '.join([*cycle, cycle[0]])}.")
+        if about["method"] == "elo":
+            say("--method nash or alpha-rank allows for that.")
 
 
 def comparison(table: ResultTable) -> None:
     [row] = table.records()
-    lead, low, high = (
-        "unbounded" if row[name] is None else f"{row[name]:+.0f}"
-        for name in ("elo", "elo_low", "elo_high")
-    )
-    rows = [
-        ["score, %", percent(row["score"]), _span(row["low"], row["high"])],
-        ["  moving first", percent(row["score_first"]), ""],
-        ["  moving second", percent(row["score_second"]), ""],
-        ["Elo difference", lead, f"{low} to {high}"],
-        ["likelihood of superiority, %", percent(row["los"]), ""],
-    ]
-    headers = (
-        [entrant(row), "exact"]
-        if row["exact"]
-        else [entrant(row), f"{row['games']:,} games", "95% interval"]
-    )
     if "llr" in row:
-        found = {
-            "H0": f"accepts H0, {row['elo0']:g}",
-            "H1": f"accepts H1, {row['elo1']:g}",
-            None: f"is undecided between {row['elo0']:g} and {row['elo1']:g}",
-        }
-        say(
-            f"After {row['games'] // 2:,} pairs the test {found[row['accepted']]} {row['model']} Elo.",
-            "bold",
-        )
-        say(
-            "LLR {llr:.2f} ({llr_low:.2f} to {llr_high:.2f}); pairs scoring 0 to 2: {pentanomial}".format(
-                **row
-            )
-        )
+        _sequential_test(row)
     say(row["verdict"] + "\n", "bold")
-    grid(headers, [cells[: len(headers)] for cells in rows], "lr")
+    utility = table.about["utility"]
+    shown = worth(utility)
+    ends = f"{shown(row['low'])} to {shown(row['high'])}"
+    by_seat = []
+    if row["seats"] == "both":
+        by_seat = [[f"  moving {seat}", shown(row[f"score_{seat}"]), ""] for seat in SEATS]
+    if "difference" in row:
+        heading = worth_heading(utility)
+        lines = [
+            [entrant(row), shown(row["score"]), ""],
+            *by_seat,
+            [entrant(row, "opponent"), shown(row["opponent_score"]), ""],
+            ["difference", shown(row["difference"]), ends],
+        ]
+    else:
+        heading = entrant(row)
+        lead, low, high = (_elo(row[name]) for name in ("elo", "elo_low", "elo_high"))
+        lines = [
+            ["score, %", shown(row["score"]), ends],
+            *by_seat,
+            ["Elo difference", lead, f"{low} to {high}"],
+        ]
+    lines.append(["likelihood of superiority, %", percent(row["los"]), ""])
+    basis = ["exact"] if row["exact"] else [f"{row['games']:,} games", "95% interval"]
+    grid([heading, *basis], [cells[: 1 + len(basis)] for cells in lines], "lr")
+
+
+def _elo(difference: float | None) -> str:
+    return "unbounded" if difference is None else f"{difference:+.0f}"
+
+
+def _sequential_test(row: Record) -> None:
+    findings = {
+        "H0": f"accepts H0, {row['elo0']:g}",
+        "H1": f"accepts H1, {row['elo1']:g}",
+        None: f"is undecided between {row['elo0']:g} and {row['elo1']:g}",
+    }
+    finding = findings[row["accepted"]]
+    say(f"After {row['games'] // 2:,} pairs the test {finding} {row['model']} Elo.", "bold")
+    bounds = f"{row['llr_low']:.2f} to {row['llr_high']:.2f}"
+    say(f"LLR {row['llr']:.2f} ({bounds}); pairs scoring 0 to 2: {row['pentanomial']}")
 
 
 def progress(table: ResultTable) -> None:
     panel = table.about["panel"]
-    rows = [
-        [
-            entrant(row),
-            "" if row["episodes"] is None else f"{row['episodes']:,}",
-            percent(row["score"]),
-            interval(row["low"], row["high"]),
-            *(percent(row[f"vs_{other}"]) for other in panel),
-        ]
-        for row in table.records()
-    ]
-    say("Scores in %, over the seats that it plays. A draw is half.", "bold")
-    grid(
-        [
-            "version",
-            "episodes\nor steps",
-            "panel",
-            "95% interval",
-            *(f"v {other}" for other in panel),
-        ],
-        rows,
-        "lr",
-    )
+    shown = worth(table.about["utility"])
+    rows = list(table.records())
+    columns = {"version": list(map(entrant, rows))}
+    if any(row["episodes"] is not None for row in rows):
+        columns["episodes\nor steps"] = [_count(row["episodes"]) for row in rows]
+    if panel and any(row["seats"] != "both" for row in rows):
+        columns["seats"] = [row["seats"] for row in rows]
+    columns["panel" if panel else "return"] = [shown(row["score"]) for row in rows]
+    columns["95% interval"] = [interval(row["low"], row["high"], shown) for row in rows]
+    for member in panel:
+        heading = f"v {member}".replace(":", ":\n")
+        columns[heading] = [shown(row[f"vs_{member}"]) for row in rows]
+    if any(row["worst_case_loss"] is not None for row in rows):
+        columns["% lost v\nthe best\nopponent"] = [percent(row["worst_case_loss"]) for row in rows]
+    say(f"Each version's {worth_heading(table.about['utility'])} in {table.about['env']}", "bold")
+    grid(list(columns), zip(*columns.values(), strict=True), "lr")
+
+
+def _count(number: int | None) -> str:
+    return "" if number is None else f"{number:,}"
 
 
 def groups(table: ResultTable) -> None:
-    rows = [
-        [
-            name,
-            str(runs),
-            percent(iqm),
-            "-" if low is None else _span(low, high),
-            *map(percent, beats),
-        ]
-        for name, runs, iqm, low, high, *beats in table.rows
-    ]
-    say(f"Scores in % against {', '.join(table.about['panel'])}. A draw is half.", "bold")
-    headers = [
-        "group",
-        "runs",
-        "interquartile\nmean",
-        "95% interval",
-        *(f"% chance to beat\n{row[0]}" for row in rows),
-    ]
-    grid(headers, rows, "lr")
-    if any(row[3] == "-" for row in rows):
-        say(
-            "\nAn interval needs four runs. With fewer, a difference may well be the luck of the seeds.",
-            "dim",
-        )
-
-
-def _span(low: float, high: float) -> str:
-    return f"{percent(low)} to {percent(high)}"
+    about = table.about
+    shown = worth(about["utility"])
+    lines = []
+    for name, runs, iqm, low, high, *beats in table.rows:
+        ends = "-" if low is None else f"{shown(low)} to {shown(high)}"
+        lines.append([name, str(runs), shown(iqm), ends, *map(percent, beats)])
+    title = f"Each run's {worth_heading(about['utility'])}"
+    if about["panel"]:
+        moving = "" if about["seats"] == "both" else f" moving {about['seats']}"
+        title += f"{moving} against {', '.join(about['panel'])}"
+    say(title, "bold")
+    rivals = [f"% chance to beat\n{name}" for name, *_ in lines]
+    grid(["group", "runs", "interquartile\nmean", "95% interval", *rivals], lines, "lr")
+    if any(row["low"] is None for row in table.records()):
+        say("\nAn interval needs four runs. With fewer, a difference may well be luck.", "dim")

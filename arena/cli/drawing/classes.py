@@ -2,75 +2,67 @@
 
 from arena.cli.drawing.terminal import grid, say
 from arena.core.table import Record, ResultTable
-from arena.envs.registry import make
-from arena.reports.wording import entrant, interval, number, percent
+from arena.reports.wording import entrant, interval, worth
 
 
 def enrolment(table: ResultTable) -> None:
-    rows = sorted(table.rows, key=lambda row: row[3] == "refused")
-    grid(
-        ["submission", "version", "kind", "status", "reason"],
-        ([str(cell or "") for cell in row] for row in rows),
-    )
+    rows = sorted(table.records(), key=lambda row: row["status"] == "refused")
+    lines = [[str(cell or "") for cell in row.values()] for row in rows]
+    grid(["submission", "version", "kind", "status", "reason"], lines)
 
 
 def grades(table: ResultTable) -> None:
-    about, everyone = table.about, list(table.records())
-    rows = sorted((row for row in everyone if not row["refused"]), key=lambda row: -row["score"])
-    scored = about["panel"] and make(about["env"]).won_or_lost
-    shown = percent if scored else number
+    about = table.about
+    graded = [row for row in table.records() if not row["refused"]]
+    graded.sort(key=lambda row: -row["score"])
+    shown = worth(about["utility"])
+    has_league = any(row.get("class_rank") for row in graded)
 
     def cells(row: Record) -> list[str]:
-        league = (
-            [shown(row["class_score"]), str(row["class_rank"] or "-")] if about["panel"] else []
-        )
-        seat = (
-            "" if row["seats"] == "both" or not about["panel"] else f" ({row['seats']} seat only)"
-        )
-        grade = shown(row["score"]), interval(row["low"], row["high"], shown)
-        return [entrant(row) + seat, *grade, *league, f"{row['forfeits']:,}"]
+        name = entrant(row)
+        if about["panel"] and row["seats"] != "both":
+            name += f" ({row['seats']} seat only)"
+        line = [name, shown(row["score"]), interval(row["low"], row["high"], shown)]
+        if has_league:
+            line += [shown(row["class_score"]), str(row["class_rank"] or "-")]
+        return [*line, f"{row['forfeits']:,}"]
 
-    basis = (
-        f"% scored against {', '.join(about['panel'])}. A draw is half"
-        if scored
-        else "the mean return"
-    )
-    say(f"Class {about['class']}, in {about['env']}. The grade is {basis}.\n", "bold")
-    headers = [
-        "policy",
-        "grade",
-        "95% interval",
-        *["score in\nclass", "place"] * bool(about["panel"]),
-        "forfeits",
-    ]
-    grid(headers, map(cells, rows), "lr")
+    say(f"Class {about['class']}, in {about['env']}. The grade is {_basis(about)}.\n", "bold")
+    league = ["score in\nclass", "place"] if has_league else []
+    grid(["policy", "grade", "95% interval", *league, "forfeits"], map(cells, graded), "lr")
     if about["faults"]:
         say("\nFaults", "bold")
         faults(ResultTable.of(list(about["faults"][0]), about["faults"]))
-    groups = {
+    twins = {
         ", ".join(sorted([row["policy"], *row["identical_to"].split(", ")]))
-        for row in rows
+        for row in graded
         if row["identical_to"]
     }
-    refused = [f"{row['policy']}: {row['refused']}" for row in everyone if row["refused"]]
-    for title, lines in (("These behave identically", sorted(groups)), ("Refused", refused)):
-        if lines:
-            say(f"\n{title}", "bold")
-            say("\n".join(lines))
+    _list("These behave identically", sorted(twins))
+    refused = [row for row in table.records() if row["refused"]]
+    _list("Refused", [f"{row['policy']}: {row['refused']}" for row in refused])
+
+
+def _basis(about: Record) -> str:
+    against = f" against {', '.join(about['panel'])}" if about["panel"] else ""
+    if about["utility"] == "score":
+        return f"% scored{against}. A draw is half"
+    return f"the mean return{against}"
+
+
+def _list(title: str, lines: list[str]) -> None:
+    if lines:
+        say(f"\n{title}", "bold")
+        say("\n".join(lines))
 
 
 def faults(table: ResultTable) -> None:
-    rows = [
-        [
-            entrant(row),
-            f"{row['games']:,}",
-            f"{row['kind']}: {row['cause']}",
-            str(row["match_id"]),
-            str(row["number"]),
-        ]
-        for row in table.records()
-    ]
-    if rows:
-        grid(["policy", "games", "commonest cause", "as in\nmatch", "number"], rows, "lrlr")
-    else:
+    def cells(row: Record) -> list[str]:
+        example = str(row["match_id"]), str(row["number"])
+        return [entrant(row), f"{row['games']:,}", f"{row['kind']}: {row['cause']}", *example]
+
+    if not table.rows:
         say("No game was forfeited.")
+        return
+    headers = ["policy", "games", "commonest cause", "as in\nmatch", "number"]
+    grid(headers, map(cells, table.records()), "lrlr")

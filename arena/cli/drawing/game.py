@@ -2,14 +2,15 @@
 
 import click
 
-from arena.api.faces import Rows
+from arena.api.playing import hint
+from arena.api.workspace import Workspace
 from arena.core.errors import ArenaError
 from arena.core.messages import for_terminal
 from arena.envs.base import Ending
 from arena.play.single import SingleGame
 
 
-def play_out(api: Rows, game: SingleGame, players: tuple[str, ...], hints: bool) -> None:
+def play_out(space: Workspace, game: SingleGame, players: tuple[str, ...], hints: bool) -> None:
     """Play `game` to its end, printing each move and asking a person for theirs.
 
     `players` names each seat's player. With `hints`, a person sees their opponent's view each turn.
@@ -23,7 +24,7 @@ def play_out(api: Rows, game: SingleGame, players: tuple[str, ...], hints: bool)
     while game.ending == Ending.RUNNING:
         seat = game.seat
         if game.policies[seat] is None:
-            _ask(api, game, players[-1 - seat], hints)
+            _ask(space, game, players[-1 - seat], hints)
         else:
             _move(game, names[seat])
         if watched:
@@ -64,7 +65,7 @@ def _action_labels(game: SingleGame) -> str:
     return "\n".join(" ".join(cell.rjust(size) for cell in row) for row in rows)
 
 
-def _ask(api: Rows, game: SingleGame, adviser: str, hints: bool) -> None:
+def _ask(space: Workspace, game: SingleGame, adviser: str, hints: bool) -> None:
     """Show the position, and ask until the person makes a legal move or quits."""
     from arena.cli.drawing import position, terminal  # a game that is only watched needs no rich
 
@@ -74,13 +75,13 @@ def _ask(api: Rows, game: SingleGame, adviser: str, hints: bool) -> None:
     click.echo()
     terminal.side_by_side(["\n".join(env.picture(game.states)), _action_labels(game)], gap=5)
     if hints:
-        position.draw(api.hint(game, adviser))
+        position.draw(hint(space, game, adviser))
     while True:
         answer = click.prompt(prompt).strip().lower()
         if answer in ("q", "quit"):
             raise click.Abort
         if answer in ("h", "hint", "?"):
-            position.draw(api.hint(game, adviser))
+            position.draw(hint(space, game, adviser))
             continue
         try:
             game.move(answer)

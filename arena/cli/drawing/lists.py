@@ -12,7 +12,7 @@ def policies(table: ResultTable) -> None:
         return
     rows = [
         [
-            entrant(row, "name") + " (retired)" * row["retired"],
+            f"{entrant(row, 'name')} (retired)" if row["retired"] else entrant(row, "name"),
             row["env"] or "any",
             row["kind"],
             row["seats"],

@@ -7,10 +7,10 @@ from arena.core.table import ResultTable
 
 def envs(table: ResultTable) -> None:
     for name, seats, settings, baselines in table.rows:
-        click.echo(f"{name} ({('one seat', 'two seats')[seats - 1]})")
+        click.echo(f"{name} ({'one seat' if seats == 1 else 'two seats'})")
         click.echo(f"  settings   {settings or 'none'}\n  baselines  {baselines}")
 
 
 def damage(table: ResultTable) -> None:
-    for where, fault in table.rows:
-        click.echo(f"{where}: {fault}")
+    for where, what in table.rows:
+        click.echo(f"{where}: {what}")

@@ -1,0 +1,991 @@
+"""The Python interface: a method for each command, with tables as DataFrames."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from datetime import date
+from typing import Any, Literal, Self
+
+from pandas import DataFrame
+
+from arena import api
+from arena.api.history import Query, Result, Seat
+from arena.api.names import Seats, Specs
+from arena.api.workspace import PathLike, Sampling, Workspace
+from arena.core.progress import Progress, silent
+from arena.core.table import Record, ResultTable
+from arena.play.single import SingleGame
+from arena.stats.sprt import Sprt
+from arena.store.policies import Version
+from arena.workers.executor import Executor
+
+
+class Arena:
+    """A database of policies and games.
+
+    Tables are pandas DataFrames, with facts about the whole in their `attrs`. A policy is named by
+    its version or by text: "mine" is its newest version and "mine@2" a fixed one. Where several are
+    taken, "mine@*" is all versions, "ppo-*" a pattern and "tag:dqn" a tag.
+
+    Args:
+        path_or_url: A SQLite file or a PostgreSQL URL. The default is $ARENA_DB, else ./arena.db.
+        create: Whether reading makes a missing file, as writing does.
+        progress: Called during long work with the task, the amount done and the total.
+        note: Called with each remark that is not part of a result.
+    """
+
+    def __init__(
+        self,
+        path_or_url: PathLike | None = None,
+        *,
+        create: bool = True,
+        progress: Progress = silent,
+        note: Callable[[str], None] | None = None,
+    ) -> None:
+        self._space = Workspace(path_or_url, create=create, progress=progress, note=note)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Close the connections to the database."""
+        self._space.close()
+
+    # Policies
+
+    def register(
+        self,
+        name: str,
+        source: Any,
+        second: Any = None,
+        *,
+        env: str | None = None,
+        description: str = "",
+        tags: Sequence[str] = (),
+        layout: PathLike | None = None,
+        encoder: Callable[..., Any] | None = None,
+        trust_code: bool = False,
+        dry_run: bool = False,
+        key: str | None = None,
+        marks: str | Mapping[str, object] | None = None,
+        planes: str | Sequence[str] | None = None,
+        channels: Literal["first", "last"] | None = None,
+        activation: str | Sequence[str] | None = None,
+        digits: Literal["big", "little"] | None = None,
+        actions: Literal["from-0", "from-1", "row-column", "column-row"] | None = None,
+        symmetry: Literal["none", "rotations", "all"] | None = None,
+        seats: Seats | None = None,
+        values_for: Literal["mover", "first"] | None = None,
+        ties: Literal["random", "first", "last"] | None = None,
+        softmax: float | None = None,
+        missing: float | Literal["skip"] | None = None,
+        illegal: Literal["mask", "random", "forfeit"] | None = None,
+        move_seconds: float | None = None,
+        memory_mb: int | None = None,
+    ) -> Version:
+        """Import, check and store a policy. The version's `details` say how it was read and plays.
+
+        Args:
+            name: What to call it. New content under the same name makes a new version.
+            source: A file, a folder of checkpoints, a dict, an array, a torch module or a function.
+            second: The file for the second seat, if each seat has its own.
+            env: The environment. The default is the last version's, else tic-tac-toe.
+            description: A line about this version.
+            tags: Its tags.
+            layout: A TOML file of the layout options, from `key` on. The keywords outrank it.
+            encoder: Makes a module's input from a board.
+            trust_code: Accept an agent's Python code, which will be run.
+            dry_run: Store nothing. The version's number is then 0.
+            key: Where in the file the policy is, such as "agent/q".
+            marks: What stands for a cell, such as "empty=0,own=1,other=-1".
+            planes: A network's one-hot planes in order, such as "own,other".
+            channels: Plane after plane, or cell after cell.
+            activation: For bare weights: what follows every hidden layer, or each layer.
+            digits: In base-3 keys, cell 0 is the most or the least significant digit.
+            actions: How actions are numbered.
+            symmetry: The table keeps one board of each symmetric family.
+            seats: The seats that it was trained for.
+            values_for: With "first", the second seat minimises.
+            ties: Its choice among equal values.
+            softmax: Sample at this temperature.
+            missing: What an absent entry is worth, or that it is passed over.
+            illegal: What happens if its top choice is illegal.
+            move_seconds: For code: the time limit of one move.
+            memory_mb: For code: its memory limit.
+        """
+        options = {
+            "key": key,
+            "marks": marks,
+            "planes": planes,
+            "channels": channels,
+            "activation": activation,
+            "digits": digits,
+            "actions": actions,
+            "symmetry": symmetry,
+            "seats": seats,
+            "values_for": values_for,
+            "ties": ties,
+            "softmax": softmax,
+            "missing": missing,
+            "illegal": illegal,
+            "move_seconds": move_seconds,
+            "memory_mb": memory_mb,
+        }
+        return api.registry.register(
+            self._space,
+            name,
+            source,
+            second,
+            options=options,
+            env=env,
+            description=description,
+            tags=tags,
+            layout=layout,
+            encoder=encoder,
+            trust_code=trust_code,
+            dry_run=dry_run,
+        )
+
+    def policies(self, name: str | None = None, *, retired: bool = False) -> DataFrame:
+        """List the newest version of each policy.
+
+        Args:
+            name: List all the versions of this name instead, or what this tag or pattern matches.
+            retired: List retired policies too.
+        """
+        return _frame(api.registry.policies(self._space, name, retired))
+
+    def export(self, policy: str, file: PathLike, *, overwrite: bool = False) -> Version:
+        """Write a policy to a file that registers again to the same hash.
+
+        Args:
+            policy: Which one.
+            file: A .csv name gives a table's rows, and any other an .npz archive. Code needs .zip.
+            overwrite: Whether to replace a file that exists.
+        """
+        return api.registry.export(self._space, policy, file, overwrite)
+
+    def retire(self, policy: str, *, undo: bool = False) -> None:
+        """Keep a policy out of lists and new tournaments. Its history stays.
+
+        Args:
+            policy: Which one. A bare name means every version.
+            undo: Bring it back.
+        """
+        api.upkeep.retire(self._space, policy, undo)
+
+    def trust(self, chosen: Specs) -> None:
+        """Let this user run code entrants that were registered by another, or on another machine.
+
+        Args:
+            chosen: The policies.
+        """
+        api.upkeep.trust(self._space, chosen)
+
+    # Tournaments
+
+    def demo(self) -> DataFrame:
+        """Train `demo-table` and `demo-network`, and play them and two baselines."""
+        return _frame(api.training.demo(self._space))
+
+    def run(
+        self,
+        policies: Specs,
+        *,
+        against: Specs = (),
+        env: str | None = None,
+        name: str | None = None,
+        plot: PathLike | None = None,
+        games: int = 10_000,
+        seed: int = 0,
+        openings: int | PathLike | None = None,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        device: str | None = None,
+    ) -> DataFrame:
+        """Play every seating and give the matrix. Stored games are reused.
+
+        Args:
+            policies: The entrants.
+            against: Play only against these, in both seats.
+            env: The environment. The default is the policies' own, else tic-tac-toe.
+            name: A name for the tournament.
+            plot: A .png or .svg file to draw it to.
+            games: How many to play in each seating.
+            seed: The same seed gives the same games.
+            openings: Start from random positions this many moves deep, or a file's lines.
+            workers: Play in this many processes.
+            scheduler: Play on the Dask cluster at this address.
+            device: Run networks on this device, such as "cuda".
+        """
+        sampling = Sampling(games, seed, openings, Executor(workers, scheduler, device))
+        table = api.tournaments.run(
+            self._space, policies, sampling, against=against, env=env, name=name, plot=plot
+        )
+        return _frame(table)
+
+    def resume(
+        self,
+        tournament: str | int | None = None,
+        *,
+        replay_timeouts: bool = False,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        device: str | None = None,
+    ) -> DataFrame:
+        """Play what a tournament still lacks, and give its matrix.
+
+        Args:
+            tournament: Its name or number. The default is the latest.
+            replay_timeouts: Play again the matches with forfeits that the machine may have caused.
+            workers: Play in this many processes.
+            scheduler: Play on the Dask cluster at this address.
+            device: Run networks on this device, such as "cuda".
+        """
+        executor = Executor(workers, scheduler, device)
+        return _frame(api.tournaments.resume(self._space, tournament, executor, replay_timeouts))
+
+    def matrix(
+        self,
+        tournament: str | int | None = None,
+        *,
+        exact: bool = False,
+        plot: PathLike | None = None,
+    ) -> DataFrame:
+        """A row for each seating of a tournament.
+
+        Args:
+            tournament: Its name or number. The default is the latest.
+            exact: Plot the exact figures. The table always has both.
+            plot: A .png or .svg file to draw it to.
+        """
+        return _frame(api.tournaments.matrix(self._space, tournament, exact, plot))
+
+    def standings(
+        self,
+        tournament: str | int | None = None,
+        *,
+        exact: bool = False,
+        plot: PathLike | None = None,
+    ) -> DataFrame:
+        """Each entrant's results in each seat of a tournament, best first.
+
+        Args:
+            tournament: Its name or number. The default is the latest.
+            exact: Go by the exact figures.
+            plot: A .png or .svg file to draw it to.
+        """
+        return _frame(api.tournaments.standings(self._space, tournament, exact, plot))
+
+    def faults(self, tournament: str | int | None = None) -> DataFrame:
+        """A row for each policy and kind of fault by which it forfeited games of a tournament.
+
+        Args:
+            tournament: Its name or number. The default is the latest.
+        """
+        return _frame(api.tournaments.faults(self._space, tournament))
+
+    def tournaments(self, *, limit: int | None = None) -> DataFrame:
+        """List the tournaments, and how far each has got.
+
+        Args:
+            limit: Only the latest this many.
+        """
+        return _frame(api.tournaments.tournaments(self._space, limit))
+
+    def envs(self) -> DataFrame:
+        """List the environments, with their settings and baselines."""
+        return _frame(api.tournaments.envs())
+
+    def report(
+        self,
+        tournament: str | int | None = None,
+        *,
+        output: PathLike = "report.html",
+        overwrite: bool = False,
+    ) -> None:
+        """Write a self-contained HTML page on a tournament. It plays and stores nothing.
+
+        Args:
+            tournament: Its name or number. The default is the latest.
+            output: The file to write.
+            overwrite: Whether to replace a file that exists.
+        """
+        api.report.report(self._space, tournament, output, overwrite)
+
+    # Analysis
+
+    def ratings(
+        self,
+        tournament: str | int | None = None,
+        *,
+        env: str | None = None,
+        method: Literal["elo", "alpha-rank", "nash"] = "elo",
+        alpha: float = 100.0,
+        plot: PathLike | None = None,
+    ) -> DataFrame:
+        """Rate the policies of one tournament, or of all history in one environment.
+
+        Args:
+            tournament: Its name or number. The default is all history.
+            env: The environment. The default is that of the latest tournament.
+            method: What to rank by. The last two allow for cycles.
+            alpha: The strength of selection in alpha-rank.
+            plot: A .png or .svg file to draw it to.
+        """
+        table = api.analysis.ratings(
+            self._space, tournament, env=env, method=method, alpha=alpha, plot=plot
+        )
+        return _frame(table)
+
+    def compare(
+        self,
+        policy: str | Version,
+        opponent: str | Version,
+        *,
+        against: Specs = (),
+        env: str | None = None,
+        seats: Seats = "both",
+        sample: bool = False,
+        sprt: tuple[float, float] | None = None,
+        alpha: float = 0.05,
+        beta: float = 0.05,
+        model: Literal["normalized", "logistic"] = "normalized",
+        plot: PathLike | None = None,
+        games: int = 10_000,
+        seed: int = 0,
+        openings: int | PathLike | None = None,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        device: str | None = None,
+    ) -> DataFrame:
+        """Say which of two policies is better, exactly if that can be done.
+
+        They play each other in both seats. Where they cannot, both meet the same panel.
+
+        Args:
+            policy: The one whose figures are given.
+            opponent: The other.
+            against: Compare them against this panel, even if they could play each other.
+            env: The environment. The default is the policies' own, else tic-tac-toe.
+            seats: The seats in which to judge them.
+            sample: Judge by played games, even if exact figures are in reach.
+            sprt: Two Elo differences. Pairs of games are played until it is clear which holds.
+            alpha: That test's chance of wrongly accepting the higher difference.
+            beta: Its chance of wrongly accepting the lower.
+            model: Its kind of Elo.
+            plot: A .png or .svg file to draw it to.
+            games: How many to play in each seating.
+            seed: The same seed gives the same games.
+            openings: Start from random positions this many moves deep, or a file's lines.
+            workers: Play in this many processes.
+            scheduler: Play on the Dask cluster at this address.
+            device: Run networks on this device, such as "cuda".
+        """
+        sampling = Sampling(games, seed, openings, Executor(workers, scheduler, device))
+        test = Sprt(*sprt, alpha, beta, model) if sprt else None
+        table = api.analysis.compare(
+            self._space,
+            policy,
+            opponent,
+            sampling,
+            against=against,
+            env=env,
+            seats=seats,
+            sample=sample,
+            test=test,
+            plot=plot,
+        )
+        return _frame(table)
+
+    def progress(
+        self,
+        policies: Specs,
+        *,
+        against: Specs = (),
+        env: str | None = None,
+        seats: Seats = "both",
+        plot: PathLike | None = None,
+        games: int = 10_000,
+        seed: int = 0,
+        openings: int | PathLike | None = None,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        device: str | None = None,
+    ) -> DataFrame:
+        """A row for every version of each policy, with how it does against a fixed panel.
+
+        Args:
+            policies: Whose versions to judge.
+            against: The panel. The default is the baselines, or nobody in a solo task.
+            env: The environment. The default is the policies' own, else tic-tac-toe.
+            seats: The seats in which to judge them.
+            plot: A .png or .svg file to draw it to.
+            games: How many to play in each seating.
+            seed: The same seed gives the same games.
+            openings: Start from random positions this many moves deep, or a file's lines.
+            workers: Play in this many processes.
+            scheduler: Play on the Dask cluster at this address.
+            device: Run networks on this device, such as "cuda".
+        """
+        sampling = Sampling(games, seed, openings, Executor(workers, scheduler, device))
+        table = api.analysis.progress(
+            self._space, policies, sampling, against=against, env=env, seats=seats, plot=plot
+        )
+        return _frame(table)
+
+    def groups(
+        self,
+        groups: Sequence[str],
+        *,
+        against: Specs = (),
+        env: str | None = None,
+        seats: Seats = "both",
+        plot: PathLike | None = None,
+        games: int = 10_000,
+        seed: int = 0,
+        openings: int | PathLike | None = None,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        device: str | None = None,
+    ) -> DataFrame:
+        """Compare groups of training runs by how they do against a fixed panel.
+
+        Args:
+            groups: Each is a tag, a pattern, or names joined by commas.
+            against: The panel. The default is the baselines, or nobody in a solo task.
+            env: The environment. The default is the policies' own, else tic-tac-toe.
+            seats: The seats in which to judge them.
+            plot: A .png or .svg file to draw it to.
+            games: How many to play in each seating.
+            seed: The same seed gives the same games.
+            openings: Start from random positions this many moves deep, or a file's lines.
+            workers: Play in this many processes.
+            scheduler: Play on the Dask cluster at this address.
+            device: Run networks on this device, such as "cuda".
+        """
+        sampling = Sampling(games, seed, openings, Executor(workers, scheduler, device))
+        table = api.analysis.groups(
+            self._space, groups, sampling, against=against, env=env, seats=seats, plot=plot
+        )
+        return _frame(table)
+
+    def audit(
+        self,
+        policy: str | Version,
+        *,
+        env: str | None = None,
+        positions: PathLike | None = None,
+        games: int = 1000,
+        seed: int = 0,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        device: str | None = None,
+    ) -> DataFrame:
+        """A row for each seat, with a policy's exact results and how it can be beaten.
+
+        Where those are out of reach, it plays a ladder of baselines.
+
+        Args:
+            policy: Which one.
+            env: The environment. The default is the policies' own, else tic-tac-toe.
+            positions: A file of solved positions, in which to score its moves instead.
+            games: How many to play in each seating.
+            seed: The same seed gives the same games.
+            workers: Play in this many processes.
+            scheduler: Play on the Dask cluster at this address.
+            device: Run networks on this device, such as "cuda".
+        """
+        sampling = Sampling(games, seed, None, Executor(workers, scheduler, device))
+        return _frame(api.audits.audit(self._space, policy, sampling, env=env, positions=positions))
+
+    def blunders(self, policy: str | Version, *, env: str | None = None) -> DataFrame:
+        """Each move that gives away a win or a draw, the most frequent against `random` first.
+
+        Args:
+            policy: Whose moves.
+            env: The environment. The default is the policies' own, else tic-tac-toe.
+        """
+        return _frame(api.audits.blunders(self._space, policy, env))
+
+    def inspect(
+        self,
+        policy: str | Version,
+        position: str | Sequence[int | str] = "",
+        *,
+        env: str | None = None,
+        plot: PathLike | None = None,
+    ) -> DataFrame:
+        """A policy's value and probability for each legal move in a position.
+
+        Args:
+            policy: Which one.
+            position: The moves so far ("5,1"), a board, or the cups that stand. Without one, a
+                task that has a map gives a row for each cell.
+            env: The environment. The default is the policies' own, else tic-tac-toe.
+            plot: A .png or .svg file to draw it to.
+        """
+        return _frame(api.audits.inspect(self._space, policy, position, env=env, plot=plot))
+
+    # History
+
+    def history(
+        self,
+        *,
+        tournament: str | int | None = None,
+        policy: str | None = None,
+        opponent: str | None = None,
+        seat: Seat | None = None,
+        result: Result | None = None,
+        since: str | date | None = None,
+        until: str | date | None = None,
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> DataFrame:
+        """A row for each past match, oldest first.
+
+        Args:
+            tournament: A tournament's name or number.
+            policy: A name for its newest version, "name@2" for one, or "name@*" for all.
+            opponent: Whom it played.
+            seat: The policy's seat.
+            result: The policy's result, or the seat that won.
+            since: From this day or time on. A time with no zone is in UTC.
+            until: Up to and including this day or time.
+            limit: Keep the latest this many.
+            offset: Pass over this many of the latest first.
+        """
+        query = Query(tournament, policy, opponent, seat, result, since, until)
+        return _frame(api.history.history(self._space, query, limit, offset))
+
+    def games(
+        self,
+        *,
+        tournament: str | int | None = None,
+        policy: str | None = None,
+        opponent: str | None = None,
+        seat: Seat | None = None,
+        result: Result | None = None,
+        since: str | date | None = None,
+        until: str | date | None = None,
+        opening: str | Sequence[str | int] | None = None,
+        match: int | None = None,
+        number: int | None = None,
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> DataFrame:
+        """A row for each game, however many tournaments include it.
+
+        Args:
+            tournament: A tournament's name or number.
+            policy: A name for its newest version, "name@2" for one, or "name@*" for all.
+            opponent: Whom it played.
+            seat: The policy's seat.
+            result: The policy's result, or the seat that won.
+            since: From this day or time on. A time with no zone is in UTC.
+            until: Up to and including this day or time.
+            opening: The first moves as a person writes them, such as "5,1".
+            match: A match's number.
+            number: A game's number in its match, from 0.
+            limit: Keep the first this many.
+            offset: Pass over this many first.
+        """
+        query = Query(
+            tournament, policy, opponent, seat, result, since, until, opening, match, number
+        )
+        return _frame(api.history.games(self._space, query, limit, offset))
+
+    def iter_games(
+        self,
+        *,
+        tournament: str | int | None = None,
+        policy: str | None = None,
+        opponent: str | None = None,
+        seat: Seat | None = None,
+        result: Result | None = None,
+        since: str | date | None = None,
+        until: str | date | None = None,
+        opening: str | Sequence[str | int] | None = None,
+        match: int | None = None,
+        number: int | None = None,
+    ) -> Iterator[Record]:
+        """The rows of `games` as dicts, in constant memory.
+
+        Args:
+            tournament: A tournament's name or number.
+            policy: A name for its newest version, "name@2" for one, or "name@*" for all.
+            opponent: Whom it played.
+            seat: The policy's seat.
+            result: The policy's result, or the seat that won.
+            since: From this day or time on. A time with no zone is in UTC.
+            until: Up to and including this day or time.
+            opening: The first moves as a person writes them, such as "5,1".
+            match: A match's number.
+            number: A game's number in its match, from 0.
+        """
+        query = Query(
+            tournament, policy, opponent, seat, result, since, until, opening, match, number
+        )
+        return api.history.games(self._space, query, None).records()
+
+    def replay(
+        self,
+        *,
+        tournament: str | int | None = None,
+        policy: str | None = None,
+        opponent: str | None = None,
+        seat: Seat | None = None,
+        result: Result | None = None,
+        since: str | date | None = None,
+        until: str | date | None = None,
+        opening: str | Sequence[str | int] | None = None,
+        match: int | None = None,
+        number: int | None = None,
+    ) -> DataFrame:
+        """The first game that passes the filters, with a row for each move.
+
+        Args:
+            tournament: A tournament's name or number.
+            policy: A name for its newest version, "name@2" for one, or "name@*" for all.
+            opponent: Whom it played.
+            seat: The policy's seat.
+            result: The policy's result, or the seat that won.
+            since: From this day or time on. A time with no zone is in UTC.
+            until: Up to and including this day or time.
+            opening: The first moves as a person writes them, such as "5,1".
+            match: A match's number.
+            number: A game's number in its match, from 0.
+        """
+        query = Query(
+            tournament, policy, opponent, seat, result, since, until, opening, match, number
+        )
+        return _frame(api.history.replay(self._space, query))
+
+    # Classes
+
+    def enroll(
+        self,
+        folder: PathLike,
+        *,
+        name: str | None = None,
+        env: str | None = None,
+        tags: Sequence[str] = (),
+        trust_code: bool = False,
+        layout: PathLike | None = None,
+        key: str | None = None,
+        marks: str | Mapping[str, object] | None = None,
+        planes: str | Sequence[str] | None = None,
+        channels: Literal["first", "last"] | None = None,
+        activation: str | Sequence[str] | None = None,
+        digits: Literal["big", "little"] | None = None,
+        actions: Literal["from-0", "from-1", "row-column", "column-row"] | None = None,
+        symmetry: Literal["none", "rotations", "all"] | None = None,
+        seats: Seats | None = None,
+        values_for: Literal["mover", "first"] | None = None,
+        ties: Literal["random", "first", "last"] | None = None,
+        softmax: float | None = None,
+        missing: float | Literal["skip"] | None = None,
+        illegal: Literal["mask", "random", "forfeit"] | None = None,
+        move_seconds: float | None = None,
+        memory_mb: int | None = None,
+    ) -> DataFrame:
+        """Register each file or folder in a folder under its own name, as a class.
+
+        A submission's own layout file outranks the layout options, except for its limits.
+
+        Args:
+            folder: The submissions.
+            name: A name for the class. The default is the folder's.
+            env: The environment. The default is tic-tac-toe.
+            tags: More tags for them all.
+            trust_code: Accept agents' Python code, which will be run.
+            layout: A TOML file of the layout options, from `key` on. The keywords outrank it.
+            key: Where in the file the policy is, such as "agent/q".
+            marks: What stands for a cell, such as "empty=0,own=1,other=-1".
+            planes: A network's one-hot planes in order, such as "own,other".
+            channels: Plane after plane, or cell after cell.
+            activation: For bare weights: what follows every hidden layer, or each layer.
+            digits: In base-3 keys, cell 0 is the most or the least significant digit.
+            actions: How actions are numbered.
+            symmetry: The table keeps one board of each symmetric family.
+            seats: The seats that it was trained for.
+            values_for: With "first", the second seat minimises.
+            ties: Its choice among equal values.
+            softmax: Sample at this temperature.
+            missing: What an absent entry is worth, or that it is passed over.
+            illegal: What happens if its top choice is illegal.
+            move_seconds: For code: the time limit of one move.
+            memory_mb: For code: its memory limit.
+        """
+        options = {
+            "key": key,
+            "marks": marks,
+            "planes": planes,
+            "channels": channels,
+            "activation": activation,
+            "digits": digits,
+            "actions": actions,
+            "symmetry": symmetry,
+            "seats": seats,
+            "values_for": values_for,
+            "ties": ties,
+            "softmax": softmax,
+            "missing": missing,
+            "illegal": illegal,
+            "move_seconds": move_seconds,
+            "memory_mb": memory_mb,
+        }
+        table = api.classes.enroll(
+            self._space,
+            folder,
+            options=options,
+            name=name,
+            env=env,
+            tags=tags,
+            trust_code=trust_code,
+            layout=layout,
+        )
+        return _frame(table)
+
+    def grade(
+        self,
+        name: str | None = None,
+        *,
+        against: Specs = (),
+        env: str | None = None,
+        class_games: int = 100,
+        seats: Seats = "both",
+        replay_timeouts: bool = False,
+        games: int = 1000,
+        seed: int = 0,
+        openings: int | PathLike | None = None,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        device: str | None = None,
+    ) -> DataFrame:
+        """A row for each member of a class: its grade, its place, its faults and its twins.
+
+        Args:
+            name: The class. The default is the last one enrolled.
+            against: The panel. The default is the baselines, or nobody in a solo task.
+            env: The environment. The default is the policies' own, else tic-tac-toe.
+            class_games: How many to play in each seating of the class's round robin. 0 is none.
+            seats: The seats in which to judge them.
+            replay_timeouts: Play again the matches with forfeits that the machine may have caused.
+            games: How many to play in each seating.
+            seed: The same seed gives the same games.
+            openings: Start from random positions this many moves deep, or a file's lines.
+            workers: Play in this many processes.
+            scheduler: Play on the Dask cluster at this address.
+            device: Run networks on this device, such as "cuda".
+        """
+        sampling = Sampling(games, seed, openings, Executor(workers, scheduler, device))
+        table = api.classes.grade(
+            self._space,
+            name,
+            sampling,
+            class_games=class_games,
+            against=against,
+            env=env,
+            seats=seats,
+            replay_timeouts=replay_timeouts,
+        )
+        return _frame(table)
+
+    # Training
+
+    def train(
+        self,
+        kind: Literal["q-table", "network"],
+        name: str,
+        *,
+        env: str | None = None,
+        description: str = "",
+        tags: Sequence[str] = (),
+        checkpoint_every: int | None = None,
+        watch: Callable[[int, DataFrame], None] | None = None,
+        episodes: int | None = None,
+        seed: int | None = None,
+        opponent: str | Version | None = None,
+        learning_rate: float | None = None,
+        discount: float | None = None,
+        epsilon: float | None = None,
+        epsilon_decay: float | None = None,
+        epsilon_floor: float | None = None,
+        explore: Literal["random", "least-tried"] | None = None,
+        win: float | None = None,
+        tie: float | None = None,
+        loss: float | None = None,
+        symmetry: bool | None = None,
+        after_move: bool | None = None,
+        backward: bool | None = None,
+        planning: int | None = None,
+        caution: float | None = None,
+        start_from: str | Version | None = None,
+        method: Literal["fit", "dqn"] | None = None,
+        layers: str | int | Sequence[int] | None = None,
+        dropout: float | None = None,
+        device: str | None = None,
+    ) -> Version:
+        """Train a policy and register it. docs/training.md gives each setting's default.
+
+        Args:
+            kind: What to train.
+            name: What to call it.
+            env: The environment. The default is tic-tac-toe.
+            description: A line about this version.
+            tags: Its tags.
+            checkpoint_every: Also register a version after each so many episodes.
+            watch: Called along the way with the episodes so far and the table of `inspect`.
+            episodes: How many games to learn from.
+            seed: The same seed gives the same policy.
+            opponent: Whom it plays. The default is "self".
+            learning_rate: Learn by textbook Q-learning at this rate, or set DQN's.
+            discount: What a reward one move later is worth.
+            epsilon: The share of moves that explore.
+            epsilon_decay: Epsilon falls as exp(-decay * episode).
+            epsilon_floor: What epsilon falls to.
+            explore: Which move it explores with.
+            win: The reward for a win.
+            tie: The reward for a draw.
+            loss: The reward for a loss.
+            symmetry: Turned and mirrored boards share their values.
+            after_move: Moves that make the same board share a value.
+            backward: Update after each game, from the last move back.
+            planning: Plan from counts at least every so many episodes. 0 is off.
+            caution: In planning, the weight on the worst reply seen.
+            start_from: A registered table to continue Q-learning from.
+            method: How a network learns.
+            layers: The sizes of a network's hidden layers.
+            dropout: A network's dropout.
+            device: Where torch trains, such as "cuda".
+        """
+        settings = {
+            "episodes": episodes,
+            "seed": seed,
+            "opponent": opponent,
+            "learning_rate": learning_rate,
+            "discount": discount,
+            "epsilon": epsilon,
+            "epsilon_decay": epsilon_decay,
+            "epsilon_floor": epsilon_floor,
+            "explore": explore,
+            "win": win,
+            "tie": tie,
+            "loss": loss,
+            "symmetry": symmetry,
+            "after_move": after_move,
+            "backward": backward,
+            "planning": planning,
+            "caution": caution,
+            "start_from": start_from,
+            "method": method,
+            "layers": layers,
+            "dropout": dropout,
+            "device": device,
+        }
+        return api.training.train(
+            self._space,
+            kind,
+            name,
+            settings,
+            env=env,
+            description=description,
+            tags=tags,
+            checkpoint_every=checkpoint_every,
+            watch=(lambda done, table: watch(done, _frame(table))) if watch else None,
+        )
+
+    def training(
+        self, policy: str | Version, *, losses: bool = False, plot: PathLike | None = None
+    ) -> DataFrame:
+        """A row for each episode of a policy's training.
+
+        Args:
+            policy: Which one.
+            losses: Give a row for each update of a network instead.
+            plot: A .png or .svg file to draw it to.
+        """
+        return _frame(api.training.training(self._space, policy, losses, plot))
+
+    def export_training(
+        self, policy: str | Version, file: PathLike, *, overwrite: bool = False
+    ) -> Version:
+        """Write a policy's training as `Episode,Reward,Result` rows.
+
+        Args:
+            policy: Which one.
+            file: The file to write.
+            overwrite: Whether to replace a file that exists.
+        """
+        return api.training.export_training(self._space, policy, file, overwrite)
+
+    def sweep(self, file: PathLike, *, workers: int | None = None) -> DataFrame:
+        """Train each configuration and seed of a sweep, register them all, and compare them.
+
+        Args:
+            file: The sweep's TOML file.
+            workers: How many to train at once. The default is one for each core.
+        """
+        return _frame(api.training.sweep(self._space, file, workers))
+
+    # Single games
+
+    def play(
+        self, players: Sequence[str], *, env: str | None = None, seed: int | None = None
+    ) -> SingleGame:
+        """Start a game, which is not stored. Call its `move` until it ends.
+
+        Args:
+            players: A policy or "human" for each seat.
+            env: The environment. The default is the policies' own, else tic-tac-toe.
+            seed: The same seed gives the same game. The default is a new one each time.
+        """
+        return api.playing.play(self._space, players, env, seed)
+
+    def hint(self, game: SingleGame, policy: str = "human") -> DataFrame:
+        """The table of `inspect` for a game's position.
+
+        Args:
+            game: The game.
+            policy: Whose view to give. If it cannot say, the best baseline advises.
+        """
+        return _frame(api.playing.hint(self._space, game, policy))
+
+    # The database
+
+    def verify(self) -> DataFrame:
+        """Check every stored game, count and hash. Gives a row for each piece of damage."""
+        return _frame(api.upkeep.verify(self._space))
+
+    def delete(self, tournament: str | int) -> None:
+        """Delete a tournament, and those of its games that no other tournament includes.
+
+        Args:
+            tournament: Its name or number.
+        """
+        api.upkeep.delete(self._space, tournament)
+
+    def backup(self, file: PathLike, *, overwrite: bool = False) -> None:
+        """Write a consistent copy of the database, even while a tournament runs.
+
+        Args:
+            file: The SQLite file to write.
+            overwrite: Whether to replace a file that exists.
+        """
+        api.upkeep.backup(self._space, file, overwrite)
+
+    def copy(self, destination: PathLike) -> None:
+        """Copy everything, in one transaction, into an empty database.
+
+        Args:
+            destination: A SQLite file or a PostgreSQL URL.
+        """
+        api.upkeep.copy(self._space, destination)
+
+
+def _frame(table: ResultTable) -> DataFrame:
+    frame = DataFrame(list(table.rows), columns=list(table.fields))
+    frame.attrs.update(table.about.items())
+    return frame

@@ -1,0 +1,78 @@
+"""A policy that has been read and checked, and is not yet stored."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from arena.core.errors import PolicyFileError, require
+from arena.envs.registry import make
+from arena.importers.intake import from_files
+from arena.importers.layout import mention
+from arena.importers.request import Imported, Request, Upload
+from arena.policy.artifact import Artifact
+from arena.reports.registration import first_look
+from arena.store.policies import Version
+
+Encoder = Callable[..., Any]
+
+
+class Draft(NamedTuple):
+    """What a new version will hold, and `remarks` on how it was read."""
+
+    artifact: Artifact
+    origin: str
+    details: Mapping[str, Any]
+    remarks: Sequence[str]
+
+
+def read_draft(
+    sources: Sequence[Any],
+    request: Request,
+    earlier: Sequence[Version] | None,
+    encoder: Encoder | None = None,
+) -> Draft:
+    """Read a file or two, or a Python object.
+
+    The last of the `earlier` versions lends its environment, and its layout to a file of its shape.
+    """
+    if earlier:
+        request = replace(request, env=request.env or earlier[-1].env, earlier=earlier[-1].details)
+    if isinstance(sources[0], str | os.PathLike | Upload):
+        imported, origin = _from_files(sources, request)
+    else:
+        from arena.importers.live import from_object
+
+        require(
+            len(sources) == 1,
+            "A second file goes with a first. In Python, pass {'first': ..., 'second': ...}.",
+        )
+        imported = from_object(sources[0], encoder, request)
+        origin = "Python"
+    remarks = list(imported.remarks)
+    reused = imported.reused.options()
+    if earlier and reused:
+        remarks.append(
+            f"The file has the shape of {earlier[-1]}, so its layout is reused: {mention(reused)}"
+        )
+    details = {
+        "source": imported.source,
+        "shape": imported.shape,
+        "layout": imported.layout.options(),
+        "told": imported.told.options(),
+        "first_look": first_look(imported.artifact, make(str(imported.artifact.env))),
+    }
+    return Draft(imported.artifact, origin, details, remarks)
+
+
+def _from_files(sources: Sequence[Any], request: Request) -> tuple[Imported, str]:
+    """What the files hold, and their names."""
+    files = [file if isinstance(file, Upload) else Path(file) for file in sources]
+    names = " and ".join(file.name for file in files)
+    origin = "".join(letter if letter.isprintable() else "?" for letter in names)
+    try:
+        return from_files(files, request), origin
+    except PolicyFileError as error:
+        error.args = (f"Cannot register {origin or sources[0]}: {error.message}",)
+        raise

@@ -1,0 +1,155 @@
+"""What every call works with: a database, its policies, and whoever is to hear of the work."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from arena.api.names import Roster
+from arena.core.files import small_text
+from arena.core.messages import for_python
+from arena.core.progress import Progress, silent
+from arena.envs.base import Environment
+from arena.evaluation.evaluator import Evaluator, MatchSource
+from arena.evaluation.match_player import MatchPlayer
+from arena.evaluation.stored_matches import StoredMatches
+from arena.play.openings import Lines, random_lines, read_lines
+from arena.policy.artifact import Artifact
+from arena.policy.base import Policy
+from arena.policy.baselines import baseline
+from arena.policy.loading import load
+from arena.store import matches, policies, tournaments
+from arena.store.database import Database
+from arena.store.location import default_location
+from arena.store.matches import Match
+from arena.store.policies import Version
+from arena.store.tournaments import Tournament
+from arena.tournament.schedule import checked_games, checked_seed
+from arena.workers.executor import Executor
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How to play the games that a call needs. `openings` is a depth, a file, or 0 for none."""
+
+    games: int
+    seed: int = 0
+    openings: int | PathLike | None = None
+    executor: Executor = field(default_factory=Executor)
+
+    def lines(self, env: Environment) -> Lines | None:
+        """The openings that were asked for, or None if that was left open."""
+        text = str(self.openings)
+        if self.openings is None:
+            return None
+        if text == "0":
+            return []
+        if re.fullmatch(r"-?\d{1,9}", text):
+            return random_lines(env, int(text), checked_seed(self.seed))
+        return read_lines(small_text(Path(text)), env)
+
+
+class Workspace:
+    """An open database.
+
+    Args:
+        location: Its path or URL. The default is $ARENA_DB, else ./arena.db.
+        create: Whether reading makes a missing file, as writing does.
+        progress: Hears how long work is going.
+        note: Hears remarks that are not part of a result.
+        word: Words a message for whoever gets it.
+    """
+
+    def __init__(
+        self,
+        location: PathLike | None = None,
+        *,
+        create: bool = True,
+        progress: Progress = silent,
+        note: Callable[[str], None] | None = None,
+        word: Callable[[str], str] = for_python,
+    ) -> None:
+        self.db = Database(default_location() if location is None else location, create)
+        self.progress = progress
+        self.word = word
+        self._note = note
+
+    def close(self) -> None:
+        self.db.close()
+
+    def note(self, remark: str) -> None:
+        if self._note:
+            self._note(self.word(remark))
+
+    def check_writable(self) -> None:
+        """A database that cannot take a result should say so before the wait."""
+        with self.db.write():
+            pass
+
+    def roster(self) -> Roster:
+        """The policies that can be named. Without a database, those are the baselines."""
+        return self.stored_roster() if self.db.exists() else Roster([])
+
+    def stored_roster(self) -> Roster:
+        """The roster, for calls that make no sense without a database."""
+        with self.db.read() as connection:
+            return Roster(policies.versions(connection))
+
+    def tournament(self, wanted: str | int | None) -> Tournament:
+        """The one of that name or number, or the latest."""
+        with self.db.read() as connection:
+            return tournaments.find(connection, wanted)
+
+    def matches(self, tournament: Tournament) -> list[Match]:
+        with self.db.read() as connection:
+            return matches.of_tournament(connection, tournament)
+
+    def artifacts(self, versions: Sequence[Version]) -> list[Artifact]:
+        if all(version.id is None for version in versions):
+            return [baseline(version.name) for version in versions]
+        with self.db.read() as connection:
+            return policies.contents(connection, versions)
+
+    def policies(
+        self, versions: Sequence[Version], env: Environment, device: str | None = None
+    ) -> list[Policy]:
+        """The versions, ready to play in `env`."""
+        return [load(artifact, env, device) for artifact in self.artifacts(versions)]
+
+    def policy(self, version: Version, env: Environment) -> Policy:
+        return self.policies([version], env)[0]
+
+    def match_player(self, env: Environment, sampling: Sampling, label: str) -> MatchPlayer:
+        """What plays a call's matches, in tournaments whose names start with `label`."""
+        return MatchPlayer(
+            db=self.db,
+            env=env,
+            games=checked_games(sampling.games),
+            seed=checked_seed(sampling.seed),
+            openings=sampling.lines(env),
+            executor=sampling.executor,
+            label=label,
+            progress=self.progress,
+            note=self.note,
+        )
+
+    def evaluator(
+        self,
+        env: Environment,
+        sampling: Sampling | None,
+        label: str = "panel",
+        use_exact: bool = True,
+    ) -> Evaluator:
+        """An evaluator that plays by `sampling`. Without that, it may not play."""
+        source: MatchSource = StoredMatches(self.db, env)
+        device = None
+        if sampling:
+            source = self.match_player(env, sampling, label)
+            use_exact = use_exact and not source.openings
+            device = sampling.executor.device
+        loader = partial(self.policies, env=env, device=device)
+        return Evaluator(self.db, env, loader, source, use_exact)

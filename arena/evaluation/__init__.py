@@ -1,0 +1,1 @@
+"""How policies do: from exact results and stored matches to estimates."""

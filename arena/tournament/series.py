@@ -1,0 +1,53 @@
+"""The key under which games are stored. It holds all that decides them, and it seeds their luck."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from arena.core.luck import digest
+from arena.envs.base import Environment
+from arena.envs.registry import scoring_key
+from arena.play.sampler import LUCK_DIGITS
+from arena.store.matches import Match
+
+
+class Conditions(NamedTuple):
+    """What all the matches of a tournament share."""
+
+    env: Environment
+    seed: int
+    openings_key: str | None
+    scoring: Sequence[object]
+
+    @classmethod
+    def of(cls, env: Environment, seed: int, openings_key: str | None) -> "Conditions":
+        return cls(env, seed, openings_key, scoring_key(env))
+
+    def series(self, hashes: Sequence[str], candidate: int | None) -> str:
+        """The key of a lineup's games. Names and other entrants play no part in it.
+
+        The luck ignores who has the seat `candidate`, so all who take that seat meet the same.
+        """
+        own = self._digest(hashes)[:32]
+        if candidate is None:
+            return own
+        others = [None if seat == candidate else one for seat, one in enumerate(hashes)]
+        return self._digest(others)[:LUCK_DIGITS] + own
+
+    def allow(self, match: Match) -> bool:
+        """Whether the match's games are those of its policies under these conditions."""
+        hashes = [entrant.hash for entrant in match.lineup]
+        candidates = (None, *range(len(hashes)))
+        return any(match.series == self.series(hashes, candidate) for candidate in candidates)
+
+    def _digest(self, hashes: Sequence[str | None]) -> str:
+        env = self.env
+        openings = [self.openings_key] if self.openings_key else []
+        return digest(
+            env.spec, env.version, env.step_limit, hashes, self.seed, *openings, *self.scoring
+        )
+
+
+def scored_otherwise(env: Environment, match: Match) -> bool:
+    """Whether a match is from arena 0.1.0, in a game whose forfeits that release scored wrongly."""
+    conditions = Conditions.of(env, match.tournament.seed, match.tournament.openings_key)
+    return bool(conditions.scoring) and conditions._replace(scoring=()).allow(match)
