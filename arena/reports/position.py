@@ -108,7 +108,7 @@ def _moves(env: Environment, policy: Policy, states: States) -> list[list[Record
         moves[place].append(move)
     if listed:
         rows, reachable = listed.rows(states)
-        for place in np.flatnonzero(reachable):
+        for place in np.flatnonzero(reachable).tolist():
             for move in moves[place]:
                 cell = rows[place], move["action"]
                 move["perfect_value"] = float(perfect_values(listed)[cell])
