@@ -2,13 +2,21 @@
 
 import numpy as np
 import pytest
+from made_up import SOLO
+from scipy import stats
 
+from arena import ArenaError
+from arena.evaluation.groups import group_result
+from arena.evaluation.utility import utility_of
 from arena.stats import groups
 from arena.stats.estimates import Bounds, Estimate, Moments
-from arena.stats.intervals import wilson
+from arena.stats.intervals import margin, wilson
 from arena.stats.populations import alpha_rank, nash
 from arena.stats.ratings import Seatings, bradley_terry
 from arena.stats.scores import elo
+from arena.stats.sprt import Sprt
+
+from support import TTT
 
 RPS = [[0, -1, 1], [1, 0, -1], [-1, 1, 0]]
 BIASED = [[0, -0.5, 1], [0.5, 0, -0.1], [-1, 0.1, 0]]
@@ -16,17 +24,13 @@ LADDER = [[0, -1, -1], [1, 0, -1], [1, 1, 0]]
 
 
 @pytest.mark.parametrize(
-    ("successes", "trials", "interval"),
-    [
-        (1, 1, (0.20654931437723745, 1)),
-        (0, 10, (0, 0.27753279986288926)),
-        (10, 10, (0.7224672001371109, 1)),
-        (5849, 10000, (0.5752116856475777, 0.5945231114290814)),
-        (10000, 10000, (0.9996160016293234, 1)),
-    ],
+    ("successes", "trials"), [(1, 1), (0, 10), (3, 10), (10, 10), (5849, 10000), (10000, 10000)]
 )
-def test_wilson_intervals(successes, trials, interval):
-    assert wilson(successes, trials) == pytest.approx(interval)
+def test_wilson_intervals(successes, trials):
+    low, high = stats.binomtest(successes, trials).proportion_ci(method="wilsoncc")
+    share = successes / trials
+    assert wilson(successes, trials) == pytest.approx((low, high))
+    assert margin(successes, trials) == pytest.approx(max(share - low, high - share))
 
 
 @pytest.mark.parametrize(
@@ -172,3 +176,122 @@ def test_interquartile_mean_and_chance_of_beating():
     x, y = np.array([[1, 2], [2, 2], [1, 1], [2, 1]]), np.array([[1, 1], [2, 2], [3, 3]])
     assert (groups.interquartile_mean(x), groups.interquartile_mean(y)) == (1.5, 2)
     assert groups.chance_of_beating(x, y) == pytest.approx(1 / 3)
+    assert groups.chance_of_beating(np.array([0.1 + 0.2]), np.array([0.3])) == 0.5
+
+
+@pytest.mark.parametrize("runs", [1, 3, 4, 7, 8, 21])
+def test_the_interquartile_mean_is_scipys_trimmed_mean(runs):
+    scores = np.random.default_rng(0).exponential(size=runs)
+    assert groups.interquartile_mean(scores) == pytest.approx(stats.trim_mean(scores, 0.25))
+
+
+def test_with_many_runs_the_bootstrap_interval_is_scipys():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=200)
+    expected = stats.bootstrap(
+        [scores],
+        lambda sample, axis: stats.trim_mean(sample, 0.25, axis),
+        n_resamples=4000,
+        method="percentile",
+        random_state=rng,
+    ).confidence_interval
+    assert groups.bootstrap_interval(scores) == pytest.approx(expected, abs=0.015)
+
+
+def test_with_few_runs_the_bootstrap_interval_reaches_beyond_them():
+    low, high = groups.bootstrap_interval(np.array([0.5, 0.6, 0.7, 0.8]))
+    assert low < 0.5
+    assert high > 0.8
+
+
+def test_the_bootstrap_interval_leans_towards_the_failed_runs():
+    scores = np.repeat([0.0, 1.0], [4, 16])
+    low, high = groups.bootstrap_interval(scores)
+    assert 1 - low > 1.3 * (high - 1)
+    assert groups.bootstrap_interval(-scores) == pytest.approx((-high, -low))
+
+
+def test_a_group_has_an_interval_from_four_runs_within_what_a_score_can_be():
+    runs = list(map(Estimate.exactly, [0.1, 0.2, 0.6, 0.9]))
+    assert group_result(runs[:3], utility_of(TTT)).interval is None
+    assert group_result(runs, utility_of(TTT))[1:] == (pytest.approx(0.4), (0, 1))
+    assert group_result(runs, utility_of(SOLO)).interval[0] < 0
+
+
+def test_a_group_of_equal_runs_has_their_own_interval():
+    result = group_result([Estimate(0.5, 0.4, 0.8)] * 4, utility_of(TTT))
+    assert result.interval == pytest.approx((0.4, 0.8))
+
+
+def test_moments_join_and_scale_as_their_games_do():
+    joined = Moments.of(np.array([1.0, 4.0])).joined(Moments.of(np.array([-2.0, 3.0])))
+    assert joined == (4, 6, 30, -2, 4)
+    assert joined.counted_as(2) == (2, 3, 15, -2, 4)
+    assert joined.standard_error(Bounds(-5, 9)) == pytest.approx(np.std([1, 4, -2, 3, -5, 9]) / 2)
+
+
+@pytest.mark.parametrize(
+    ("values", "bounds"),
+    [
+        ([3, 5] * 100, (0, 5)),
+        ([-3, -5] * 50, (-5, 0)),
+        ([3, 5] * 25, (-1, 6)),
+        ([0] * 100, (-1, 1)),
+        ([7] * 100, (-7, 14)),
+        ([-7] * 100, (-14, 7)),
+    ],
+)
+def test_what_one_more_game_is_allowed_to_give(values, bounds):
+    assert Moments.of(np.array(values)).likely_bounds() == pytest.approx(bounds)
+
+
+def test_an_interval_stays_within_its_bounds():
+    estimate = score_of([1, 0, 1])
+    assert (estimate.low, estimate.high) == (0, 1)
+
+
+def test_estimates_add_and_mirror():
+    parts = [Estimate(1, -2, 6), Estimate(2, -2, 14), Estimate.exactly(10)]
+    total = Estimate.total(parts)
+    assert total == Estimate(13, 8, 26)
+    assert total.mirrored(10) == Estimate(7, -6, 12)
+    assert total.margin == total.mirrored(10).margin == 13
+    assert Estimate.total(parts[2:]).mirrored(0) == Estimate.exactly(-10)
+
+
+def test_the_chance_above_a_level_agrees_with_the_interval():
+    chances = [Estimate(1, 0, 5).chance_above(level) for level in (0, 1, 5)]
+    assert chances == pytest.approx([0.975, 0.5, 0.025])
+    assert [Estimate.exactly(1).chance_above(level) for level in (0, 1, 2)] == [1, 0.5, 0]
+
+
+def test_a_clean_sweep_has_no_elo():
+    assert elo(0) is elo(1) is None
+
+
+def test_walds_bounds():
+    assert Sprt(0, 5, alpha=0.05, beta=0.2).bounds == pytest.approx(np.log([0.2 / 0.95, 16]))
+
+
+def test_without_draws_the_likelihood_ratio_is_that_of_a_coin():
+    score = 1 / (1 + 10 ** (-50 / 400))
+    expected = stats.binom.logpmf(60, 100, score) - stats.binom.logpmf(60, 100, 0.5)
+    assert Sprt(0, 50, model="logistic").llr([40, 0, 60]) == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize("counts", [[3000, 3900, 3100], [500, 2400, 4000, 2550, 550]])
+def test_the_normalized_likelihood_ratio_is_close_to_its_normal_form(counts):
+    results = np.linspace(0, 1, len(counts)).repeat(counts)
+    games = len(counts) // 2
+    t_value = (results.mean() - 0.5) / results.std()
+    t_tested = 5 * np.log(10) / 800 * games**0.5
+    expected = len(results) / 2 * (t_value**2 - (t_value - t_tested) ** 2)
+    assert Sprt(0, 5).llr(counts) == pytest.approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "settings", [(5, 5), (0, 201), (-201, 0), (0, 5, 0.5), (0, 5, 0.1, 0), (0, 5, 0.1, 0.1, "x")]
+)
+def test_a_sequential_test_refuses_bad_settings(settings):
+    with pytest.raises(ArenaError):
+        Sprt(*settings)

@@ -13,7 +13,14 @@ from arena.store.models import REVISIONS
 from support import records, sql, winner_of
 
 SAMPLES = sorted((Path(__file__).parent / "databases").glob("*.db.gz"))
-INTERVALS = ("return_error", "return_low", "return_high", "steps_low", "steps_high")
+INTERVALS = (
+    "sampling_error",
+    "return_error",
+    "return_low",
+    "return_high",
+    "steps_low",
+    "steps_high",
+)
 
 
 def test_the_current_schema_has_a_sample():

@@ -53,7 +53,7 @@ def test_a_deterministic_pair_has_one_game_and_no_interval(cli, tmp_path):
 def test_a_clean_sweep_by_a_varied_pair_keeps_its_interval(cli):
     row = cli.json("run", "perfect", "naive", "--games", 10)[2]
     assert row["second_wins"] == 10
-    assert row["sampling_error"] == pytest.approx(1 - 0.7224672001371109)
+    assert row["sampling_error"] == pytest.approx(1 - 0.6554627816930541)
 
 
 def test_order_workers_and_other_entrants_change_no_game(api, tmp_path):

@@ -38,10 +38,20 @@ class Evidence(NamedTuple):
         """What the lineup's games are worth to `seat`."""
         if self.exact:
             return Estimate.exactly(self.exact[seat])
+        return Estimate.of(self._moments(utility, seat), utility.limits)
+
+    def mean_and_error(self, utility: Utility, seat: int) -> tuple[float, float]:
+        """The mean of `estimate` and its standard error, for a fit that combines many lineups."""
+        if self.exact:
+            return self.exact[seat], 0.0
+        moments = self._moments(utility, seat)
+        return moments.mean, moments.standard_error(utility.limits or moments.likely_bounds())
+
+    def _moments(self, utility: Utility, seat: int) -> Moments:
         moments = [
             utility.of_match(match.result, seat).counted_as(games) for match, games in self.samples
         ]
-        return Estimate.of(reduce(Moments.joined, moments), utility.limits)
+        return reduce(Moments.joined, moments)
 
 
 def pooled(

@@ -19,7 +19,6 @@ from arena.evaluation.utility import Score, Utility, utility_of
 from arena.play.sampler import BLOCK, LUCK_DIGITS
 from arena.policy.baselines import baseline
 from arena.stats import ratings as fits
-from arena.stats.estimates import Estimate
 from arena.stats.intervals import Z
 from arena.store import blocks
 from arena.store.database import Database
@@ -165,23 +164,21 @@ def _fitted(
 
 def _rows(utility: Utility, lineup: Hashes, evidence: Evidence) -> Iterator[_Row]:
     if evidence.exact:
-        yield _Row(lineup, _first_seat(utility, evidence).mean, 0.0, MOST_WEIGHT, None)
+        yield _Row(lineup, *_first_seat(utility, evidence), MOST_WEIGHT, None)
         return
     scale = min(1.0, MOST_WEIGHT / sum(sample.games for sample in evidence.samples))
     for sample in evidence.samples:
-        estimate = _first_seat(utility, Evidence([sample], None))
-        yield _Row(lineup, estimate.mean, estimate.variance, scale * sample.games, sample.match)
+        mean, variance = _first_seat(utility, Evidence([sample], None))
+        yield _Row(lineup, mean, variance, scale * sample.games, sample.match)
 
 
-def _first_seat(utility: Utility, evidence: Evidence) -> Estimate:
-    """What the fit explains: the first seat's score, or half of its lead in return."""
-    first = evidence.estimate(utility, 0)
+def _first_seat(utility: Utility, evidence: Evidence) -> tuple[float, float]:
+    """The mean and its variance, of the first seat's score or half of its lead in return."""
+    first, first_error = evidence.mean_and_error(utility, 0)
     if isinstance(utility, Score):
-        return first
-    second = evidence.estimate(utility, 1)
-    return Estimate(
-        (first.mean - second.mean) / 2, (first.low - second.high) / 2, (first.high - second.low) / 2
-    )
+        return first, first_error**2
+    second, second_error = evidence.mean_and_error(utility, 1)
+    return (first - second) / 2, ((first_error + second_error) / 2) ** 2
 
 
 def _shared_luck(
@@ -214,9 +211,8 @@ def _leads(
     variances = np.zeros(means.shape)
     for (first, second), own in evidence.items():
         if first in places:
-            estimate = _first_seat(utility, own)
-            means[places[first], places[second]] = estimate.mean
-            variances[places[first], places[second]] = estimate.variance
+            cell = places[first], places[second]
+            means[cell], variances[cell] = _first_seat(utility, own)
     np.fill_diagonal(means, 0)
     scale = 1.0 if isinstance(utility, Score) else 0.5  # a score spans half of -1 to 1
     return scale * (means - means.T), scale * Z * np.sqrt(variances + variances.T)

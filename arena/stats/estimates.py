@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from statistics import NormalDist
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from arena.core.arrays import Array
 from arena.stats.intervals import Z
 
-Z_AFTER_STOPPING = 2.807
-"""A sequential test stops at a lucky moment, so its interval needs the quantile of 99.5%."""
+Z_AFTER_STOPPING = 2.576
+"""A sequential test stops at a lucky moment, so its interval needs the quantile of 99%."""
 
 _ROUNDING = 1e-12
 _ENOUGH_GAMES = 100  # with fewer, results well beyond those that were seen are still likely
@@ -62,16 +64,23 @@ class Moments(NamedTuple):
         share = games / self.games
         return Moments(games, share * self.total, share * self.squares, self.lowest, self.highest)
 
+    def standard_error(self, bounds: Bounds) -> float:
+        """That of the mean, with the spread that one more game at each of `bounds` would give."""
+        widened = self.joined(Moments.of(np.array(bounds)))
+        variance = max(0.0, widened.squares / widened.games - widened.mean**2)
+        return math.sqrt(variance / self.games)
+
     def likely_bounds(self) -> Bounds:
         """What to allow of one more game, where the rules set no bounds.
 
         It may give anything that was seen, or zero. If all games gave the same, it may differ from
-        them by their own size. With few games, it may lie well outside all that.
+        them by their own size, or be their opposite, as a loss is after nothing but wins. With few
+        games, it may lie well outside all that.
         """
         if self.lowest == self.highest:
             size = max(1.0, abs(self.lowest))
-            lowest = self.lowest - size
-            highest = self.highest + size
+            lowest = min(self.lowest, 0.0) - size
+            highest = max(self.highest, 0.0) + size
         else:
             lowest = min(self.lowest, 0.0)
             highest = max(self.highest, 0.0)
@@ -117,11 +126,6 @@ class Estimate:
     def margin(self) -> float:
         """How far the farther end of the interval is from the mean."""
         return max(self.mean - self.low, self.high - self.mean)
-
-    @property
-    def variance(self) -> float:
-        """The sampling variance of the mean that the interval stands for."""
-        return ((self.high - self.low) / (2 * Z)) ** 2
 
     def mirrored(self, centre: float) -> "Estimate":
         """The same distance from `centre` on its other side, as an opponent's score is."""

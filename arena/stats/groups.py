@@ -22,6 +22,9 @@ def bootstrap_interval(scores: Floats) -> tuple[float, float]:
     The plain percentile interval is too narrow for a few runs, and can never reach beyond them. So
     its levels are widened by Student's t (Hesterberg, 2015), and it reaches at least as far as the
     t interval with the bootstrap's standard error.
+
+    It cannot allow for a kind of run that none of the scores shows. Where a third of all runs fail
+    outright, four to seven may well all succeed, and the interval is then too high.
     """
     runs = len(scores)
     picks = np.random.default_rng(0).integers(runs, size=(_RESAMPLES, runs))

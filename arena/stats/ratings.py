@@ -149,26 +149,43 @@ class _Model:
         """
         seatings = self._seatings
         sensitivity = cho_solve(_curvature(self.design, information), centring.T).T
-        pulls = diags_array(seatings.weights * np.sqrt(seatings.variances)) @ self.design
-        independent = (pulls.T @ pulls).toarray()
+        noise = seatings.weights * np.sqrt(seatings.variances)
+        pulls = csr_array(diags_array(noise) @ self.design)
+        independent = ((sensitivity @ (pulls.T @ pulls).toarray()) * sensitivity).sum(axis=1)
         correlated = independent.copy()
         for rows, results in seatings.shared:
-            deviations = results - results.mean(axis=1, keepdims=True)
-            sizes = np.linalg.norm(deviations, axis=1)
-            varies = sizes > 1e-9
-            own = csr_array(pulls)[rows[varies]]
-            together = own.T @ (deviations[varies] / sizes[varies, None])
-            correlated += together @ together.T - (own.T @ own).toarray()
-        variances = [
-            ((sensitivity @ noise) * sensitivity).sum(axis=1) for noise in (independent, correlated)
-        ]
-        errors: Floats = np.sqrt(np.max(variances, axis=0).clip(0))
+            effects = pulls[rows] @ sensitivity.T
+            correlated += _joint_variance(effects, results, seatings.weights[rows])
+            correlated -= (effects**2).sum(axis=0)
+        errors: Floats = np.sqrt(np.maximum(independent, correlated).clip(0))
         return errors
 
     def fit(self, terms: Floats, errors: Floats, unbounded: Ints) -> Fit:
         terms = terms + 0.0  # no negative zero
         known = self._first_move_shows and not unbounded[-1]
         return Fit(terms[:-1], errors[:-1], unbounded[:-1], float(terms[-1]) if known else None)
+
+
+def _joint_variance(effects: Floats, results: Floats, games: Floats) -> Floats:
+    """The variance [terms] that comes from some seatings that share their luck.
+
+    They vary together as their games show. One more game's share of each one's variance is taken
+    to add up in the worst way, and all of it if its games were all alike and so show nothing.
+
+    Args:
+        effects: How far one standard error of each seating moves each term [seatings, terms].
+        results: The seatings' results, game by game [seatings, games].
+        games: How many games each counts as [seatings].
+    """
+    deviations = results - results.mean(axis=1, keepdims=True)
+    sizes = np.linalg.norm(deviations, axis=1)
+    varies = sizes > 1e-9
+    unseen_share = np.where(varies, 1 / (games + 1), 1.0)
+    scales = np.sqrt(1 - unseen_share) / np.where(varies, sizes, 1.0)
+    seen = effects.T @ (scales[:, None] * deviations)
+    unseen = np.sqrt(unseen_share) @ np.abs(effects)
+    variance: Floats = (seen**2).sum(axis=1) + unseen**2
+    return variance
 
 
 def _expected(design: csr_array, logits: Floats) -> Floats:
