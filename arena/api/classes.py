@@ -140,7 +140,8 @@ def grade(
     graded_seats = names.seat_numbers(seats, panel.env)
     entries = [Entry(version, graded_seats) for version in entrants]
     league = schedule.round_robin(entrants, panel.env) if panel.members and class_games else []
-    evaluator = space.evaluator(panel.env, sampling, f"{name}-panel")
+    each_alone = replace(sampling, start_alike=False)  # a grade does not depend on classmates
+    evaluator = space.evaluator(panel.env, each_alone, f"{name}-panel")
     stages = [(evaluator, panel.seatings(entries))]
     if league:
         league_sampling = _for_league(panel.env, sampling, class_games)

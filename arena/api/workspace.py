@@ -34,12 +34,18 @@ PathLike = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Sampling:
-    """How to play the games that a call needs. `openings` is a depth, a file, or 0 for none."""
+    """How to play the games that a call needs.
+
+    Attributes:
+        openings: A depth, a file, or 0 for none. With None, pairs that would repeat get some.
+        start_alike: Whether the other policies that meet that member of the panel get them too.
+    """
 
     games: int
     seed: int = 0
     openings: int | PathLike | None = None
     executor: Executor = field(default_factory=Executor)
+    start_alike: bool = True
 
     def lines(self, env: Environment) -> Lines | None:
         """The openings that were asked for, or None if that was left open."""
@@ -131,6 +137,7 @@ class Workspace:
             games=checked_games(sampling.games),
             seed=checked_seed(sampling.seed),
             openings=sampling.lines(env),
+            start_alike=sampling.start_alike,
             executor=sampling.executor,
             label=label,
             progress=self.progress,

@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 _MENTION = re.compile(r"`((?:arena |--)[^`\n]+)`|(?<![^\s(])(--[a-z][a-z-]*)\b")
 _KEYWORDS = {"--db": "path_or_url", "--tag": "tags"}  # those that differ from their options
+_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
+_PLACEHOLDERS = ("FILE", "FOLDER", "NAME", "POLICY", "POLICY...")
 
 
 class _Mention(NamedTuple):
@@ -88,5 +90,5 @@ def _keywords(mention: _Mention, flag: str) -> list[str]:
 
 
 def _literal(word: str) -> str:
-    """A number, or a placeholder in capitals, stands as it is. Anything else is a string."""
-    return word if re.fullmatch(r"-?\d+(\.\d+)?|[A-Z]{3,}(\.\.\.)?", word) else repr(word)
+    """A number or a placeholder stands as it is. Anything else is a string."""
+    return word if _NUMBER.fullmatch(word) or word in _PLACEHOLDERS else repr(word)

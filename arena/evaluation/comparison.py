@@ -100,16 +100,23 @@ def sequential(player: MatchPlayer, policy: Version, opponent: Version, test: Sp
     for matches in player.rounds(each_lineup_once(panel.seatings([entry]))):
         evaluation = Evaluation(player.db, player.env, utility, {}, matches)
         points = _half_points(evaluation, terms)
-        while checked < len(points) and low < llr < high:
-            checked = min(len(points), checked + 1 + checked // 100)
+        while _next_check(checked) <= len(points) and low < llr < high:
+            checked = _next_check(checked)
             llr = test.llr(_pentanomial(points[:checked]))
         repeating = len(points) < min(match.result.games for match in matches.values())
         if repeating or not low < llr < high:
             break
+    if low < llr < high:
+        checked = len(points)
+        llr = test.llr(_pentanomial(points))
+    by_seat = {
+        term.seat: evaluation.moments([term._replace(weight=1.0)], checked).mean for term in terms
+    }
     accepted = "H0" if llr <= low else "H1" if llr >= high else None
     estimate = Estimate.of(Moments.of(points[:checked] / 4), utility.limits, Z_AFTER_STOPPING)
     return replace(
         _met(evaluation, policy, opponent, terms),
+        by_seat=by_seat,
         score=estimate.mean,
         opponent_score=1 - estimate.mean,
         estimate=estimate,
@@ -117,6 +124,11 @@ def sequential(player: MatchPlayer, policy: Version, opponent: Version, test: Sp
         pentanomial=_pentanomial(points[:checked]),
         decision=Decision(test, llr, accepted),
     )
+
+
+def _next_check(pairs: int) -> int:
+    """When the test next looks. This ignores how many are stored, so it always stops alike."""
+    return pairs + 1 + pairs // 100
 
 
 def _met(

@@ -64,7 +64,7 @@ class Evaluation:
     matches: Mapping[Lineup, Match]
 
     def mean(self, terms: Iterable[Term]) -> float:
-        """The sum of the terms, from the counts alone."""
+        """The sum of the terms."""
         return round(math.fsum(term.weight * self._mean(term) for term in terms), 14)
 
     def estimate(self, terms: Sequence[Term]) -> Estimate:
@@ -76,8 +76,8 @@ class Evaluation:
         known = [term for term in terms if not self._is_sampled(term)]
         by_length = defaultdict(list)
         for term in filter(self._is_sampled, terms):
-            match = self.matches[term.lineup]
-            by_length[match.result.games, self.independent_games(term.lineup)].append(term)
+            lineup = term.lineup
+            by_length[self._used_games(lineup), self.independent_games(lineup)].append(term)
         parts = [self._sampled(own, *length) for length, own in by_length.items()]
         return Estimate.total([Estimate.exactly(self.mean(known)), *parts])
 
@@ -92,6 +92,10 @@ class Evaluation:
             returns = {one: page.returns for one, (_, page) in zip(lineups, pages, strict=True)}
             worths = [self.utility.of_games(returns[lineup], seat) for lineup, seat, _ in terms]
             yield np.array([term.weight for term in terms]) @ np.array(worths)
+
+    def moments(self, terms: Sequence[Term], games: int) -> Moments:
+        """A summary of those samples."""
+        return reduce(Moments.joined, map(Moments.of, self.samples(terms, games)))
 
     def independent_games(self, lineup: Lineup) -> int:
         return independent_games(self.db, self.env, self.matches[lineup])
@@ -112,17 +116,25 @@ class Evaluation:
     def _is_sampled(self, term: Term) -> bool:
         return term.lineup in self.matches and term.lineup not in self.exact
 
+    def _used_games(self, lineup: Lineup) -> int:
+        """All a match's games, or one round of openings that repeat, so each weighs the same."""
+        match = self.matches[lineup]
+        independent = self.independent_games(lineup)
+        return independent if independent == match.tournament.opening_count else match.result.games
+
     def _mean(self, term: Term) -> float:
         lineup, seat, _ = term
         if self._is_sampled(term):
-            return self.utility.of_match(self.matches[lineup].result, seat).mean
+            result = self.matches[lineup].result
+            games = self._used_games(lineup)
+            if games < result.games:
+                return self.moments([Term(lineup, seat, 1.0)], games).mean
+            return self.utility.of_match(result, seat).mean
         expected = self.utility.expected(self.exact[lineup], seat) if lineup in self.exact else None
         return self.utility.of_forfeit(seat) if expected is None else expected
 
     def _sampled(self, terms: Sequence[Term], games: int, independent: int) -> Estimate:
-        if all(self.matches[term.lineup].tournament.opening_count for term in terms):
-            games = independent  # once round the openings, so that each weighs the same
-        moments = reduce(Moments.joined, map(Moments.of, self.samples(terms, games)))
+        moments = self.moments(terms, games)
         ends = np.sort(
             [
                 np.multiply(weight, self.utility.bounds(self.matches[lineup].result, seat))

@@ -8,7 +8,7 @@ from arena.core.luck import digest
 from arena.core.progress import Progress
 from arena.envs.base import Environment
 from arena.envs.registry import scoring_key
-from arena.evaluation.repeats import mostly_repeats
+from arena.evaluation.repeats import needing_openings
 from arena.play.openings import Lines, random_lines
 from arena.store import matches, tournaments
 from arena.store.database import Database
@@ -43,6 +43,7 @@ class MatchPlayer:
     Attributes:
         openings: The lines to start from, which may be none. If they are None, a pair that would
             repeat itself in a large game starts from random ones.
+        start_alike: Whether all who meet a member of a panel then start from them too.
         label: How the names of its tournaments start.
     """
 
@@ -51,6 +52,7 @@ class MatchPlayer:
     games: int
     seed: int
     openings: Lines | None
+    start_alike: bool
     executor: Executor
     label: str
     progress: Progress
@@ -86,18 +88,17 @@ class MatchPlayer:
         if trial.tournament.games > _TRIAL_GAMES:  # it passed its trial when it was first asked for
             return [trial], Work(0, 0)
         work = self._play(trial, trial.tournament.games)
-        tried = self._read(trial)
-        repeating = {frozenset(lineup) for lineup in tried if mostly_repeats(tried[lineup])}
-        if not repeating:
+        varied = needing_openings(seatings, self._read(trial), self.start_alike)
+        if not varied:
             return [trial], work
         lines = random_lines(self.env, usual_opening_depth(self.env), self.seed)
         self.note(
             "Policies that would repeat the same games against each other start from "
             f"{len(lines):,} random --openings."
         )
-        varied = [one for one in seatings if frozenset(one.lineup) in repeating]
         jobs = [self._open(varied, lines, min(self.games, len(lines)), at_first)]
-        others = [one for one in seatings if frozenset(one.lineup) not in repeating]
+        from_openings = set(varied)
+        others = [one for one in seatings if one not in from_openings]
         if others:
             jobs.append(self._open(others, None, self.games, at_first))
         return jobs, work
@@ -105,12 +106,13 @@ class MatchPlayer:
     def _open(
         self, seatings: Sequence[Seating], lines: Lines | None, games: int, at_first: int
     ) -> _Job:
-        """The tournament of these settings. A new one starts with up to `at_first` games."""
+        """The tournament of these settings. A new one starts with up to `at_first` games.
+
+        One whose `lines` are empty had no trial, so it is not the one whose `lines` are None.
+        """
         env = self.env
         entrants = [(list(map(str, lineup)), candidate) for lineup, candidate in seatings]
-        key = digest(
-            env.spec, env.version, scoring_key(env), entrants, games, self.seed, lines or []
-        )
+        key = digest(env.spec, env.version, scoring_key(env), entrants, games, self.seed, lines)
         name = f"{self.label}-{key[:8]}"
         with self.db.write() as connection:
             tournament = tournaments.named(connection, name)

@@ -1,10 +1,13 @@
 """How much evidence a match holds, when some of its games are the same game again."""
 
+from collections.abc import Mapping, Sequence
+
 from arena.envs.base import Environment
 from arena.play.tally import DISTINCT_CAP
 from arena.store import blocks
 from arena.store.database import Database
 from arena.store.matches import Match
+from arena.tournament.schedule import Lineup, Seating
 
 _FEW_GAMES = 100
 _COMPARED = 32
@@ -15,6 +18,29 @@ def mostly_repeats(match: Match) -> bool:
     games = match.result.games
     distinct = match.result.distinct_games
     return games > 1 and distinct <= max(1, min(_FEW_GAMES, games // 4))
+
+
+def needing_openings(
+    seatings: Sequence[Seating], plain: Mapping[Lineup, Match], start_alike: bool = True
+) -> list[Seating]:
+    """Those of `seatings` that must start from openings, given their matches without any.
+
+    A pair that repeats itself needs them in both seats. With `start_alike`, so does every other
+    candidate that meets the same member of a panel, since results from different starts do not
+    compare. A candidate that repeats a forfeit changes nothing for the others.
+    """
+    repeating = [
+        one for one in seatings if one.lineup in plain and mostly_repeats(plain[one.lineup])
+    ]
+    members = {_member(one) for one in repeating if not plain[one.lineup].result.forfeits}
+    alongside = [one for one in seatings if start_alike and _member(one) in members]
+    pairs = {frozenset(one.lineup) for one in repeating + alongside}
+    return [one for one in seatings if frozenset(one.lineup) in pairs]
+
+
+def _member(seating: Seating) -> Lineup:
+    """Whom the candidate meets. With no candidate, that is the whole lineup."""
+    return tuple(one for seat, one in enumerate(seating.lineup) if seat != seating.candidate)
 
 
 def independent_games(db: Database, env: Environment, match: Match) -> int:

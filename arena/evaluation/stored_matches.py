@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from arena.core.errors import GamesNeededError
 from arena.envs.base import Environment
 from arena.evaluation.match_player import usual_opening_depth
-from arena.evaluation.repeats import independent_games, mostly_repeats
+from arena.evaluation.repeats import independent_games, needing_openings
 from arena.store import history
 from arena.store.database import Database
-from arena.store.matches import Match
+from arena.store.matches import Entrant, Match
+from arena.store.policies import Version
 from arena.tournament.schedule import Lineup, Seating
 from arena.tournament.series import scored_otherwise
 
 _ASKED_GAMES = 1000
-_ByIds = dict[tuple[int | None, ...], Match]
+_ByLineup = dict[Lineup, Match]
 
 
 @dataclass(frozen=True)
@@ -26,33 +27,30 @@ class StoredMatches:
 
     def matches(self, seatings: Sequence[Seating]) -> dict[Lineup, Match]:
         plain, varied = self._longest(seatings)
-        self._require(seatings, [one for one in seatings if _ids(one) not in plain | varied], None)
-        repeating = {
-            frozenset(ids)
-            for ids in map(_ids, seatings)
-            if ids in plain and mostly_repeats(plain[ids]) and self.env.is_large
-        }
-        needed = [one for one in seatings if frozenset(_ids(one)) in repeating]
-        lacking = [one for one in needed if _ids(one) not in varied]
+        found = varied | plain
+        self._require(seatings, [one for one in seatings if one.lineup not in found], None)
+        needed = needing_openings(seatings, plain) if self.env.is_large else []
+        lacking = [one for one in needed if one.lineup not in varied]
         self._require(seatings, lacking, usual_opening_depth(self.env))
-        best = varied | plain | {_ids(one): varied[_ids(one)] for one in needed}
-        return {seating.lineup: best[_ids(seating)] for seating in seatings}
+        return found | {one.lineup: varied[one.lineup] for one in needed}
 
-    def _longest(self, seatings: Sequence[Seating]) -> tuple[_ByIds, _ByIds]:
+    def _longest(self, seatings: Sequence[Seating]) -> tuple[_ByLineup, _ByLineup]:
         """The matches without openings, and those with them that can stand in for those."""
         env = self.env
+        lineups = {_ids(seating.lineup): seating.lineup for seating in seatings}
         ids = list({version.id or 0 for seating in seatings for version in seating.lineup})
         usable = [
             match
             for match in history.find(self.db, history.Filter(env=env.spec, policy=ids))
-            if match.result.games
+            if _ids(match.lineup) in lineups
+            and match.result.games
             and match.tournament.rules_version == env.version
             and not scored_otherwise(env, match)
         ]
-        plain: _ByIds = {}
-        varied: _ByIds = {}
+        plain: _ByLineup = {}
+        varied: _ByLineup = {}
         for match in sorted(usable, key=lambda match: independent_games(self.db, env, match)):
-            lineup = tuple(entrant.id for entrant in match.lineup)
+            lineup = lineups[_ids(match.lineup)]
             if not match.tournament.opening_count:
                 plain[lineup] = match
             elif env.is_large:
@@ -83,5 +81,5 @@ class StoredMatches:
         )
 
 
-def _ids(seating: Seating) -> tuple[int | None, ...]:
-    return tuple(version.id for version in seating.lineup)
+def _ids(lineup: Sequence[Version | Entrant]) -> tuple[int | None, ...]:
+    return tuple(one.id for one in lineup)

@@ -105,7 +105,7 @@ def least_squares(seatings: Seatings, players: int, anchor: int | None) -> Fit:
     `anchor` is rated 0. Without one, the ratings have a mean of 0.
     """
     model = _Model(seatings, players)
-    weights = seatings.weights
+    weights = seatings.weights.astype(float)
     curvature = _curvature(model.design, weights)
     parameters = cho_solve(curvature, model.design.T @ (weights * seatings.means))
     centring = model.centring(anchor, np.zeros(len(parameters)))
