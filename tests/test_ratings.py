@@ -1,4 +1,6 @@
 import math
+from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -10,11 +12,13 @@ from arena.envs.registry import make
 from arena.evaluation import ratings as evaluation
 from arena.evaluation.evidence import pooled
 from arena.evaluation.utility import utility_of
+from arena.play.openings import MAX_LINES
 from arena.play.results import ExactResult, ExactSeat, MatchResult, SeatResult
 from arena.policy.baselines import baseline
 from arena.reports import ratings as tables
 from arena.store.matches import Entrant, Match
 
+from small_games import Graph, to
 from support import TTT, arbitrary, chances, first_free, free, write_csv
 
 
@@ -406,3 +410,91 @@ def test_repeats_weigh_and_narrow_as_the_games_that_differ():
     found = rate([repeated, *rest])["a"]
     expected = rate([match("a", "random", 4, 0, 1), *rest])["a"]
     assert found == pytest.approx(expected | {"games": 1020})
+
+
+def test_a_few_games_repeated_in_a_large_game_count_once_under_any_seed():
+    matches = [repeating(100, 3, seed) for seed in "12"]
+    assert games_counted(matches, make("connect-four")) == [3]
+
+
+def test_openings_drawn_by_different_seeds_are_different_games():
+    one, other = (repeating(50, 50, seed, openings=MAX_LINES) for seed in "12")
+    other = other._replace(tournament=replace(other.tournament, openings_key="other openings"))
+    assert games_counted([one, other]) == [50, 50]
+
+
+def test_forfeits_that_an_older_release_scored_otherwise_are_left_out(monkeypatch):
+    monkeypatch.setattr("arena.evaluation.evidence.scored_otherwise", lambda env, match: True)
+    fair = match("a", "b", 3, 0, 4)
+    seats = SeatResult(3, forfeits={"crash": 1}), SeatResult(4)
+    forfeited = fair._replace(series="another seed", result=fair.result._replace(seats=seats))
+    assert games_counted([fair, forfeited]) == [7]
+
+
+def test_exact_returns_without_the_chances_of_winning_give_no_score():
+    returns_only = ExactResult((ExactSeat(None, 0.5), ExactSeat(None, -0.5)))
+    assert rate([one._replace(exact=returns_only) for one in BASE]) == rate(BASE)
+
+
+def test_an_exact_solo_rating_has_no_width(store):
+    sampled = store.match(["a"], [0, 1])
+    rating = rated(SOLO, [sampled._replace(exact=ExactResult((ExactSeat(None, 0.7),)))])["a"]
+    assert (rating.low, rating.value, rating.high) == (0.7, 0.7, 0.7)
+
+
+def test_partners_are_rated_by_the_returns_of_their_own_seats(store):
+    env = Graph([(0, {0: to(None, 1, 1), 1: to(None, 3, 3)})], won_or_lost=False)
+    found = rated(env, [store.match("ab", [[2, 2], [4, -10]]), store.match("aa", [[5, 5]])])
+    assert (found["a"].value, found["b"].value) == (4, -4)
+
+
+def test_policies_that_meet_in_one_seating_are_one_group():
+    rows = rate([match("a", "random", 3, 0, 1), match("b", "random", 1, 0, 3)])
+    assert column(rows, "group") == {"a": 1, "random": 1, "b": 1}
+
+
+def width_of_a(matches):
+    rating = rated(TTT, matches)["a"]
+    return rating.high - rating.low
+
+
+def test_shared_luck_never_narrows_an_interval(store):
+    """The first seat wins the same games whoever has it, so that the noise would cancel."""
+
+    def width(luck):
+        lineups = permutations(["a", "random"])
+        return width_of_a([store.match(names, [1, -1] * 50, luck) for names in lineups])
+
+    assert width("shared") == pytest.approx(width(None))
+
+
+def test_a_few_games_do_not_show_that_shared_luck_leaves_matches_independent(store):
+    def width(luck, repeats):
+        first = store.match(["a", "random"], [1, 1, -1, -1] * repeats, luck)
+        second = store.match(["random", "a"], [1, -1, 1, -1] * repeats, luck)
+        return width_of_a([first, second])
+
+    assert width("shared", 1) > 1.05 * width(None, 1)
+    assert width("shared", 200) == pytest.approx(width(None, 200), rel=0.01)
+
+
+def test_matches_of_different_lengths_vary_together_in_the_games_that_both_have(store):
+    def width(luck):
+        long = store.match(["a", "random"], [1, -1] * 200, luck)
+        short = store.match(["random", "a"], [-1, 1] * 50, luck)
+        return width_of_a([long, short])
+
+    together = (1 / 400 + 1 / 100 + 2 * 100 / (400 * 100)) / (1 / 400 + 1 / 100)
+    assert width("shared") / width(None) == pytest.approx(together**0.5, rel=0.01)
+
+
+def test_a_cycle_of_tiny_leads_is_not_named():
+    pairs = ("xy", "yz", "zx")
+    cycle = [one for pair in pairs for one in both(*pair, 505_000, 0, 495_000)]
+    assert ratings(cycle, "elo", 100).about["cycle"] == []
+
+
+def test_an_exact_margin_is_half_the_gap_between_the_seats_returns(store):
+    exact = ExactResult((ExactSeat(None, 5), ExactSeat(None, 1)))
+    rating = rated(MARGINS, [store.match(["a", "random"], [0])._replace(exact=exact)])["a"]
+    assert (rating.low, rating.value, rating.high) == (2, 2, 2)
