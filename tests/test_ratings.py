@@ -332,7 +332,7 @@ def test_a_solo_rating_is_the_mean_return_over_all_games(store):
     assert column(rows, "games") == {"a": 600, "b": 3, "random": 1000}
     reach = 1.96 * (3 / 600) ** 0.5
     assert [rows["a"]["low"], rows["a"]["high"]] == pytest.approx([4 - reach, 4 + reach], abs=0.01)
-    with pytest.raises(ArenaError, match="play each other"):
+    with pytest.raises(ArenaError, match="play against each other"):
         rate(matches, "nash", SOLO)
 
 
@@ -498,3 +498,12 @@ def test_an_exact_margin_is_half_the_gap_between_the_seats_returns(store):
     exact = ExactResult((ExactSeat(None, 5), ExactSeat(None, 1)))
     rating = rated(MARGINS, [store.match(["a", "random"], [0])._replace(exact=exact)])["a"]
     assert (rating.low, rating.value, rating.high) == (2, 2, 2)
+
+
+@pytest.mark.parametrize(("luck", "narrowing"), [(None, 2), ("shared", 1)])
+def test_partners_narrow_a_cooperative_rating_unless_they_share_luck(store, luck, narrowing):
+    env = Graph([(0, {0: to(None, 1, 1)})], won_or_lost=False, cooperative=True)
+    returns = [[1, 1], [3, 3]] * 500
+    matches = [store.match(["a", partner], returns, luck) for partner in "bcde"]
+    row = rate(matches, env=env)["a"]
+    assert row["high"] - 2 == pytest.approx(1.96 / 1000**0.5 / narrowing, rel=0.05)

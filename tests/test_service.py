@@ -338,3 +338,12 @@ def test_no_request_that_the_spec_suggests_gives_a_server_error(server):
 
             with suppress(Unsatisfiable, SkipTest):  # a route with no parameters has no wrong ones
                 ask()
+
+
+def test_the_home_page_opens_without_the_rules_of_the_latest_tournament(tmp_path):
+    with Arena(tmp_path / "arena.db") as api:
+        api.run(["random", "naive"], games=5)
+        api.run(["random", "naive"], env="cup-pong", games=5)
+    sql(tmp_path / "arena.db", "UPDATE tournaments SET env = 'elsewhere' WHERE id = 2")
+    with Server(tmp_path / "arena.db", config=tmp_path) as server:
+        assert "tic-tac-toe" in server.full.get("/pages/").raise_for_status().text

@@ -12,9 +12,11 @@ from arena.core.table import ResultTable
 from arena.evaluation import comparison
 from arena.evaluation.groups import group_result
 from arena.evaluation.panel import Entry, common_seats
+from arena.evaluation.repeats import mostly_repeats
 from arena.evaluation.utility import Score, utility_of
 from arena.reports import comparisons
 from arena.store import history
+from arena.store.matches import Match
 from arena.store.policies import Version
 
 if TYPE_CHECKING:
@@ -48,10 +50,19 @@ def ratings(
         space.note(
             "Some matches have not been played, and are left out. `arena tournaments` shows which."
         )
+    if utility_of(chosen).head_to_head and any(map(_repeats_against_another, matches)):
+        space.note(
+            "Some pairs played the same few games over and over, so their ratings rest on those "
+            "games. --openings varies a run's games, and `arena progress` uses a fixed panel."
+        )
     entrants = list(dict.fromkeys(entrant for match in matches for entrant in match.lineup))
     rated = rate(space.db, chosen, matches)
     about = {"env": chosen.spec, "tournament": wanted.tournament}
     return plotted(space, "ratings", tables.ratings(rated, entrants, method, alpha, **about), plot)
+
+
+def _repeats_against_another(match: Match) -> bool:
+    return len(set(match.lineup)) > 1 and mostly_repeats(match)
 
 
 def compare(
@@ -120,6 +131,8 @@ def progress(
     wanted = names.seat_numbers(seats, panel.env)
     entries = [entry for run in runs.values() for entry in _curve(space, run, wanted)]
     require(entries, f"None of those plays the {seats} seat. Change --seats.")
+    if len({entry.seats for entry in entries}) > 1:
+        space.note("Results in different seats do not compare. --seats judges all in one seat.")
     evaluator = space.evaluator(panel.env, sampling)
     results = panel.results(evaluator, entries)
     worst_cases = [evaluator.worst_case_loss(version, seats) for version, seats in entries]

@@ -16,7 +16,7 @@ from arena.core.errors import LimitError, NotFoundError, require
 from arena.core.luck import Luck
 from arena.core.table import Record, ResultTable
 from arena.envs.base import Ending, Environment, split_moves
-from arena.envs.registry import make, passes_settings_on
+from arena.envs.registry import is_available, make, passes_settings_on
 from arena.importers.request import Upload
 from arena.policy.base import Policy
 from arena.reports import scenes
@@ -79,9 +79,10 @@ class Service:
         return list(dict.fromkeys([*self.latest(), *own]))
 
     def latest(self) -> dict[str, int]:
-        """The last tournament in each environment, the latest first."""
+        """The last tournament in each environment whose rules are at hand, the latest first."""
         with self._db.read() as connection:
-            return dict(reversed(stored.environments(connection).items()))
+            latest = stored.environments(connection)
+        return {spec: latest[spec] for spec in reversed(latest) if is_available(spec)}
 
     def envs(self) -> ResultTable:
         return tournaments.envs()

@@ -41,8 +41,18 @@ def make(spec: str) -> Environment:
         settings = {key: _typed(name, key, text) for key, text in _pairs(rest).items()}
         env = _constructed(_KNOWN[name], settings)
     else:
-        raise unknown("environment", name, [*_KNOWN, *_LIBRARIES], "`arena envs` lists them.")
+        advice = "`arena envs` lists them. One of your own needs an entry point to be found here."
+        raise unknown("environment", name, [*_KNOWN, *_LIBRARIES], advice)
     return _made.setdefault(env.spec, env)
+
+
+def is_available(spec: str) -> bool:
+    """Whether this process has the rules of `spec`, which a database may name without them."""
+    try:
+        make(spec)
+    except ArenaError:
+        return False
+    return True
 
 
 def register_environment(rules: type[Environment]) -> type[Environment]:

@@ -4,10 +4,9 @@ Where policies play against each other, a rating is in Elo for scores and in uni
 otherwise. In a solo or cooperative task it is the mean return.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from arena.evaluation.utility import Score, Utility, utility_of
 from arena.play.sampler import BLOCK, LUCK_DIGITS
 from arena.policy.baselines import baseline
 from arena.stats import ratings as fits
+from arena.stats.estimates import Estimate
 from arena.stats.intervals import Z
 from arena.store import blocks
 from arena.store.database import Database
@@ -86,23 +86,48 @@ def rate(db: Database, env: Environment, matches: Sequence[Match]) -> Ratings:
 
 
 def _mean_returns(utility: Utility, evidence: Mapping[Hashes, Evidence]) -> dict[str, Rating]:
-    """Each policy's mean over its lineups. Those may share their luck, so margins simply add."""
-    lineups = defaultdict(list)
+    """Each policy's mean over its lineups."""
+    seated = defaultdict(list)
     for lineup, own in evidence.items():
         for player in dict.fromkeys(lineup):
-            lineups[player].append((own.estimate(utility, lineup.index(player)), own.games_played))
-    return {
-        player: Rating(
-            value=fmean(estimate.mean for estimate, _ in own),
-            low=fmean(estimate.low for estimate, _ in own),
-            high=fmean(estimate.high for estimate, _ in own),
-            group=1,
-            anchor=None,
-            first_move=None,
-            games=sum(games for _, games in own),
-        )
-        for player, own in lineups.items()
-    }
+            seated[player].append((own, lineup.index(player)))
+    return {player: _mean_return(utility, own) for player, own in seated.items()}
+
+
+def _mean_return(utility: Utility, seated: Sequence[tuple[Evidence, int]]) -> Rating:
+    """Errors of lineups that share their luck may all point one way, so their margins add."""
+    uses = Counter(luck for own, _ in seated for luck in _lucks(own))
+    independent = []
+    sharing = []
+    for own, seat in seated:
+        if all(uses[luck] == 1 for luck in _lucks(own)):
+            independent.append(own.estimate(utility, seat))
+        else:
+            sharing.append(own.estimate(utility, seat))
+    together = Estimate(
+        mean=sum(estimate.mean for estimate in sharing),
+        low=sum(estimate.low for estimate in sharing),
+        high=sum(estimate.high for estimate in sharing),
+    )
+    total = Estimate.total([together, *independent])
+    return Rating(
+        value=total.mean / len(seated),
+        low=total.low / len(seated),
+        high=total.high / len(seated),
+        group=1,
+        anchor=None,
+        first_move=None,
+        games=sum(own.games_played for own, _ in seated),
+    )
+
+
+def _lucks(evidence: Evidence) -> set[str]:
+    return {_luck(sample.match) for sample in evidence.samples}
+
+
+def _luck(match: Match) -> str:
+    """Equal for matches whose games of the same number share their opening or their luck."""
+    return match.tournament.openings_key or match.series[:LUCK_DIGITS]
 
 
 def _groups(evidence: Mapping[Hashes, Evidence]) -> list[dict[Hashes, Evidence]]:
@@ -188,7 +213,7 @@ def _shared_luck(
     sharing: dict[str, dict[int, Match]] = defaultdict(dict)
     for place, (*_, match) in enumerate(rows):
         if match:
-            sharing[match.tournament.openings_key or match.series[:LUCK_DIGITS]][place] = match
+            sharing[_luck(match)][place] = match
     for matches in sharing.values():
         if len(matches) == 1:
             continue

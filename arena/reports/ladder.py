@@ -18,7 +18,7 @@ def ladder(panel: Panel, entry: Entry, evaluation: Evaluation) -> ResultTable:
             "policy": entry.version.name,
             "version": entry.version.version,
             "seat": SEATS[seat],
-            "verdict": f"exact figures are out of reach, since {_obstacle(panel.env)}",
+            "verdict": f"its exact worst case is out of reach, since {_obstacle(panel.env)}",
             "worst_case_loss": None,
             "exploitability": None,
             "games": min(evaluation.independent_games(term.lineup) for term in terms),

@@ -87,7 +87,10 @@ def _population(
     from arena.stats import populations
 
     if leads is None:
-        raise ArenaError(f"{method} is for policies that play each other. Leave out --method.")
+        raise ArenaError(
+            f"{method} is for policies that play against each other, and here they play alone or "
+            "on one side. Leave out --method."
+        )
     if not names:
         return []
     unplayed = np.argwhere(np.isnan(leads))

@@ -44,7 +44,8 @@ def standings(env: Environment, matches: Sequence[Match], exact: bool = False) -
         for row, rank in zip(rows, ranks([round(row["score"], 9) for row in rows]), strict=True):
             row["rank"] = rank
     fields = ("rank", "policy", "version", *columns, "score")
-    return ResultTable.of(fields, rows, env=env.spec, utility=utility.name, ranked=ranked)
+    table = ResultTable.of(fields, rows, env=env.spec, utility=utility.name, ranked=ranked)
+    return table.drawn_with(sampled=not exact)
 
 
 def _metrics(utility: Utility, match: Match, seat: int, exact: bool) -> tuple[float, ...]:

@@ -83,10 +83,10 @@ def rating_scale(row: Record, utility: str) -> str:
     """What the ratings of a row's group mean."""
     zero = "random" if row["anchor"] == "random" else "the group's mean"
     if row["anchor"] is None:
-        return "The rating is the mean return."
+        return "The rating is the mean return, over all of a policy's lineups."
     if utility == "score":
         return f"Elo, with {zero} at 0."
-    return f"The rating is the return to expect against {zero}."
+    return f"A gap in rating is half the lead in return to expect, with {zero} at 0."
 
 
 def mean(row: Record, name: str) -> str:

@@ -9,6 +9,7 @@ from arena.envs.base import SEATS
 from arena.reports import wording
 from arena.reports.wording import entrant, interval, percent, worth, worth_heading
 
+_TINY = 1e-9  # sampled games never make anything certain
 _POPULATION_HEADS = {"share": "share %", "nash_average": "nash average"}
 
 
@@ -36,6 +37,12 @@ def ratings(table: ResultTable) -> None:
         grid(headers, map(cells, rows), "rlr")
         if rows[0]["first_move"] is not None:
             say(f"\nMoving first is worth {points(rows[0]['first_move'])}.")
+    if any(row["status"] in ("at least", "at most") for row in table.records()):
+        say(
+            "\nA clean sweep makes the likeliest rating infinite. The one shown is what one more "
+            "game, drawn, would give. Few games can leave the true one short of that.",
+            "dim",
+        )
     if unrated:
         say(f"\nUnrated, for want of games against others: {', '.join(map(entrant, unrated))}.")
     cycle = about["cycle"]
@@ -72,7 +79,8 @@ def comparison(table: ResultTable) -> None:
             *by_seat,
             ["Elo difference", lead, f"{low} to {high}"],
         ]
-    lines.append(["likelihood of superiority, %", percent(row["los"]), ""])
+    likelihood = row["los"] if row["exact"] else min(max(row["los"], _TINY), 1 - _TINY)
+    lines.append(["likelihood of superiority, %", percent(likelihood), ""])
     basis = ["exact"] if row["exact"] else [f"{row['games']:,} games", "95% interval"]
     grid([heading, *basis], [cells[: 1 + len(basis)] for cells in lines], "lr")
 

@@ -115,7 +115,7 @@ def blunders(table: ResultTable) -> None:
     if not rows:
         say("No blunders.", "bold")
         return
-    say(f"{len(rows):,} blunders, the commonest in games against random first.\n", "bold")
+    say(f"Blunders: {len(rows):,}. Those that it is likeliest to make come first.\n", "bold")
     side_by_side([_blunder(row, env) for row in rows])
 
 

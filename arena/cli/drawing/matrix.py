@@ -186,3 +186,5 @@ def draw_standings(table: ResultTable) -> None:
             "Some played one seat only, so these do not compare. `arena ratings` allows for it.",
             "dim",
         )
+    elif table.for_drawing["sampled"]:
+        say("Luck can reorder close ones. `arena ratings` gives intervals.", "dim")

@@ -43,6 +43,9 @@ def progress(table: ResultTable) -> Figure:
         [line] = axes.plot(along, scores, linewidth=2.5, marker=".", color=colour, label=label)
         band = _column(run, "low", utility), _column(run, "high", utility)
         axes.fill_between(along, *band, color=line.get_color(), alpha=0.15)
+        if len(run) == 1:
+            line.set_marker("o")
+            axes.vlines(along, *band, color=line.get_color())
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.set_xlabel("episodes or steps trained" if by_episodes else "version")
     axes.set(ylabel=worth_heading(utility), title=title)

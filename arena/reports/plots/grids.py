@@ -7,8 +7,9 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Rectangle
 
+from arena.core.arrays import Floats
 from arena.core.table import Record, ResultTable
-from arena.envs.base import SEATS
+from arena.envs.base import SEATS, Environment
 from arena.envs.registry import make
 from arena.evaluation.utility import Utility, utility_of
 from arena.reports.columns import is_one_game, outcome_shares
@@ -40,8 +41,7 @@ def matrix(table: ResultTable) -> Figure:
             place = down[str(match.lineup[0])], across[str(match.lineup[1])]
             worths[place] = scale_of(utility.name) * _worth(utility, match, exact)
             texts[place] = _cell_text(utility, row, worths[place], exact, most <= _MOST_DETAILED)
-    centre = 50 if utility.name == "score" else 0
-    reach = centre or np.abs(np.nan_to_num(worths)).max() or 1
+    centre, reach = _colour_scale(utility, worths)
     if most <= _MOST_LABELLED:
         for (y, x), text in texts.items():
             ink = "white" if abs(worths[y, x] - centre) > 0.6 * reach else "black"
@@ -56,13 +56,28 @@ def matrix(table: ResultTable) -> Figure:
     slanted: Record = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
     axes.set_xticks(range(len(across)), list(map(shortened, across)), fontsize=points, **slanted)
     axes.set_yticks(range(len(down)), list(map(shortened, down)), fontsize=points)
-    first, second = env.seat_labels
-    axes.set(xlabel=f"moves second ({second})", ylabel=f"moves first ({first})")
+    axes.set(xlabel=_seat_heading(env, 1), ylabel=_seat_heading(env, 0))
     basis = "exactly" if exact else f"in {table.about['games']:,} games"
     axes.set_title(f"{env.spec}: how the row does {basis}", fontsize=11)
     label = f"the row's {worth_heading(utility.name)}"
     figure.colorbar(image, label=label, shrink=0.8 * min(1, 8 / (cell * most)))
     return figure
+
+
+def _seat_heading(env: Environment, seat: int) -> str:
+    label = env.seat_labels[seat]
+    return f"moves {label}" if label == SEATS[seat] else f"moves {SEATS[seat]} ({label})"
+
+
+def _colour_scale(utility: Utility, worths: Floats) -> tuple[float, float]:
+    """The worth that is white, and how far from it the colours reach."""
+    if utility.name == "score":
+        return 50, 50
+    known = worths[~np.isnan(worths)]
+    centre = 0.0
+    if len(known) and known.min() * known.max() > 0:
+        centre = (known.min() + known.max()) / 2
+    return centre, np.abs(known - centre).max(initial=0) or 1
 
 
 def _places(matches: list[Match], seat: int) -> dict[str, int]:

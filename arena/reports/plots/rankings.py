@@ -11,7 +11,7 @@ from arena.reports.plots.style import COLOURS, name_of, scale_of, shortened
 from arena.reports.wording import rating, rating_scale, worth, worth_heading
 
 _MARKERS = {"rated": "o", "at least": ">", "at most": "<"}
-_BARS = "bars are 95% intervals"
+_BARS = "any bars are 95% intervals"
 
 
 class _Line(NamedTuple):
@@ -44,7 +44,10 @@ def returns(table: ResultTable) -> Figure:
 def standings(table: ResultTable) -> Figure:
     utility = table.about["utility"]
     lines = [_line(name_of(row), utility, row["score"], None, None) for row in table.records()]
-    return _intervals(lines, f"Standings: {table.about['env'][:60]}", worth_heading(utility))[0]
+    label = worth_heading(utility)
+    if not table.about["ranked"]:
+        label += "\nSome played one seat only, so these do not compare."
+    return _intervals(lines, f"Standings: {table.about['env'][:60]}", label)[0]
 
 
 def groups(table: ResultTable) -> Figure:
