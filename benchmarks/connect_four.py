@@ -15,7 +15,8 @@ from arena.core.luck import Luck
 from arena.core.parallel import in_order
 from arena.envs.registry import make
 from arena.policy.baselines import baseline_policy
-from arena.policy.network import OWN_OTHER, dense_stack
+from arena.policy.encoding import OWN_OTHER
+from arena.policy.network import dense_stack
 from arena.policy.q_policy import network_artifact
 from arena.policy.selection import ActionSelection
 

@@ -14,7 +14,8 @@ from peers.peer_pgx import mlp_weights
 
 from arena.envs.registry import make
 from arena.envs.tabular import tabular
-from arena.policy.network import Encoding, dense_stack
+from arena.policy.encoding import Encoding
+from arena.policy.network import dense_stack
 from arena.policy.q_policy import network_artifact, table_artifact
 from arena.policy.selection import ActionSelection
 from arena.store import policies

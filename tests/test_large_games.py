@@ -23,7 +23,7 @@ from support import TABLES, TTT
 
 C4 = make("connect-four")
 SMALL = "connect-four:width=4,height=4"
-PLANES = {"env": "connect-four", "planes": "own,other", "channels": "first"}
+PLANES = {"env": "connect-four", "planes": "own,other", "channels": "first", "rows": "top"}
 
 
 def children(states):

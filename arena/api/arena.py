@@ -64,6 +64,8 @@ class Arena:
         description: str = "",
         tags: Sequence[str] = (),
         layout: PathLike | None = None,
+        normalize: PathLike | None = None,
+        loader: PathLike | None = None,
         encoder: Callable[..., Any] | None = None,
         trust_code: bool = False,
         dry_run: bool = False,
@@ -71,6 +73,7 @@ class Arena:
         marks: str | Mapping[str, object] | None = None,
         planes: str | Sequence[str] | None = None,
         channels: Literal["first", "last"] | None = None,
+        rows: Literal["top", "bottom"] | None = None,
         activation: str | Sequence[str] | None = None,
         digits: Literal["big", "little"] | None = None,
         actions: Literal["from-0", "from-1", "row-column", "column-row"] | None = None,
@@ -80,7 +83,7 @@ class Arena:
         ties: Literal["random", "first", "last"] | None = None,
         softmax: float | None = None,
         missing: float | Literal["skip"] | None = None,
-        illegal: Literal["mask", "random", "forfeit"] | None = None,
+        illegal: Literal["mask", "random", "forfeit", "allow"] | None = None,
         move_seconds: float | None = None,
         memory_mb: int | None = None,
     ) -> Version:
@@ -94,6 +97,9 @@ class Arena:
             description: A line about this version.
             tags: Its tags.
             layout: A TOML file of the layout options, from `key` on. The keywords outrank it.
+            normalize: A file of Stable-Baselines3's VecNormalize statistics.
+            loader: A Python file with `load(path)`, `encode(board, seat)` or both. It is run, so it
+                needs `trust_code`.
             encoder: Makes a module's input from a board.
             trust_code: Accept an agent's Python code, which will be run.
             dry_run: Store nothing. The version's number is then 0.
@@ -101,6 +107,7 @@ class Arena:
             marks: What stands for a cell, such as "empty=0,own=1,other=-1".
             planes: A network's one-hot planes in order, such as "own,other".
             channels: Plane after plane, or cell after cell.
+            rows: Which row of the board comes first, in a key or an input.
             activation: For bare weights: what follows every hidden layer, or each layer.
             digits: In base-3 keys, cell 0 is the most or the least significant digit.
             actions: How actions are numbered.
@@ -119,6 +126,7 @@ class Arena:
             "marks": marks,
             "planes": planes,
             "channels": channels,
+            "rows": rows,
             "activation": activation,
             "digits": digits,
             "actions": actions,
@@ -142,6 +150,8 @@ class Arena:
             description=description,
             tags=tags,
             layout=layout,
+            normalize=normalize,
+            loader=loader,
             encoder=encoder,
             trust_code=trust_code,
             dry_run=dry_run,
@@ -677,6 +687,7 @@ class Arena:
         marks: str | Mapping[str, object] | None = None,
         planes: str | Sequence[str] | None = None,
         channels: Literal["first", "last"] | None = None,
+        rows: Literal["top", "bottom"] | None = None,
         activation: str | Sequence[str] | None = None,
         digits: Literal["big", "little"] | None = None,
         actions: Literal["from-0", "from-1", "row-column", "column-row"] | None = None,
@@ -686,7 +697,7 @@ class Arena:
         ties: Literal["random", "first", "last"] | None = None,
         softmax: float | None = None,
         missing: float | Literal["skip"] | None = None,
-        illegal: Literal["mask", "random", "forfeit"] | None = None,
+        illegal: Literal["mask", "random", "forfeit", "allow"] | None = None,
         move_seconds: float | None = None,
         memory_mb: int | None = None,
     ) -> DataFrame:
@@ -705,6 +716,7 @@ class Arena:
             marks: What stands for a cell, such as "empty=0,own=1,other=-1".
             planes: A network's one-hot planes in order, such as "own,other".
             channels: Plane after plane, or cell after cell.
+            rows: Which row of the board comes first, in a key or an input.
             activation: For bare weights: what follows every hidden layer, or each layer.
             digits: In base-3 keys, cell 0 is the most or the least significant digit.
             actions: How actions are numbered.
@@ -723,6 +735,7 @@ class Arena:
             "marks": marks,
             "planes": planes,
             "channels": channels,
+            "rows": rows,
             "activation": activation,
             "digits": digits,
             "actions": actions,

@@ -30,7 +30,7 @@ from arena.store.policies import Version
 from arena.tournament import schedule
 
 _HOW_TO_READ = (
-    *("key", "marks", "planes", "channels", "activation"),
+    *("key", "marks", "planes", "channels", "rows", "activation"),
     *("digits", "actions", "symmetry", "values_for"),
 )
 

@@ -37,6 +37,8 @@ def register(
     description: str = "",
     tags: Sequence[str] = (),
     layout: PathLike | None = None,
+    normalize: PathLike | None = None,
+    loader: PathLike | None = None,
     encoder: Callable[..., Any] | None = None,
     trust_code: bool = False,
     dry_run: bool = False,
@@ -51,7 +53,13 @@ def register(
     names.check_description(description)
     tags = names.checked_tags(tags)
     spec = env and names.environment(env).spec
-    request = Request(spec, Layout.given(options, layout), trust_code=trust_code)
+    request = Request(
+        spec,
+        Layout.given(options, layout),
+        trust_code=trust_code,
+        normalize=Path(normalize) if normalize else None,
+        loader=Path(loader) if loader else None,
+    )
     earlier = space.roster().names.get(name)
     is_folder = second is None and isinstance(source, str | os.PathLike) and Path(source).is_dir()
     if is_folder and not is_code(Path(source)):

@@ -63,6 +63,18 @@ layout_options = options(
 @env_option
 @label_options
 @layout_options
+@click.option(
+    "--normalize",
+    metavar="FILE",
+    type=click.Path(),
+    help="Stable-Baselines3's VecNormalize statistics.  [default: those beside the model]",
+)
+@click.option(
+    "--loader",
+    metavar="FILE.py",
+    type=click.Path(),
+    help="Your own load(path) and encode(board, seat). It needs --trust-code.",
+)
 @click.option("--dry-run", is_flag=True, help="Show how it is read, and store nothing.")
 @format_option
 def register(form: str, options: dict[str, Any], **settings: Any) -> None:

@@ -28,6 +28,10 @@ class PolicyFileError(ArenaError):
     """A file cannot be read as a policy."""
 
 
+class LoaderNeededError(PolicyFileError):
+    """A file holds a policy that only its author's own code can make sense of."""
+
+
 class AmbiguousFileError(PolicyFileError):
     """A file can be read in ways that play differently.
 

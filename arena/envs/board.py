@@ -38,6 +38,15 @@ class BoardGame(Listable):
     def _known_traits(self) -> Traits:
         return Traits()
 
+    def bottom_up(self) -> Ints:
+        """The order of the cells when the bottom row comes first."""
+        return np.arange(self.cells).reshape(self.shape)[::-1].ravel()
+
+    @property
+    def has_an_up(self) -> bool:
+        """Whether turning the board upside down changes the rules, as it does with gravity."""
+        return not (self.symmetries() == self.bottom_up()).all(axis=1).any()
+
     @abstractmethod
     def from_cells(self, cells: Ints) -> States:
         """The positions that show `cells` [batch, cells]."""

@@ -18,7 +18,7 @@ from arena.importers.formats.text import Sheet
 from arena.importers.layout import Layout
 from arena.importers.request import Request
 from arena.policy.artifact import Artifact
-from arena.policy.network import Encoding
+from arena.policy.encoding import Encoding
 from arena.policy.q_policy import QPolicy, network_artifact, table_artifact
 from arena.policy.selection import ActionSelection
 

@@ -16,7 +16,7 @@ from arena.importers.option_parsers import flag_of, parse_options
 from arena.policy.selection import ActionSelection
 
 # Each of these applies to only some kinds of file.
-FORM_OPTIONS = ("marks", "planes", "channels", "activation", "digits", "symmetry")
+FORM_OPTIONS = ("marks", "planes", "channels", "rows", "activation", "digits", "symmetry")
 # These apply only to code.
 LIMIT_OPTIONS = ("move_seconds", "memory_mb")
 
@@ -29,6 +29,7 @@ class Layout:
     marks: Marks | None = None
     planes: str | None = None
     channels: str | None = None
+    rows: str | None = None
     activation: str | None = None
     digits: str | None = None
     actions: str | None = None

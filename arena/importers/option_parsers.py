@@ -99,7 +99,7 @@ def _marks(text: str, flag: str) -> Marks:
 
 
 def _planes(text: str, flag: str) -> str:
-    parse_plane = _one_of("own", "other", "empty", *SEATS)
+    parse_plane = _one_of("own", "other", "empty", "turn", *SEATS)
     planes = [parse_plane(plane, flag) for plane in text.split(",")]
     require(
         len(planes) > 1 and len(set(planes)) == len(planes),
@@ -120,6 +120,7 @@ _PARSERS: dict[str, _Parser] = {
     "marks": _marks,
     "planes": _planes,
     "channels": _one_of("first", "last"),
+    "rows": _one_of("top", "bottom"),
     "activation": _activations,
     "digits": _one_of("big", "little"),
     "actions": _one_of("from-0", "from-1", "row-column", "column-row"),
@@ -129,7 +130,7 @@ _PARSERS: dict[str, _Parser] = {
     "ties": _one_of("random", "first", "last"),
     "softmax": _temperature,
     "missing": _missing,
-    "illegal": _one_of("mask", "random", "forfeit"),
+    "illegal": _one_of("mask", "random", "forfeit", "allow"),
     "move_seconds": _between(0.01, 3600, float),
     "memory_mb": _between(64, 1_000_000, int),
 }

@@ -8,9 +8,10 @@ FILE_OPTIONS = {
     ),
     "planes": (
         "PLANES",
-        "A network's one-hot planes, in order, from own, other, empty, first and second.",
+        "A network's planes, in order, from own, other, empty, first, second and turn.",
     ),
     "channels": ("first|last", "Plane after plane, or cell after cell."),
+    "rows": ("top|bottom", "Which row of the board comes first, in a key or an input."),
     "activation": (
         "NAMES",
         "For bare weights: after every hidden layer (relu), or after each (relu,relu,tanh).",
@@ -32,8 +33,9 @@ FILE_OPTIONS = {
         "What an absent entry is worth, or that it is passed over.  [default: 0]",
     ),
     "illegal": (
-        "mask|random|forfeit",
-        "If its top choice is illegal.  [default: mask, its best legal one]",
+        "mask|random|forfeit|allow",
+        "If its top choice is illegal. In a task with an action mask, allow ignores the mask.  "
+        "[default: mask, its best legal one]",
     ),
 }
 CODE_OPTIONS = {

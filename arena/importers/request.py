@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from arena.core.errors import PolicyFileError
@@ -22,6 +23,9 @@ class Request:
         trust_code: Whether the policy may be code, which is then run.
         common: The options that a teacher states for a whole class.
         uploaded: Whether the files came over the network.
+        normalize: A file of Stable-Baselines3's VecNormalize statistics.
+        loader: A Python file that says how to load the policy, or how to encode its input.
+        companions: The contents of other files that belong to the policy, by name.
     """
 
     env: str | None
@@ -30,6 +34,9 @@ class Request:
     trust_code: bool = False
     common: Layout | None = None
     uploaded: bool = False
+    normalize: Path | None = None
+    loader: Path | None = None
+    companions: Mapping[str, bytes] = field(default_factory=dict)
 
     def check_named_env(self, spec: str) -> None:
         """Refuse an upload that names, as `spec`, settings to be passed on to another library."""

@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -155,42 +154,6 @@ def dense_stack(
         if activation != "linear":
             layers.append({"op": activation})
     return layers, arrays
-
-
-@dataclass(frozen=True)
-class Encoding:
-    """How an observation is fed to a network. By default it goes in as it is.
-
-    Attributes:
-        numbers: For a board, what each cell feeds [mover's seat, cell's content, planes].
-        channels: Whether a board goes in plane by plane ("first") or cell by cell ("last").
-        states: If an observation is a state's number, how many there are. It is made one-hot.
-    """
-
-    numbers: Sequence[Sequence[Sequence[float]]] = ()
-    channels: Literal["first", "last"] = "first"
-    states: int = 0
-
-    def encode(self, observations: Array, movers: Ints) -> Floats:
-        """[batch, inputs] from `observations` [batch, features]."""
-        if not self.numbers:
-            if self.states:
-                observations = observations == np.arange(self.states)
-            return observations.astype(np.float32)
-        kinds = (observations + 3 * movers[:, None]).astype(np.intp)  # by mover and content
-        numbers = np.array(self.numbers, np.float32).reshape(6, -1)
-        if self.channels == "last":
-            return numbers.take(kinds, axis=0).reshape(len(kinds), -1)
-        return np.hstack([plane.take(kinds, mode="clip") for plane in numbers.T])
-
-
-# A plane of the mover's pieces, and a plane of the other seat's.
-OWN_OTHER = Encoding([[[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]], [[0.0, 0.0], [0.0, 1.0], [1.0, 0.0]]])
-
-
-def usual_encoding(env: Environment) -> Encoding:
-    """The encoding of the networks that arena trains."""
-    return OWN_OTHER if isinstance(env, BoardGame) else Encoding(states=env.numbered_states)
 
 
 def action_values(env: Environment, states: States, run: Callable[[Array, Ints], Floats]) -> Floats:

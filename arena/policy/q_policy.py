@@ -14,7 +14,8 @@ from arena.envs.base import Environment, States
 from arena.envs.tabular import tabular
 from arena.policy.artifact import Artifact
 from arena.policy.base import Policy
-from arena.policy.network import Encoding, action_values, forward
+from arena.policy.encoding import Encoding
+from arena.policy.network import action_values, forward
 from arena.policy.selection import ActionSelection
 
 Values = Callable[[States], Floats]
@@ -99,7 +100,7 @@ def network_artifact(
         rule: How it selects an action.
         seats: The seats that it plays.
     """
-    settings = {"layers": list(layers), "encoding": asdict(encoding), **_settings(rule, seats)}
+    settings = {"layers": list(layers), "encoding": encoding.settings(), **_settings(rule, seats)}
     artifact = Artifact("network", env.spec, settings, arrays)
     tables = tabular(env)
     if tables is None:

@@ -15,7 +15,7 @@ from arena.core.luck import Luck, pick, thresholds
 from arena.core.progress import Progress
 from arena.envs.base import Ending, Environment, States
 from arena.policy.artifact import Artifact
-from arena.policy.network import usual_encoding
+from arena.policy.encoding import usual_encoding
 from arena.training.learner import Job, Learner
 from arena.training.torch_nets import dense, device_of, seeded, to_artifact
 

@@ -6,7 +6,7 @@ import torch
 from arena.core.progress import Progress
 from arena.envs.board import BoardGame
 from arena.policy.artifact import Artifact
-from arena.policy.network import OWN_OTHER
+from arena.policy.encoding import OWN_OTHER
 from arena.training.tabular import Tabular
 from arena.training.torch_nets import dense, device_of, seeded, to_artifact
 

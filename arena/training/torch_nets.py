@@ -11,7 +11,8 @@ from arena.core.errors import ArenaError
 from arena.envs.base import Environment
 from arena.policy.artifact import Artifact
 from arena.policy.devices import device_named
-from arena.policy.network import Encoding, dense_stack
+from arena.policy.encoding import Encoding
+from arena.policy.network import dense_stack
 from arena.policy.q_policy import network_artifact
 from arena.policy.selection import ActionSelection
 from arena.training.settings import Settings

@@ -9,7 +9,7 @@ from arena.envs.board import EMPTY, FIRST, SECOND, BoardGame
 from arena.importers.layout import Layout
 from arena.importers.marks import Marks
 from arena.importers.structure.networks.stack import Stack
-from arena.policy.network import Encoding, usual_encoding
+from arena.policy.encoding import Encoding, usual_encoding
 
 _USUAL_MARKS = [
     Marks("0", "1", "-1", relative=True),
@@ -23,6 +23,8 @@ _USUAL_PLANES = {
     2: ["own,other", "first,second", "other,own"],
     3: [
         "own,other,empty",
+        "own,other,turn",
+        "first,second,turn",
         "empty,own,other",
         "first,second,empty",
         "empty,first,second",
@@ -47,15 +49,25 @@ def input_layouts(stack: Stack, told: Layout, env: Environment) -> list[Layout]:
         _check_solo_input(size, env)
         return [Layout()]
     plane_count = _plane_count(size, told, env)
+    possible_rows = row_orders(told, env)
     if plane_count == 1:
         possible_marks = [told.marks] if told.marks else _USUAL_MARKS
-        return [Layout(marks=marks) for marks in possible_marks]
+        return [
+            Layout(marks=marks, rows=rows) for marks, rows in product(possible_marks, possible_rows)
+        ]
     possible_planes = [told.planes] if told.planes else _USUAL_PLANES[plane_count]
     possible_channels = _channels(stack, plane_count, told)
     return [
-        Layout(planes=planes, channels=channels)
-        for planes, channels in product(possible_planes, possible_channels)
+        Layout(planes=planes, channels=channels, rows=rows)
+        for planes, channels, rows in product(possible_planes, possible_channels, possible_rows)
     ]
+
+
+def row_orders(told: Layout, env: BoardGame) -> list[str | None]:
+    """The values of --rows to try. It means nothing where a board is the same upside down."""
+    if not env.has_an_up:
+        return [None]
+    return [told.rows] if told.rows else ["top", "bottom"]
 
 
 def _check_solo_input(size: int, env: Environment) -> None:
@@ -103,13 +115,14 @@ def encoding_of(layout: Layout, env: Environment) -> Encoding:
     """The encoding of positions of `env` that the planes or the marks of `layout` describe."""
     if not isinstance(env, BoardGame):
         return usual_encoding(env)
+    order = env.bottom_up().tolist() if layout.rows == "bottom" and env.has_an_up else ()
     if layout.planes:
         planes = layout.planes.split(",")
         by_seat = [_one_hot(planes, FIRST, SECOND), _one_hot(planes, SECOND, FIRST)]
-        return Encoding(by_seat, "last" if layout.channels == "last" else "first")
+        return Encoding(by_seat, "last" if layout.channels == "last" else "first", cell_order=order)
     assert layout.marks
     try:
-        return Encoding([_as_numbers(layout.marks, seat) for seat in (0, 1)])
+        return Encoding([_as_numbers(layout.marks, seat) for seat in (0, 1)], cell_order=order)
     except ValueError:
         raise PolicyFileError(
             f"a network takes numbers, not {layout.marks}. "
@@ -120,7 +133,10 @@ def encoding_of(layout: Layout, env: Environment) -> Encoding:
 def _one_hot(planes: list[str], own: int, other: int) -> list[list[float]]:
     """The inputs [3, planes] for each content of a cell, when the mover's pieces are `own`."""
     shown_by = {"empty": EMPTY, "first": FIRST, "second": SECOND, "own": own, "other": other}
-    return [[float(shown_by[plane] == content) for plane in planes] for content in range(3)]
+    return [
+        [float(own == FIRST if plane == "turn" else shown_by[plane] == content) for plane in planes]
+        for content in range(3)
+    ]
 
 
 def _as_numbers(marks: Marks, seat: int) -> list[list[float]]:

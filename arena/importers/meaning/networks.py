@@ -14,7 +14,8 @@ from arena.importers.layout import FORM_OPTIONS, Layout
 from arena.importers.meaning.inputs import encoding_of, input_layouts
 from arena.importers.meaning.interpretation import Interpretation
 from arena.importers.structure.networks.stack import Stack
-from arena.policy.network import ACTIVATIONS, Encoding, forward
+from arena.policy.encoding import Encoding
+from arena.policy.network import ACTIVATIONS, forward
 from arena.policy.q_policy import network_artifact
 
 # A network's greedy move is an argmax, which takes the first of equal values.
