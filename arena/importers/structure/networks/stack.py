@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from arena.core.arrays import Array
 from arena.core.errors import PolicyFileError
 from arena.policy.network import dense_stack
@@ -44,6 +46,18 @@ class Stack:
     arrays: dict[str, Array] = field(default_factory=dict)
     bare: Sequence[Dense] = ()
     channels: str | None = None
+
+    @classmethod
+    def of_model(cls, model: bytes, shape: Sequence[int], channels: str | None = None) -> "Stack":
+        """A whole network.
+
+        Args:
+            model: The network, in the form that `arena.policy.graphs` builds.
+            shape: The shape of one input, before it is flattened.
+            channels: "first" or "last", if the file says where the input's planes are.
+        """
+        arrays = {"0.model": np.frombuffer(model, np.uint8)}
+        return cls(tuple(shape), [{"op": "onnx"}], arrays, channels=channels)
 
     @classmethod
     def of_bare(cls, layers: Sequence[Dense]) -> "Stack":
