@@ -81,8 +81,23 @@ class Team(Bids):
 
     name = "team"
 
+    def __init__(self):
+        super().__init__()
+        self.won_or_lost = True  # the default, which means nothing between partners
+
     def paid(self, a, b):
         return 2 * a + b, 2 * a + b
+
+
+class Advances(Graph):
+    """Each seat takes 0, 1 or 2 points as it moves, and whoever has more wins."""
+
+    name = "advances"
+
+    def __init__(self):
+        replies = [(1, {b: to(None, 0, b) for b in range(3)})] * 3
+        super().__init__([(0, {a: to(1 + a, a, 0) for a in range(3)}), *replies])
+        self.numbered_states = 4
 
 
 class LongHarvest(Harvest):
@@ -102,7 +117,7 @@ class LongHarvest(Harvest):
 
 @pytest.fixture(autouse=True)
 def _environments(_own_folder):
-    for env in (Gamble, Dice, Bids, Team, Harvest, LongHarvest):
+    for env in (Gamble, Dice, Bids, Team, Advances, Harvest, LongHarvest):
         register_environment(env)
 
 
@@ -190,6 +205,8 @@ def test_a_zero_sum_game_of_margins(api):
     sampled = one_row(api.compare("high", "random", sample=True, games=300))
     assert sampled["low"] < 3 < sampled["high"] < sampled["low"] + 0.6
     assert sampled["pentanomial"] is None
+    assert sampled["opponent_score"] == pytest.approx(-sampled["score"])
+    assert [sampled["score_first"], sampled["score_second"]] == pytest.approx([3, 0], abs=0.3)
     api.run(["high", "low", "random"], games=20)
     expected = {"high": 2.25, "random": 0, "low": -2.25}
     assert column(api.standings(exact=True), "score") == pytest.approx(expected)
@@ -334,6 +351,8 @@ def test_policies_of_one_seat_are_compared_in_that_seat(api, tmp_path):
         api.groups(["low", "opener"])
     with pytest.raises(ArenaError, match="cannot meet"):
         api.progress("low", against="low")
+    met_one = api.progress("low", against=["low", "random"])["score"][0]
+    assert met_one == pytest.approx(1 - score(free, first_free))
     mixed = one_row(api.progress("keen", against=["opener", "random"]))
     against_opener = 1 - score(first_free, win_else_random)
     against_random = fmean([score(win_else_random, free), 1 - score(free, win_else_random)])
@@ -350,6 +369,7 @@ def test_progress_shows_the_worst_case_of_the_seats_that_it_judges(api):
     always(api, "middle", 1, "bids")  # it earns 0 or more moving first, and can be beaten second
     for seats, worst in (("first", 0), ("second", 1), ("both", 1)):
         assert api.progress("middle", against="random", seats=seats)["worst_case_loss"][0] == worst
+    assert api.audit("middle")["win_vs_random"].tolist() == pytest.approx([2 / 3, 1 / 3])
 
 
 def test_a_policy_is_exactly_as_good_as_itself(api):
@@ -364,6 +384,7 @@ def test_a_sampled_score_has_the_interval_of_its_pairs_of_games(api):
     points = (winners == [["first"], ["second"]]) + (winners == "draw") / 2
     pairs = points.mean(0)
     assert row["score"] == pytest.approx(pairs.mean())
+    assert [row["score_first"], row["score_second"]] == pytest.approx(points.mean(1))
     assert (row["high"] - row["low"]) / 2 == pytest.approx(1.96 * pairs.std() / 50, rel=0.05)
     assert row["low"] < exact < row["high"]
     assert not api.compare("naive", "random", openings=1, games=20)["exact"][0]
@@ -396,6 +417,8 @@ def stored_score(db, policy):
 def test_stored_matches_answer_only_under_the_same_rules_and_from_the_start(api, db):
     agent(api, "low", LOW, "tic-tac-toe")
     api.run("low", against="random", games=10, openings=1)
+    unplayed = {"policies": ["low", "random"]}
+    request(db, "POST", "/api/tournaments", json=unplayed).raise_for_status()
     with pytest.raises(GamesNeededError):
         stored_score(db, "low")
     expected = api.progress("low", against="random", games=10)["score"][0]
@@ -434,3 +457,31 @@ def test_exact_and_sampled_members_of_one_panel_add_up(api):
     assert row["score"] == pytest.approx((3 + 1.5) / 2)
     assert row["low"] < row["score"] < row["high"]
     assert len(api.history()) == 2
+
+
+def test_a_seat_that_is_left_out_is_graded_as_a_forfeit(api):
+    Path("class").mkdir()
+    np.save("class/half.npy", np.eye(3)[[2, 2, 2, 2]])
+    Path("class/half.toml").write_text('seats = "first"')
+    api.enroll("class", env="bids")
+    row = one_row(api.grade(against="random", games=5, class_games=0))
+    assert row["low"] == row["score"] == (3 - 4) / 2  # a forfeit costs the largest reward
+    assert api.history()["games"].tolist() == [5]
+
+
+def test_the_same_file_twice_is_named_however_few_the_games(api):
+    enroll(api, "dice", ann=LOW, bob=LOW)
+    assert api.grade(games=2)["identical_to"].tolist() == ["bob", "ann"]
+
+
+def test_a_win_that_rests_on_rewards_along_the_way_is_sampled(api):
+    always(api, "high", 2, "advances")
+    row = one_row(api.progress("high", against="random", games=300))
+    assert row["low"] < 5 / 6 < row["high"] < row["low"] + 0.1
+    assert row["worst_case_loss"] is None
+    assert "rewards before the last move" in api.audit("high", games=4)["verdict"][0]
+
+
+def test_over_a_hundred_different_games_are_not_mostly_repeats(api):
+    agent(api, "late", CRASH.format(14), "long-harvest")  # random has 128 ways to meet it
+    assert api.compare("late", "random", games=600, openings=0)["games"][0] == 1200

@@ -125,6 +125,9 @@ def test_a_nearly_deterministic_pair_starts_from_openings(api):
     few = one_row(api.compare("shaky", "b", games=280, openings=1))
     assert few["score"] == pytest.approx(fmean([few["score_first"], few["score_second"]]))
     assert 14 < few["games"] < 140
+    assert 2 * sum(few["pentanomial"]) >= few["games"]
+    first = records(api.history(policy="shaky", seat="first"))[-1]
+    assert few["score_first"] == pytest.approx((first["first_wins"] + first["draws"] / 2) / 280)
 
 
 def test_all_who_meet_a_member_of_a_panel_start_alike(api):
@@ -219,3 +222,16 @@ def test_another_seed_draws_other_openings(api):
 
 def test_a_pair_that_varies_counts_every_game_from_few_openings(api):
     assert one_row(api.compare("a", "random", games=70, openings=1))["games"] == 140
+
+
+def test_it_plays_as_many_games_as_are_asked_for(api):
+    assert api.compare("a", "b", games=1)["games"][0] == 2
+    assert len(api.tournaments()) == 1
+    assert [api.compare("a", "b", games=games)["games"][0] for games in (60, 40)] == [120, 80]
+
+
+def test_more_games_than_openings(api):
+    assert api.compare("a", "b", games=10_040)["games"][0] == 20_000
+    assert api.history()["games"].max() == 10_000
+    assert api.compare("a", "b", games=10_040, openings=6)["games"][0] == 20_000
+    assert api.compare("a", "random", games=10_040, openings=6)["games"][0] == 20_080
