@@ -16,7 +16,7 @@ from arena.core.errors import GamesNeededError
 
 from support import records, sql
 
-LAYOUT = {"env": "connect-four", "planes": "own,other", "channels": "first"}
+LAYOUT = {"env": "connect-four", "planes": "own,other", "channels": "first", "rows": "top"}
 RULES = pyspiel.load_game("connect_four")
 WEIGHTS = {
     name: np.random.default_rng(seed).normal(size=(7, 84)).astype(np.float32)
