@@ -134,7 +134,7 @@ def test_errors_and_pages_over_http(api, db):
         "Change `games`": request(
             db, "POST", "/api/tournaments", json={"policies": ["naive"], "games": 0}
         ),
-        "&ties=first`": request(db, "POST", "/api/policies", data={"name": "x"}, files=upload),
+        "`ties=first`": request(db, "POST", "/api/policies", data={"name": "x"}, files=upload),
         "`env`": request(
             db, "POST", "/api/policies", data={"name": "x", "env": "connect-four"}, files=upload
         ),

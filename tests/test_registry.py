@@ -1,5 +1,4 @@
 import json
-import os
 import shlex
 
 import pytest
@@ -7,7 +6,7 @@ import pytest
 from arena import ArenaError
 from arena.importers.checkpoints import checkpoints
 
-from support import arbitrary, boards, chances, exact_of, first_free, free, spawn, write_csv
+from support import arbitrary, boards, chances, exact_of, first_free, free, write_csv
 
 
 @pytest.mark.stores
@@ -50,26 +49,19 @@ def test_register_says_how_it_read_the_file_and_a_dry_run_stores_nothing(cli, db
 
 def test_an_open_question_is_refused_with_options_that_can_be_pasted(cli, tmp_path):
     listing = cli.error("register", "mine", numbered(tmp_path / "q.json", 0))
-    [line] = [line for line in listing.splitlines() if "first=X" in line]
-    assert line.split()[1] == f"{100 * chances(arbitrary(0), free)[0]:.1f}"
-    cli("register", "mine", "q.json", *shlex.split(line)[3:])
+    lines = listing.splitlines()
+    assert lines.count("Which mark moved first?") == 1
+    assert "Cannot" not in listing
+    [place] = [place for place, line in enumerate(lines) if "first=X" in line]
+    wins = (chances(arbitrary(0), free)[0] + chances(free, arbitrary(0))[2]) / 2
+    assert f"beats random {wins:.0%}" in lines[place + 1]
+    cli("register", "mine", "q.json", *shlex.split(lines[place]))
     again = cli("register", "mine", numbered(tmp_path / "q.json", 1))
     assert "layout is reused: --marks empty=.,first=X,second=O" in again.stderr
     assert cli.json("audit", "mine")[0]["win_vs_random"] == pytest.approx(
         chances(arbitrary(1), free)[0]
     )
     assert "reused" not in cli("register", "mine", write_csv(tmp_path / "q.csv", first_free)).stderr
-
-
-def test_a_terminal_is_asked(db, tmp_path):
-    ours, theirs = os.openpty()
-    with spawn(db, "register", "mine", numbered(tmp_path / "q.json", 0), stdin=theirs) as process:
-        os.write(ours, b"7\n2\n")
-        shown, asked = process.communicate()
-    os.close(ours)
-    os.close(theirs)
-    assert asked.count("Which is how it was trained?") == 2
-    assert "own=O,other=X" in shown
 
 
 def test_a_layout_file_holds_the_options(cli, tmp_path):

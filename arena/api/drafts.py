@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from arena.core.errors import PolicyFileError, require
 from arena.envs.registry import make
+from arena.evaluation.first_look import exact_look
 from arena.importers.intake import from_files
 from arena.importers.layout import mention
 from arena.importers.request import Imported, Request, Upload
 from arena.policy.artifact import Artifact
-from arena.reports.registration import first_look
 from arena.store.policies import Version
 
 Encoder = Callable[..., Any]
@@ -61,7 +61,7 @@ def read_draft(
         "shape": imported.shape,
         "layout": imported.layout.options(),
         "told": imported.told.options(),
-        "first_look": first_look(imported.artifact, make(str(imported.artifact.env))),
+        "first_look": exact_look(imported.artifact, make(str(imported.artifact.env))),
     }
     return Draft(imported.artifact, origin, details, remarks)
 
@@ -74,5 +74,5 @@ def _from_files(sources: Sequence[Any], request: Request) -> tuple[Imported, str
     try:
         return from_files(files, request), origin
     except PolicyFileError as error:
-        error.args = (f"Cannot register {origin or sources[0]}: {error.message}",)
+        error.name_source(origin or sources[0])
         raise

@@ -13,7 +13,7 @@ from arena.core.errors import PolicyFileError, require
 from arena.core.files import replacing
 from arena.core.parallel import in_order
 from arena.core.table import ResultTable
-from arena.envs.registry import DEFAULT
+from arena.envs.registry import DEFAULT, make
 from arena.policy.artifact import Artifact
 from arena.reports.listings import policy_list
 from arena.store import policies as stored
@@ -45,6 +45,7 @@ def register(
 ) -> Version:
     """Import, check and store a policy. `options` are layout options, which outrank `layout`."""
     from arena.api.drafts import read_draft
+    from arena.evaluation.first_look import sampled_look
     from arena.importers.code import is_code
     from arena.importers.layout import Layout
     from arena.importers.request import Request
@@ -70,6 +71,8 @@ def register(
     for remark in dict.fromkeys(remark for draft in drafts for remark in draft.remarks):
         space.note(remark)
     artifact, origin, details, _ = drafts[-1]
+    if not details["first_look"]:
+        details = {**details, "first_look": sampled_look(artifact, make(str(artifact.env)))}
     if dry_run:
         content = artifact.hash, artifact.kind, artifact.env, artifact.settings
         return Version(name, 0, *content, origin=origin, details=details)

@@ -18,7 +18,7 @@ from arena.cli.common import (
     overwrite_option,
 )
 from arena.cli.formats import show
-from arena.core.errors import AmbiguousFileError
+from arena.core.errors import AmbiguousFileError, LoaderNeededError, Question
 from arena.core.table import ResultTable
 from arena.importers.options import CODE_OPTIONS, FILE_OPTIONS
 
@@ -88,21 +88,35 @@ def register(form: str, options: dict[str, Any], **settings: Any) -> None:
     Example: arena register mine q_table.pkl --marks empty=0,own=1,other=-1
     """
     space = connect()
-    try:
-        version = api.registry.register(space, options=options, **settings)
-    except AmbiguousFileError as error:
-        if not sys.stdin.isatty():
-            raise
-        space.note(error.message.rpartition("\n\n")[0] + "\n")
-        choices = click.IntRange(1, len(error.candidates))
-        number = click.prompt("Which is how it was trained?", type=choices, err=True)
-        answered = {**options, **error.candidates[number - 1]}
-        version = api.registry.register(space, options=answered, **settings)
+    version = None
+    while version is None:
+        try:
+            version = api.registry.register(space, options=options, **settings)
+        except AmbiguousFileError as error:
+            if not (error.questions and sys.stdin.isatty()):
+                raise
+            options = {**options, **_answer(error.questions[0])}
     identity = {"name": version.name, "version": version.version or None, "hash": version.hash}
     rows = [identity | row for row in version.details["first_look"] or [{}]]
     show(ResultTable.of(list(rows[0]), rows, version=version), form, "reading:draw")
     if settings["dry_run"]:
         note("Nothing was stored.")
+
+
+def _answer(question: Question) -> dict[str, str]:
+    """Ask at the terminal, and give the options of the answer."""
+    choices = question["choices"]
+    lines = [choice["text"] for choice in choices] + ["None of these."]
+    click.secho(f"\n{question['text']}", bold=True, err=True)
+    for number, line in enumerate(lines, 1):
+        click.echo(f"  {number}  {line}", err=True)
+    number = click.prompt(
+        "Answer from the training code", type=click.IntRange(1, len(lines)), err=True
+    )
+    if number > len(choices):
+        raise LoaderNeededError("Give your own code with --loader.")
+    options: dict[str, str] = choices[number - 1]["options"]
+    return options
 
 
 @click.command()

@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, TypedDict
 
 from arena.core.messages import for_python
 
@@ -27,9 +27,27 @@ class NotFoundError(ArenaError):
 class PolicyFileError(ArenaError):
     """A file cannot be read as a policy."""
 
+    def name_source(self, source: str) -> None:
+        """Open the message with what was being registered."""
+        self.args = (f"Cannot register {source}: {self.message}",)
+
 
 class LoaderNeededError(PolicyFileError):
     """A file holds a policy that only its author's own code can make sense of."""
+
+
+class Choice(TypedDict):
+    """An answer in plain words, and the layout options that give it."""
+
+    text: str
+    options: dict[str, str]
+
+
+class Question(TypedDict):
+    """Something that a file leaves open, and that changes how it plays."""
+
+    text: str
+    choices: list[Choice]
 
 
 class AmbiguousFileError(PolicyFileError):
@@ -38,6 +56,7 @@ class AmbiguousFileError(PolicyFileError):
     Attributes:
         candidates: The layout options of each way.
         scores: How well each plays: its chance of beating random in each seat, or its return.
+        questions: What would tell them apart, in the order to ask.
     """
 
     def __init__(
@@ -45,10 +64,15 @@ class AmbiguousFileError(PolicyFileError):
         message: str,
         candidates: Sequence[Mapping[str, str]] = (),
         scores: Sequence[Mapping[str, float]] = (),
+        questions: Sequence[Question] = (),
     ) -> None:
         super().__init__(message)
         self.candidates = candidates
         self.scores = scores
+        self.questions = questions
+
+    def name_source(self, source: str) -> None:
+        self.args = (f"To register {source}, {self.message}",)
 
 
 class LimitError(ArenaError):

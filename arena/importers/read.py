@@ -67,7 +67,7 @@ def from_trees(trees: Sequence[Any], format_name: str, request: Request) -> Impo
     possible = interpretations(
         parts, known, env, in_seat_order=in_seat_order, split_by_turn=search.split_by_turn
     )
-    chosen = choose(possible, known, env)
+    chosen = choose(possible, known)
 
     if request.told.key:  # the next version may come with or without its --key
         with suppress(PolicyFileError):

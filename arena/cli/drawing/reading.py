@@ -8,7 +8,7 @@ from arena.envs.base import SEATS, Environment
 from arena.envs.registry import make
 from arena.importers.layout import command_line
 from arena.policy.selection import ActionSelection
-from arena.reports.wording import number, percent, shares
+from arena.reports.wording import interval, number, percent, shares, worth
 from arena.store.policies import Version
 
 _TIES = {
@@ -21,6 +21,7 @@ _SHARES = {
     "unseen_share": "% of its moves\nwithout one",
     "illegal_share": "% top choice\nis illegal",
 }
+_TACTICS = {"takes_win": "% of wins\ntaken", "blocks_win": "% of threats\nblocked"}
 _ILLEGAL = {
     "mask": "among legal moves",
     "random": "and a random move if that is illegal",
@@ -37,14 +38,39 @@ def draw(table: ResultTable) -> None:
     click.echo(f"Read as  {details['source']}")
     if version.kind == "code":
         click.echo(f"Limits   {settings['move_seconds']:g} s a move, {settings['memory_mb']:,} MB")
-        return
-    if details["layout"]:
-        click.echo(f"Layout   {command_line(details['layout'])}")
-    click.echo(f"Rule     {_in_words(ActionSelection(**settings['rule']), version.kind)}\n")
-    if details["first_look"]:
+    else:
+        if details["layout"]:
+            click.echo(f"Layout   {command_line(details['layout'])}")
+        click.echo(f"Rule     {_in_words(ActionSelection(**settings['rule']), version.kind)}")
+    click.echo()
+    rows = details["first_look"]
+    if "games" in rows[0]:
+        _draw_sample(rows, env)
+    else:
         heading = "% won/drawn/lost\nv random, exact" if env.seats > 1 else "exact\nreturn"
-        rows = [_cells(row, env) for row in details["first_look"]]
-        grid(["as", heading, *_SHARES.values()], rows, "lr")
+        grid(["as", heading, *_SHARES.values()], [_cells(row, env) for row in rows], "lr")
+
+
+def _draw_sample(rows: list[Record], env: Environment) -> None:
+    columns = {"as": [env.seat_labels[SEATS.index(row["seat"])] for row in rows]}
+    columns["games"] = [f"{row['games']:,}" for row in rows]
+    if "mean_return" in rows[0]:
+        heading = "mean return" if env.seats == 1 else "mean return\nwith random"
+        columns[heading] = [number(row["mean_return"], 4) for row in rows]
+        columns["95% interval"] = [
+            interval(row["low"], row["high"], worth("return")) for row in rows
+        ]
+    else:
+        columns["% won/drawn/lost\nv random"] = [_outcomes(row, 0) for row in rows]
+        columns["95% interval\nof wins"] = [interval(row["low"], row["high"]) for row in rows]
+    for name, heading in _TACTICS.items():
+        if name in rows[0]:
+            columns[heading] = [percent(row[name], 0) for row in rows]
+    grid(list(columns), zip(*columns.values(), strict=True), "lr")
+
+
+def _outcomes(row: Record, decimals: int) -> str:
+    return shares([row["win_vs_random"], row["draw_vs_random"], row["loss_vs_random"]], decimals)
 
 
 def _in_words(rule: ActionSelection, kind: str) -> str:
@@ -62,9 +88,6 @@ def _in_words(rule: ActionSelection, kind: str) -> str:
 
 def _cells(row: Record, env: Environment) -> list[str]:
     """One seat's line of the first look."""
-    if env.seats > 1:
-        outcome = shares([row["win_vs_random"], row["draw_vs_random"], row["loss_vs_random"]], 2)
-    else:
-        outcome = number(row["exact_return"])
+    outcome = _outcomes(row, 2) if env.seats > 1 else number(row["exact_return"])
     seat_label = env.seat_labels[SEATS.index(row["seat"])]
     return [seat_label, outcome, *(percent(row[name]) for name in _SHARES)]

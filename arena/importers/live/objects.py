@@ -57,7 +57,7 @@ def _from_data(source: Any, request: Request) -> Imported:
     try:
         return from_trees([_as_tree(source)], f"a Python {type_name}", request)
     except PolicyFileError as error:
-        error.args = (f"Cannot register this {type_name}: {error.message}",)
+        error.name_source(f"this {type_name}")
         raise
 
 

@@ -6,12 +6,16 @@ from functools import cached_property
 import numpy as np
 
 from arena.core.arrays import Floats
-from arena.envs.base import Environment
+from arena.envs.base import Environment, States
+from arena.envs.board import BoardGame
 from arena.envs.tabular import TabularEnv, tabular
 from arena.importers.layout import Layout
+from arena.play.samples import random_positions
 from arena.policy.artifact import Artifact
 from arena.policy.baselines import against_random
 from arena.policy.q_policy import QPolicy, revised
+
+_RANDOM_GAMES = 64
 
 
 @dataclass(frozen=True)
@@ -43,14 +47,28 @@ class Interpretation:
         assert tabular_env
         return tabular_env
 
+    @cached_property
+    def policy(self) -> QPolicy:
+        return QPolicy(self.env, self.artifact)
+
+    @cached_property
+    def telling_positions(self) -> States | None:
+        """Where to compare it with another when positions cannot be listed, if that is known."""
+        if self.artifact.kind == "table":
+            return self.artifact.arrays["states"]
+        if not isinstance(self.env, BoardGame):
+            return None
+        states = random_positions(self.env, _RANDOM_GAMES)[::-1]  # the fullest boards tell most
+        return states[np.isin(self.env.seat(states), self.seats)]
+
     def q_values(self) -> Floats:
         """[positions, actions], with NaN where it has no value."""
-        return QPolicy(self.env, self.artifact).values(self.tabular_env.states)
+        return self.policy.values(self.tabular_env.states)
 
     @cached_property
     def probabilities(self) -> Floats:
         """[positions, actions + 1], of which the last is a forfeit."""
-        return QPolicy(self.env, self.artifact).probabilities(self.tabular_env.states)
+        return self.policy.probabilities(self.tabular_env.states)
 
     @cached_property
     def metrics(self) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from arena.core.errors import PolicyFileError
-from arena.envs.base import Environment
+from arena.envs.base import States
 from arena.envs.tabular import tabular
 from arena.importers.layout import Layout
 from arena.importers.meaning.interpretation import Interpretation
@@ -13,24 +13,22 @@ from arena.importers.question.variants import sign_variants, tie_variants
 from arena.importers.question.wording import ambiguity_error
 from arena.policy.baselines import same_play
 
+_TRIED_FIRST = 16  # positions, which tell most interpretations apart
 
-def choose(
-    interpretations: Iterable[Interpretation], told: Layout, env: Environment
-) -> Interpretation:
+
+def choose(interpretations: Iterable[Interpretation], told: Layout) -> Interpretation:
     """The first interpretation, if they all play alike. Otherwise raises `AmbiguousFileError`.
 
     Args:
         interpretations: Those that the file allows, with the most usual first.
         told: The options that are stated, and so are never asked about.
-        env: The environment that the policy is to play.
     """
     candidates = _distinct_by_hash(list(interpretations))
     if not candidates:
         raise PolicyFileError(f"it has no entries for the {told.seats} seat. Leave out --seats.")
-    if tabular(env):
-        candidates = _distinct_by_play(candidates, told)
+    candidates = _distinct_by_play(candidates, told)
     if len(candidates) > 1:
-        raise ambiguity_error(candidates, env)
+        raise ambiguity_error(candidates)
     return candidates[0]
 
 
@@ -62,9 +60,24 @@ def _groups_play_alike(group: list[Interpretation], other: list[Interpretation])
 
 
 def _play_alike(one: Interpretation, other: Interpretation) -> bool:
-    if one.seats != other.seats or not np.allclose(one.metrics, other.metrics):
+    if one.seats != other.seats:
         return False
-    return all(
+    if not tabular(one.env):
+        return _agree_in(one.telling_positions, one, other) and _agree_in(
+            other.telling_positions, one, other
+        )
+    return np.allclose(one.metrics, other.metrics) and all(
         same_play(one.tabular_env, one.probabilities, other.probabilities, seat)
         for seat in one.seats
+    )
+
+
+def _agree_in(states: States | None, one: Interpretation, other: Interpretation) -> bool:
+    """Whether both move alike in `states`. With none to try them in, they may well differ."""
+    if states is None:
+        return False
+    return all(
+        np.allclose(one.policy.probabilities(part), other.policy.probabilities(part))
+        for part in np.split(states, [_TRIED_FIRST])
+        if len(part)
     )

@@ -3,6 +3,7 @@
 import numpy as np
 
 from arena.envs.base import SEATS
+from arena.envs.tabular import tabular
 from arena.importers.layout import Layout
 from arena.importers.meaning.interpretation import Interpretation
 
@@ -18,15 +19,30 @@ def tie_variants(interpretation: Interpretation, told: Layout) -> list[Interpret
     """The `interpretation` under each rule for ties, if that matters and `told` leaves it open."""
     if told.ties or told.softmax:
         return [interpretation]
-    variants = [
-        interpretation.with_options(Layout(ties=ties)) for ties in ("random", "first", "last")
-    ]
+    if not tabular(interpretation.env):
+        return _under_each_rule(interpretation) if _often_ties(interpretation) else [interpretation]
+    variants = _under_each_rule(interpretation)
+
     metrics = np.array([variant.metrics for variant in variants])
     largest_difference = np.ptp(metrics, axis=0).max()
     scale = max(1, np.abs(metrics).max())
     if largest_difference > _TIES_MATTER * scale:
         return variants
     return [interpretation]
+
+
+def _under_each_rule(interpretation: Interpretation) -> list[Interpretation]:
+    return [interpretation.with_options(Layout(ties=ties)) for ties in ("random", "first", "last")]
+
+
+def _often_ties(interpretation: Interpretation) -> bool:
+    """Whether a table often holds the same highest value for two legal moves."""
+    if interpretation.artifact.kind != "table":
+        return False
+    table = interpretation.artifact.arrays
+    q_values = np.where(interpretation.env.legal(table["states"]), table["values"], np.nan)
+    is_highest = q_values == np.fmax.reduce(q_values, axis=1, keepdims=True)
+    return bool((is_highest.sum(axis=1) > 1).mean() > _TIES_MATTER)
 
 
 def sign_variants(interpretation: Interpretation, told: Layout) -> list[Interpretation]:
@@ -36,6 +52,8 @@ def sign_variants(interpretation: Interpretation, told: Layout) -> list[Interpre
     be used there at all.
     """
     if interpretation.env.seats != 2 or told.values_for is not None:
+        return [interpretation]
+    if not tabular(interpretation.env):
         return [interpretation]
     inverted_seats = [
         seat for seat in interpretation.seats if _looks_inverted(interpretation, seat)
