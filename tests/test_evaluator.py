@@ -428,12 +428,13 @@ def test_stored_matches_answer_only_under_the_same_rules_and_from_the_start(api,
         stored_score(db, "low")
 
 
-def test_matches_from_before_forfeits_always_lost_are_not_reused(api, db, monkeypatch):
+def test_matches_from_before_forfeits_always_lost_are_not_reused(api, cli, db, monkeypatch):
     agent(api, "greedy", CRASH.format(4), "harvest")
     with monkeypatch.context() as released:
         released.setattr("arena.tournament.series.scoring_key", lambda env: [])
         api.run("greedy", against="random", games=10)
     assert api.verify().empty
+    assert "scored its forfeits wrongly" in cli("standings").stderr
     with pytest.raises(GamesNeededError):
         stored_score(db, "greedy")
     assert api.run("greedy", against="random", games=10).attrs["played"] == 20

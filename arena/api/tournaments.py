@@ -21,6 +21,7 @@ from arena.store.matches import Match
 from arena.store.tournaments import Tournament
 from arena.tournament import runner, schedule
 from arena.tournament.runner import Work
+from arena.tournament.series import scored_otherwise
 from arena.workers.executor import Executor
 
 
@@ -114,7 +115,9 @@ def matrix(
 ) -> ResultTable:
     check_plot(plot)
     chosen = space.tournament(tournament)
-    return plotted(space, "matrix", match_tables.matrix(chosen, space.matches(chosen), exact), plot)
+    played = space.matches(chosen)
+    _warn_of_wrong_forfeits(space, chosen, played)
+    return plotted(space, "matrix", match_tables.matrix(chosen, played, exact), plot)
 
 
 def standings(
@@ -129,6 +132,7 @@ def standings(
     if exact:
         match_tables.require_exact(chosen, played)
     _suggest_openings(space, chosen, played)
+    _warn_of_wrong_forfeits(space, chosen, played)
     return plotted(space, "standings", standings_table(make(chosen.env), played, exact), plot)
 
 
@@ -151,6 +155,14 @@ def _matrix_after(tournament: Tournament, played: list[Match], work: Work) -> Re
     table = match_tables.matrix(tournament, played)
     table.about.update(played=work.games, reused=len(played) - work.matches)
     return table
+
+
+def _warn_of_wrong_forfeits(space: Workspace, tournament: Tournament, played: list[Match]) -> None:
+    forfeited = [match for match in played if match.result.forfeits]
+    if any(scored_otherwise(make(tournament.env), match) for match in forfeited):
+        space.note(
+            "arena 0.1.0 played this tournament, and scored its forfeits wrongly. Run it again."
+        )
 
 
 def _suggest_openings(space: Workspace, tournament: Tournament, played: list[Match]) -> None:

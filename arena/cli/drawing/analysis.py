@@ -40,7 +40,8 @@ def ratings(table: ResultTable) -> None:
     if any(row["status"] in ("at least", "at most") for row in table.records()):
         say(
             "\nA clean sweep makes the likeliest rating infinite. The one shown is what one more "
-            "game, drawn, would give. Few games can leave the true one short of that.",
+            "game, drawn, would give. Few games can leave the true one short of that. "
+            "A group's mean leaves such ratings out.",
             "dim",
         )
     if unrated:
