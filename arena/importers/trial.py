@@ -1,7 +1,8 @@
-"""An agent's trial at registration. Nothing else in this package runs code from a file."""
+"""An agent's trial at registration, in which its code is run."""
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from arena.core.arrays import Floats, Ints
 from arena.core.errors import PolicyFileError
 from arena.core.luck import Luck
 from arena.envs.base import Environment, States
+from arena.envs.board import BoardGame
 from arena.envs.tabular import TabularEnv, tabular
 from arena.importers.layout import LIMIT_OPTIONS, Layout
 from arena.importers.option_parsers import flag_of
@@ -16,9 +18,11 @@ from arena.play.sampler import MatchSampler, Span
 from arena.policy.agent import HOSTS, Agent, code_artifact, with_table
 from arena.policy.artifact import Artifact
 from arena.policy.baselines import baseline_policy
+from arena.policy.host import KAGGLE_ENTRY
 from arena.policy.processes import LoadError
 
 _DEFAULT_MOVE_SECONDS = 1.0
+_KAGGLE_MOVE_SECONDS = 2.0
 _DEFAULT_MEMORY_MB = 2048
 _TRIAL_GAMES = 2
 _TRIAL_SERIES = "0" * 32
@@ -44,14 +48,38 @@ def try_agent(
     move_seconds = told.move_seconds or _DEFAULT_MOVE_SECONDS
     memory_mb = told.memory_mb or _DEFAULT_MEMORY_MB
     artifact = code_artifact(env, files, seats, move_seconds, memory_mb)
-    entry = _entry_point(artifact)
-    artifact = replace(artifact, settings={**artifact.settings, "entry": entry})
+    connectx = _connectx(env, told.move_seconds or _KAGGLE_MOVE_SECONDS)
+    entry = _entry_point(_with_settings(artifact, connectx=connectx))
+    artifact = _with_settings(artifact, entry=entry)
+    if connectx and entry == KAGGLE_ENTRY:
+        artifact = _with_settings(artifact, connectx=connectx, move_seconds=connectx["actTimeout"])
 
     if entry == "probabilities":
         tabular_env = tabular(env)
         if tabular_env:
             return _with_every_answer(artifact, tabular_env), []
     return artifact, _play_trial_games(artifact, env)
+
+
+def _with_settings(artifact: Artifact, **settings: Any) -> Artifact:
+    return replace(artifact, settings={**artifact.settings, **settings})
+
+
+def _connectx(env: Environment, move_seconds: float) -> dict[str, float] | None:
+    """Kaggle's ConnectX configuration, if `env` is a game in which stones fall down columns."""
+    if not isinstance(env, BoardGame) or not env.has_an_up or env.actions != env.shape[1]:
+        return None
+    rows, columns = env.shape
+    return {
+        "rows": rows,
+        "columns": columns,
+        "inarow": 4,
+        "episodeSteps": 1000,
+        "actTimeout": move_seconds,
+        "timeout": move_seconds,
+        "agentTimeout": 60,
+        "runTimeout": 1200,
+    }
 
 
 def _entry_point(artifact: Artifact) -> str:

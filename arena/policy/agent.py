@@ -18,6 +18,7 @@ from arena.core.luck import Luck
 from arena.envs.base import Environment, States
 from arena.policy.artifact import Artifact
 from arena.policy.base import Policy
+from arena.policy.host import KAGGLE_ENTRY
 from arena.policy.processes import KILLED, OUT_OF_MEMORY, Copy, Host, LoadError, Reply, Turns
 
 STRIKES = 500  # disqualify an agent
@@ -93,7 +94,8 @@ class Hosts:
         with loading:
             host = self._kept.get(artifact.hash)
             if host is None or host.process.poll() is not None:
-                host = Host(files_of(artifact), artifact.settings["memory_mb"])
+                settings = artifact.settings
+                host = Host(files_of(artifact), settings["memory_mb"], settings.get("connectx"))
             with self._lock:
                 self._kept[artifact.hash] = host
                 self._kept.move_to_end(artifact.hash)
@@ -112,7 +114,7 @@ class Agent(Policy):
     """A code entrant. Each seat that it plays in a batch gets a fresh copy of its process.
 
     Attributes:
-        entry: What its agent.py defines: "act", "Agent" or "probabilities".
+        entry: What its agent.py defines: "act", "Agent", "probabilities" or Kaggle's "agent".
         room: How many games' memories fit in one copy.
         abandoned: Set when nobody waits for its moves any more.
     """
@@ -124,7 +126,7 @@ class Agent(Policy):
         self.env = env
         self.artifact = artifact
         self.entry = artifact.settings.get("entry")
-        self.batch_games = 5000 if self.entry == "act" else 1000
+        self.batch_games = 5000 if self.entry in ("act", KAGGLE_ENTRY) else 1000
         self.room = sys.maxsize
         self.abandoned = threading.Event()
         self._load_fault: str | None = None

@@ -8,6 +8,7 @@ shared memory, so that nothing an agent sends is ever run.
 import fcntl
 import gc
 import importlib
+import inspect
 import io
 import json
 import mmap
@@ -34,6 +35,9 @@ DONE = 0  # how many turns have been answered
 OUT_OF_MEMORY = 1  # set if the copy ran out of it
 ANSWERS = 2  # where the answers start
 
+KAGGLE_ENTRY = "agent"
+_KAGGLE_OVERAGE_SECONDS = 60
+
 _LIBRARIES = ("numpy", "torch")
 _generators: list[Any] = []  # those that the agent's modules hold
 
@@ -58,6 +62,17 @@ class Sink(io.RawIOBase):
         if self.written > MAX_OUTPUT:
             raise Fault(f"output: printed over {MAX_OUTPUT >> 10} kB in one move")
         return len(data)
+
+
+class Struct(dict[str, Any]):
+    """A dict whose keys are also attributes, like Kaggle's observation and configuration."""
+
+    def __init__(self, entries: Mapping[str, Any]) -> None:
+        super().__init__(entries)
+        self.__dict__ = self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Struct, (dict(self),)
 
 
 def seed(number: int) -> None:
@@ -181,7 +196,7 @@ def serve(
                 answers[row * actions + checked_move(action, range(actions))] = float(chance)
         return legal[0]
 
-    ask = {"act": agent, "Agent": ask_instance, "probabilities": ask_probabilities}[entry]
+    ask = {"Agent": ask_instance, "probabilities": ask_probabilities}.get(entry, agent)
     while True:
         actions, legal_lists, *arrays = pickle.load(requests)
         numbers, seeds, observations, list_of_row = (view_of(*array) for array in arrays)
@@ -209,8 +224,71 @@ def serve(
         channel.sendall(b"\n")
 
 
-def load(files: Mapping[str, bytes], memory_mb: int) -> tuple[str, Callable[..., Any]]:
-    """Write out the agent's files and import it. Gives its entry's name, and the entry."""
+def parameters(function: Any) -> list[str]:
+    """The names of a function's positional parameters, or none if it does not tell."""
+    try:
+        listed = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        return []
+    return [one.name for one in listed if one.kind <= one.POSITIONAL_OR_KEYWORD]
+
+
+def takes_configuration(function: Any) -> bool:
+    """Whether a function's second parameter is named for Kaggle's configuration."""
+    names = parameters(function)
+    return len(names) > 1 and names[1].lower().lstrip("_").startswith(("conf", "cfg"))
+
+
+def kaggle_agent(module: Any) -> Any:
+    """The file's last callable, which Kaggle plays, unless the file is written for arena."""
+    callables = [value for value in vars(module).values() if callable(value)]
+    if not callables:
+        return None
+    last = callables[-1]
+    act = getattr(module, "act", None)
+    if callable(act):
+        return last if takes_configuration(act) else None
+    if hasattr(module, "Agent") or hasattr(module, "probabilities"):
+        return last if takes_configuration(last) and not takes_legal(module) else None
+    if isinstance(last, type) or parameters(last)[1:2] == ["legal"] or not parameters(last):
+        return None
+    return last
+
+
+def takes_legal(module: Any) -> bool:
+    """Whether the module's `Agent.act` or `probabilities` names its last parameter `legal`."""
+    method = getattr(getattr(module, "Agent", None), "act", None)
+    entries = (method, getattr(module, "probabilities", None))
+    return any(name.startswith("legal") for entry in entries for name in parameters(entry)[-1:])
+
+
+def from_kaggle(agent: Callable[..., Any], configuration: Mapping[str, Any]) -> Callable[..., Any]:
+    """An `act` that asks a Kaggle ConnectX agent, whose board is arena's own observation."""
+    config = Struct(configuration)
+    obs = Struct({"remainingOverageTime": _KAGGLE_OVERAGE_SECONDS})
+    cells = config["rows"] * config["columns"]
+    takes_one = len(parameters(agent)) == 1
+
+    def act(board: list[int], legal: list[int]) -> Any:
+        step = cells - board.count(0)
+        obs["board"] = board
+        obs["step"] = step
+        obs["mark"] = 1 + step % 2
+        return agent(obs) if takes_one else agent(obs, config)
+
+    return act
+
+
+def load(
+    files: Mapping[str, bytes], memory_mb: int, connectx: Mapping[str, Any] | None
+) -> tuple[str, Callable[..., Any]]:
+    """Write out the agent's files and import it. Gives its entry's name, and the entry.
+
+    Args:
+        files: The agent's files by name.
+        memory_mb: Its memory limit.
+        connectx: Kaggle's configuration, if the agent may be one of Kaggle's.
+    """
     for name, data in files.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_bytes(data)
@@ -218,13 +296,17 @@ def load(files: Mapping[str, bytes], memory_mb: int) -> tuple[str, Callable[...,
     resource.setrlimit(resource.RLIMIT_DATA, (memory_mb << 20, memory_mb << 20))
     source = b"\n".join(data for name, data in files.items() if name.endswith(".py"))
     module = seeded_import(source)
+    if connectx:
+        found = kaggle_agent(module)
+        if found is not None:
+            return KAGGLE_ENTRY, from_kaggle(found, connectx)
     for entry in ("act", "Agent", "probabilities"):
         found = getattr(module, entry, None)
         if callable(found):
             return entry, found
     raise Fault(
         "error: agent.py needs a function act(observation, legal), "
-        "or a class Agent with that method"
+        "or a class Agent with that method; Kaggle's agent(obs, config) plays only connect-four"
     )
 
 
@@ -245,7 +327,7 @@ def reopen(descriptor: int) -> None:
 
 def main() -> None:
     control = socket.socket(fileno=int(sys.argv[1]))
-    files, memory_mb = pickle.load(control.makefile("rb"))
+    files, memory_mb, connectx = pickle.load(control.makefile("rb"))
     sink = Sink()
     sys.stdout = sys.stderr = io.TextIOWrapper(io.BufferedWriter(sink), "utf-8", "replace")
     sys.argv = ["agent.py"]
@@ -253,7 +335,7 @@ def main() -> None:
     try:
         sink.written = -1000 * MAX_OUTPUT  # an import may print far more than a move
         signal.alarm(60)  # in case arena is gone, and so cannot stop an import that never ends
-        entry, agent = load(files, memory_mb)
+        entry, agent = load(files, memory_mb, connectx)
         signal.alarm(0)
         sys.stdout.flush()
         sink.written = 0

@@ -96,9 +96,16 @@ class Host:
     """A process with one agent imported, ready to be copied.
 
     It ends when it is no longer referred to, or when arena itself ends.
+
+    Args:
+        files: The agent's files by name.
+        memory_mb: Its memory limit.
+        connectx: Kaggle's configuration, if the agent may be one of Kaggle's.
     """
 
-    def __init__(self, files: Mapping[str, bytes], memory_mb: int) -> None:
+    def __init__(
+        self, files: Mapping[str, bytes], memory_mb: int, connectx: Mapping[str, Any] | None = None
+    ) -> None:
         self._control, theirs = socket.socketpair()
         self._lock = threading.RLock()
         folder = tempfile.mkdtemp(prefix="arena-agent-")
@@ -115,7 +122,7 @@ class Host:
                 start_new_session=True,
             )
         self.close = weakref.finalize(self, _stop, self._control, self.process, folder)
-        self._control.sendall(pickle.dumps((dict(files), memory_mb)))
+        self._control.sendall(pickle.dumps((dict(files), memory_mb, connectx)))
         try:
             loaded = json.loads(_receive(self._control, LOAD_SECONDS, bytearray()))
         except TimeoutError:
