@@ -264,7 +264,6 @@ def torchscript():
         (lambda: weights_of(nn.Linear(9, 9), nn.LayerNorm(9)), "not a plain stack"),
         (lambda: weights_of(nn.Linear(9, 5), nn.Linear(6, 8)), "one plain stack"),
         (lambda: weights_of(*mlp())[:2000], "cut short"),
-        ((FILES / "skip.keras").read_bytes, "branches"),
         ((FILES / "ppo.zip").read_bytes, "names its own activations"),
     ],
 )

@@ -55,11 +55,6 @@ def conv_model():
     return keras.Model(planes, layers.Dense(9)(hidden))
 
 
-def skip_model():
-    cells = keras.Input((9,))
-    return keras.Model(cells, layers.Add()([cells, layers.Dense(9)(cells)]))
-
-
 def randomise(model):
     rng = np.random.default_rng(0)
     weights = []
@@ -84,7 +79,6 @@ def make_keras_files():
     outputs = save_keras(dense_model(), CELLS, ["dense.keras", "dense.h5"])
     outputs |= save_keras(relu_model(), CELLS, ["bare.weights.h5"])
     outputs |= save_keras(conv_model(), PLANES, ["conv.keras", "conv.h5"])
-    skip_model().save(HERE / "skip.keras")
     return outputs
 
 

@@ -18,9 +18,26 @@ def load(data: bytes) -> Hdf5File:
     with h5py.File(io.BytesIO(data)) as file:
         datasets = dict(_datasets(h5py, file, ""))
         model_config = file.attrs.get("model_config")
-        names = file.attrs.get("layer_names", [])
-    layer_names = [name.decode() if isinstance(name, bytes) else name for name in names]
-    return Hdf5File(datasets, model_config, layer_names)
+        backend = _text(file.attrs.get("backend", "")) or None
+        return Hdf5File(datasets, model_config, _layer_names(h5py, file), backend)
+
+
+def _text(attribute: str | bytes) -> str:
+    return attribute.decode() if isinstance(attribute, bytes) else str(attribute)
+
+
+def _layer_names(h5py: ModuleType, file: Any) -> list[str]:
+    """The group of each layer in a file of Keras weights, even of a layer that has none.
+
+    Keras 2 lists them in order. Keras 3 numbers those of each class: dense, dense_1 and so on.
+    """
+    if "layer_names" in file.attrs:
+        return [_text(name) for name in file.attrs["layer_names"]]
+    layers = file.get("layers")
+    if not isinstance(layers, h5py.Group):
+        return []
+    names = [name for name in layers if f"{name}/vars" in layers]
+    return [f"layers/{name}" for name in sorted(names, key=lambda name: (len(name), name))]
 
 
 def _datasets(h5py: ModuleType, group: Any, prefix: str) -> Iterator[tuple[str, Array]]:

@@ -11,11 +11,13 @@ class Hdf5File:
     """An HDF5 file's arrays by path, and what Keras adds to them.
 
     `model_config` is a whole model's JSON. `layer_names` orders the layers in a file of weights.
+    `backend` is the library that Keras ran on.
     """
 
     datasets: dict[str, Array]
     model_config: str | bytes | None
     layer_names: list[str]
+    backend: str | None = None
 
 
 @dataclass(frozen=True)
