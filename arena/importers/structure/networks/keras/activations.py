@@ -25,6 +25,7 @@ _OPERATORS: dict[str, tuple[str, dict[str, float]]] = {
     "hard_swish": ("HardSwish", {}),
     "softmax": ("Softmax", {"axis": -1}),
     "log_softmax": ("LogSoftmax", {"axis": -1}),
+    "softmax_v2": ("Softmax", {"axis": -1}),  # as Keras 2 saves tf.nn.softmax
 }
 
 
