@@ -16,7 +16,7 @@ from arena.core.parallel import in_order
 from arena.envs.registry import make
 from arena.policy.baselines import baseline_policy
 from arena.policy.encoding import OWN_OTHER
-from arena.policy.network import dense_stack
+from arena.policy.layers import dense_model
 from arena.policy.q_policy import network_artifact
 from arena.policy.selection import ActionSelection
 
@@ -34,8 +34,8 @@ def pgx_rate(players):
 def peer_network():
     """The network that pgx plays."""
     weights = [(weight.T, bias) for weight, bias in mlp_weights("connect_four")]
-    layers, arrays = dense_stack(weights, ["relu", "relu", "linear"])
-    return network_artifact(ENV, layers, arrays, OWN_OTHER, ActionSelection(ties="first"), [0])
+    model = dense_model(weights, ["relu", "relu", "linear"])
+    return network_artifact(ENV, model, OWN_OTHER, ActionSelection(ties="first"), [0])
 
 
 def columns(folder):
@@ -61,7 +61,7 @@ def columns(folder):
     ours, note = timed(network, "--against", "random", games=GAMES)
     rate = pgx_rate("mlp")
     job = "Connect Four, 2,000,000 games of a network v random, likewise"
-    yield Row(job, ours, "pgx, warm", GAMES / rate, target=2, note=note)
+    yield Row(job, ours, "pgx, warm", GAMES / rate, target=3, note=note)
 
     arena(db, "train", "network", "trained", "--env", ENV.spec, "--episodes", 2000)
     ours, _ = timed("trained", "--against", "random", "--openings", 6, games=GAMES // 4)

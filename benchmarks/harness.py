@@ -15,7 +15,7 @@ from peers.peer_pgx import mlp_weights
 from arena.envs.registry import make
 from arena.envs.tabular import tabular
 from arena.policy.encoding import Encoding
-from arena.policy.network import dense_stack
+from arena.policy.layers import dense_model
 from arena.policy.q_policy import network_artifact, table_artifact
 from arena.policy.selection import ActionSelection
 from arena.store import policies
@@ -117,9 +117,9 @@ def mixed_tables(count):
 def network():
     """The network that the peers play."""
     weights = [(weight.T, bias) for weight, bias in mlp_weights("tic_tac_toe")]
-    layers, arrays = dense_stack(weights, ["relu", "relu", "linear"])
+    model = dense_model(weights, ["relu", "relu", "linear"])
     encoding = Encoding([[[0], [1], [-1]], [[0], [-1], [1]]])
-    return network_artifact(TTT, layers, arrays, encoding, ActionSelection(ties="first"), [0, 1])
+    return network_artifact(TTT, model, encoding, ActionSelection(ties="first"), [0, 1])
 
 
 def database(path, artifacts):

@@ -133,7 +133,7 @@ def policies(space: Workspace, name: str | None = None, retired: bool = False) -
 def export(space: Workspace, policy: str, file: PathLike, overwrite: bool) -> Version:
     """Write a policy to a file that registers again to the same hash."""
     from arena.importers.code import as_zip
-    from arena.importers.export import as_npz
+    from arena.importers.export import as_npz, as_onnx
 
     version = space.roster().one(policy)
     require(not version.is_baseline, f"{policy} is built in, so there is nothing to export.")
@@ -142,6 +142,8 @@ def export(space: Workspace, policy: str, file: PathLike, overwrite: bool) -> Ve
     if artifact.kind == "code":
         require(suffix == ".zip", f"{version} is code. Export it to a .zip file.")
         data = as_zip(artifact)
+    elif suffix == ".onnx":
+        data = as_onnx(artifact)
     else:
         data = _as_csv(artifact) if suffix == ".csv" else as_npz(artifact)
     with replacing(Path(file), overwrite, spare=space.db.path) as scratch:

@@ -114,7 +114,7 @@ executor_options = options(
         metavar="ADDRESS",
         help="Play on this Dask cluster, such as tcp://127.0.0.1:8786.",
     ),
-    click.option("--device", help="Run networks in torch on this device, such as cuda."),
+    click.option("--device", help="Run networks on this device, such as cuda."),
     _with_executor,
 )
 """Where games are played. The command gets them as one `executor`."""

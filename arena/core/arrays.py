@@ -43,6 +43,25 @@ def representatives(keys: Array) -> tuple[Ints, Ints]:
     return rows, index
 
 
+def distinct_rows(keys: Ints) -> tuple[Ints, Ints]:
+    """What `representatives` gives, in no particular order. It hashes, which is faster."""
+    bits = len(keys).bit_length() + 1
+    slots = keys.astype(np.uint64)
+    slots *= np.uint64(0x9E3779B97F4A7C15)
+    slots >>= np.uint64(64 - bits)
+    every_row = np.arange(len(keys))
+    table = np.empty(1 << bits, np.int32)
+    table[slots.view(np.int64)] = every_row
+    stand_ins = table.take(slots.view(np.int64)).astype(np.intp)
+    collided = np.flatnonzero(keys.take(stand_ins) != keys)
+    firsts, among_collided = representatives(keys[collided])
+    stand_ins[collided] = collided[firsts][among_collided]
+    rows = np.flatnonzero(stand_ins == every_row)
+    places = np.empty(len(keys), np.intp)
+    places[rows] = every_row[: len(rows)]
+    return rows, places.take(stand_ins)
+
+
 def sorted_by(keys: Array, rows: Array) -> tuple[Array, Array]:
     """`keys` and their `rows`, in the order of the keys. Nothing is copied if they are in order."""
     if (keys[:-1] <= keys[1:]).all():

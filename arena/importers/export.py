@@ -19,10 +19,18 @@ from arena.importers.layout import Layout
 from arena.importers.request import Request
 from arena.policy.artifact import Artifact
 from arena.policy.encoding import Encoding
-from arena.policy.q_policy import QPolicy, network_artifact, table_artifact
+from arena.policy.q_policy import (
+    QPolicy,
+    compiled,
+    in_one_form,
+    network_artifact,
+    revised,
+    table_artifact,
+)
 from arena.policy.selection import ActionSelection
 
 _MANIFEST = "arena"  # the name of the array that holds an .npz file's JSON
+_ONNX_MANIFEST = "arena.policy"  # the key of the same JSON in an ONNX model's metadata
 _CSV_HEADER = ["state", "action", "q_value"]
 _CSV_LAYOUT_HEADER = ["layout", "env"]
 _CSV_BOARD_OPTIONS = {"marks": "empty=0,own=X,other=O", "actions": "from-1", "symmetry": "none"}
@@ -35,6 +43,23 @@ def as_npz(artifact: Artifact) -> bytes:
     return replace(artifact, arrays=arrays, compiled={}).pack()
 
 
+def as_onnx(artifact: Artifact) -> bytes:
+    """The ONNX model of the network in `artifact`, with its encoding and rule as metadata."""
+    import onnx
+
+    if artifact.kind != "network":
+        raise ArenaError(
+            "Only a network can be written as ONNX. Export a table to a .csv or .npz file."
+        )
+    if artifact.refusal:
+        raise ArenaError(artifact.refusal)
+    network = in_one_form(artifact, make(str(artifact.env)))
+    manifest = {"kind": network.kind, "env": network.env, "settings": network.settings}
+    model = onnx.load_model_from_string(network.arrays["model"].tobytes())
+    model.metadata_props.add(key=_ONNX_MANIFEST, value=json.dumps(manifest, sort_keys=True))
+    return bytes(model.SerializeToString(deterministic=True))
+
+
 def as_csv(artifact: Artifact, with_layout: bool) -> bytes:
     """CSV rows of `state,action,q_value`. On a board the mover is X, and actions count from 1.
 
@@ -44,7 +69,7 @@ def as_csv(artifact: Artifact, with_layout: bool) -> bytes:
     """
     env = make(str(artifact.env))
     if artifact.kind != "table":
-        raise ArenaError("Only a table can be written as CSV. Export a network to a .npz file.")
+        raise ArenaError("Only a table can be written as CSV. Export a network to a .onnx or .npz file.")
     header = _CSV_HEADER
     rows = _csv_rows(artifact, env)
     if with_layout:
@@ -106,6 +131,27 @@ def is_npz_export(tree: Any) -> bool:
     return isinstance(tree, dict) and isinstance(tree.get(_MANIFEST), np.ndarray)
 
 
+def arrays_in_onnx(data: bytes) -> dict[str, Array] | None:
+    """The arrays that `from_npz` takes, if `data` is a file that `as_onnx` wrote."""
+    if _ONNX_MANIFEST.encode() not in data:
+        return None
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    try:
+        model = onnx.load_model_from_string(data)
+    except DecodeError:
+        return None
+    metadata = {entry.key: entry.value for entry in model.metadata_props}
+    if _ONNX_MANIFEST not in metadata:
+        return None
+    model.ClearField("metadata_props")
+    return {
+        _MANIFEST: np.array(metadata[_ONNX_MANIFEST]),
+        "model": np.frombuffer(model.SerializeToString(deterministic=True), np.uint8),
+    }
+
+
 def from_npz(tree: Mapping[str, Array], request: Request) -> Artifact:
     """The artifact in an exported .npz file, built anew so that it is checked.
 
@@ -134,8 +180,12 @@ def _rebuild(tree: Mapping[str, Array], request: Request) -> Artifact:
     seats = layout.seat_numbers(env.seats)
     if manifest["kind"] == "table":
         artifact = table_artifact(env, arrays["states"], arrays["values"], selection, seats)
+    elif "layers" in settings:  # an older arena's form, in which it keeps its hash
+        kept = {name: settings[name] for name in ("layers", "encoding")}
+        network = Artifact("network", env.spec, kept, arrays)
+        artifact = compiled(env, revised(env, network, selection, seats))
     else:
         encoding = Encoding(**settings["encoding"])
-        artifact = network_artifact(env, settings["layers"], arrays, encoding, selection, seats)
+        artifact = network_artifact(env, arrays["model"].tobytes(), encoding, selection, seats)
     QPolicy(env, artifact).probabilities(env.position(""))  # a trial move
     return artifact

@@ -30,6 +30,9 @@ def from_files(contents: Sequence[bytes], request: Request) -> Imported:
         contents: The bytes of one file, or of one for each seat.
         request: What is known about the policy.
     """
+    exported = export.arrays_in_onnx(contents[0]) if len(contents) == 1 else None
+    if exported:
+        return Imported(export.from_npz(exported, request), "a file exported by arena")
     format_names = []
     trees = []
     for data in contents:

@@ -26,7 +26,7 @@ class Artifact:
         arrays: Its values, weights or files.
         compiled: The table that it was evaluated to in every position, if it was. That stays out
             of the hash, because its last bits depend on the processor.
-        refusal: Why its code may not be run, if it may not.
+        refusal: Why it may not be played, if it may not.
     """
 
     kind: str

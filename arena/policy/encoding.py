@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -42,11 +43,26 @@ class Encoding:
             return observations.astype(np.float32)
         if self.cell_order:
             observations = observations.take(self.cell_order, axis=1)
-        kinds = (observations + 3 * movers[:, None]).astype(np.intp)  # by mover and content
-        numbers = np.array(self.numbers, np.float32).reshape(6, -1)
-        if self.channels == "last":
-            return numbers.take(kinds, axis=0).reshape(len(kinds), -1)
-        return np.hstack([plane.take(kinds, mode="clip") for plane in numbers.T])
+        kinds = observations.astype(np.uint8)  # by mover and content
+        kinds += (3 * movers).astype(np.uint8)[:, None]
+        planes = [_numbers_for(kinds, numbers) for numbers in self._planes]
+        stacked = np.stack(planes, axis=2 if self.channels == "last" else 1)
+        return stacked.reshape(len(kinds), len(planes) * kinds.shape[1]).astype(np.float32)
+
+    @cached_property
+    def _planes(self) -> Array:
+        """`numbers` as [planes, kinds], in bytes if they fit."""
+        numbers = np.array(self.numbers, np.float32).reshape(6, -1).T
+        as_bytes = numbers.clip(-128, 127).astype(np.int8)
+        return as_bytes if np.array_equal(as_bytes, numbers) else numbers
+
+
+def _numbers_for(kinds: Array, numbers: Array) -> Array:
+    """`numbers[kinds]`, by comparisons, which numpy vectorises as it does not a lookup."""
+    plane = np.zeros(kinds.shape, numbers.dtype)
+    for kind in np.flatnonzero(numbers).tolist():
+        plane += (kinds == kind).view(np.int8) * numbers[kind]
+    return plane
 
 
 # A plane of the mover's pieces, and a plane of the other seat's.

@@ -14,8 +14,9 @@ import onnx
 from numpy.typing import ArrayLike, DTypeLike
 from onnx import helper, numpy_helper, version_converter
 
+from arena.core.arrays import Array
 from arena.core.errors import PolicyFileError
-from arena.policy.network import onnx_session
+from arena.policy.network import onnx_session, refuse_external_data
 
 OPSET = 20
 _OLDEST_OPSET = 13  # in which the operators that wrap a foreign model are written as they are now
@@ -210,9 +211,47 @@ def prefixed(
             Its operators are read in the model's opset, which is 13 or later.
         shape: The shape of one input of the piece. By default it is that of the network's.
     """
-    graph = Graph(shape or input_shape(model))
+    graph = Graph(shape or input_shape(model), _precision(model))
     outputs = graph.include(model, build(graph))
     return graph.model(outputs["policy"], outputs.get("value"))
+
+
+def suffixed(model: bytes, build: Callable[[Graph, str], str]) -> bytes:
+    """A network with a piece of graph after its policy output. It keeps its value head.
+
+    Args:
+        model: The network, in the one form.
+        build: Adds the piece to a graph, from the tensor that it is given, and names its result.
+    """
+    graph = Graph(input_shape(model), _precision(model))
+    outputs = graph.include(model, graph.input)
+    return graph.model(build(graph, outputs["policy"]), outputs.get("value"))
+
+
+def operators(model: bytes) -> set[str]:
+    """The names of the operators that a network uses."""
+    parsed = _parsed(model)
+    pending = list(parsed.graph.node)
+    for function in parsed.functions:
+        pending += function.node
+    found = set()
+    while pending:
+        node = pending.pop()
+        found.add(node.op_type)
+        for subgraph in _subgraphs(node):
+            pending += subgraph.node
+    return found
+
+
+def weights(model: bytes) -> list[Array]:
+    """A network's constants that hold several floats."""
+    arrays = map(numpy_helper.to_array, _parsed(model).graph.initializer)
+    return [array for array in arrays if array.dtype.kind == "f" and array.size > 1]
+
+
+def _precision(model: bytes) -> np.dtype[Any]:
+    policy = _parsed(model).graph.output[0]
+    return helper.tensor_dtype_to_np_dtype(policy.type.tensor_type.elem_type)
 
 
 def _sample_outputs(model: bytes) -> dict[str, Any]:
@@ -234,6 +273,7 @@ def _sample_outputs(model: bytes) -> dict[str, Any]:
 
 
 def _parsed(model: bytes) -> onnx.ModelProto:
+    refuse_external_data(model)
     parsed = onnx.load_model_from_string(model)
     if _opsets_of(parsed).get("", OPSET) < _OLDEST_OPSET:
         return version_converter.convert_version(parsed, _OLDEST_OPSET)

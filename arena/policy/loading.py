@@ -20,7 +20,7 @@ def load(artifact: Artifact, env: Environment, device: str | None = None) -> Pol
     Args:
         artifact: The policy's data.
         env: The environment that it is to play in.
-        device: Where torch runs a network that has to be run. With none, numpy runs it.
+        device: Where a network runs if it has to be run. By default that is the processor.
     """
     if artifact.kind == "baseline":
         return baseline_policy(artifact.settings["name"], env)

@@ -1,159 +1,137 @@
-"""Running a plain stack of layers, and feeding boards to it."""
+"""Running a network, in the form that `arena.policy.graphs` builds, and feeding boards to it.
 
-import math
-from collections.abc import Callable, Mapping, Sequence
+onnxruntime is imported only when a network has to be run.
+"""
+
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from arena.core.arrays import Array, Floats, Ints, normalised
+from arena.core.arrays import Array, Floats, Ints
+from arena.core.errors import PolicyFileError
 from arena.envs.base import Environment, States
 from arena.envs.board import BoardGame
+from arena.policy.devices import CPU, CUDA, provider_for, unusable
 
-ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
-    "linear": lambda x: x,
-    # numpy vectorises a maximum with a row of zeros, but not with a scalar.
-    "relu": lambda x: np.maximum(x, np.zeros_like(x[:1])),
-    "leaky_relu": lambda x: np.maximum(x, x * 0.01),
-    "elu": lambda x: np.where(x > 0, x, np.expm1(np.minimum(x, 0))),
-    "tanh": np.tanh,
-    "sigmoid": lambda x: np.exp(-np.logaddexp(0, -x)),
-    "silu": lambda x: x * ACTIVATIONS["sigmoid"](x),
-    "gelu": lambda x: x * (1 + np.vectorize(math.erf, otypes=[x.dtype])(x * 0.5**0.5)) / 2,
-    "softplus": lambda x: np.logaddexp(0, x),
-    "softmax": lambda x: normalised(np.exp(x - x.max(axis=-1, keepdims=True))),
-}
+# Those that may follow a dense layer whose file does not name its own.
+ACTIVATIONS = (
+    "linear",
+    "relu",
+    "leaky_relu",
+    "elu",
+    "tanh",
+    "sigmoid",
+    "silu",
+    "gelu",
+    "softplus",
+    "softmax",
+)
+
+_ROWS_AT_ONCE = 512  # so that a layer's outputs are still in the cache for the next
+_ROWS_ON_A_DEVICE = 16_384
 
 
-_ROWS_AT_ONCE = 512
-
-
-def forward(
-    layers: Sequence[Mapping[str, Any]], arrays: Mapping[str, Array], inputs: Array
-) -> Array:
-    """A network's outputs [batch, outputs].
+class Network:
+    """A network that is ready to run.
 
     Args:
-        layers: Each layer's "op" and settings.
-        arrays: Their weights. Layer `i` finds its own under names that start with `i.`.
-        inputs: The inputs [batch, inputs].
+        model: The network.
+        device: Where it runs, such as "cuda". By default that is the processor.
+
+    Attributes:
+        has_value: Whether it has a value head.
+        rows_at_once: The size of batch that it runs fastest.
     """
-    parts = []
-    for start in range(0, max(1, len(inputs)), _ROWS_AT_ONCE):
-        signal = inputs[start : start + _ROWS_AT_ONCE]
-        with np.errstate(all="ignore"):
-            for index, layer in enumerate(layers):
-                signal = _apply(layer, arrays, index, signal)
-        parts.append(signal.reshape(len(signal), -1))
-    return np.concatenate(parts)
 
+    def __init__(self, model: bytes, device: str | None = None) -> None:
+        self._session = onnx_session(model, device or "cpu")
+        self.has_value = any(output.name == "value" for output in self._session.get_outputs())
+        on_processor = self._session.get_providers() == [CPU]
+        self.rows_at_once = _ROWS_AT_ONCE if on_processor else _ROWS_ON_A_DEVICE
 
-def _apply(
-    layer: Mapping[str, Any], arrays: Mapping[str, Array], index: int, signal: Array
-) -> Array:
-    def own(name: str) -> Array:
-        return arrays[f"{index}.{name}"]
+    def policy(self, inputs: Array) -> Floats:
+        """The policy head's outputs [batch, outputs] for float32 `inputs` [batch, features]."""
+        return self._run("policy", inputs)
 
-    match layer["op"]:
-        case "dense":  # weight [inputs, outputs]
-            signal = signal @ own("weight")
-            signal += own("bias")
-        case "conv":
-            signal = _convolved(signal, own("weight"), layer["strides"], layer["padding"])
-            signal = signal + own("bias")
-        case "scale":
-            signal = signal * own("weight") + own("bias")
-        case "reshape":
-            signal = signal.reshape(len(signal), *layer["shape"])
-        case "leaky":
-            signal = np.where(signal > 0, signal, signal * layer["slope"])
-        case "log":
-            signal = np.log(signal)
-        case "onnx":
-            signal = _run_onnx(onnx_session(own("model").tobytes()), signal)
-        case name:
-            signal = ACTIVATIONS[name](signal)
-    return signal
+    def value(self, inputs: Array) -> Floats:
+        """The value head's outputs [batch, 1] for float32 `inputs` [batch, features]."""
+        return self._run("value", inputs)
 
-
-def same_padding(
-    lengths: Sequence[int], kernel: Sequence[int], strides: Sequence[int]
-) -> list[tuple[int, int]]:
-    """The cells of padding before and after each axis. An odd one goes at the bottom or right."""
-    padding = []
-    for length, size, stride in zip(lengths, kernel, strides, strict=True):
-        total = max(0, size - (length % stride or stride))
-        padding.append((total // 2, total - total // 2))
-    return padding
-
-
-def _convolved(images: Array, kernel: Array, strides: Sequence[int], padding: str) -> Array:
-    """Keras's Conv2D.
-
-    `images` is [batch, rows, columns, inputs], and `kernel` is [rows, columns, inputs, outputs].
-    """
-    if padding == "same":
-        rows, columns = same_padding(images.shape[1:3], kernel.shape[:2], strides)
-        images = np.pad(images, [(0, 0), rows, columns, (0, 0)])
-    windows = sliding_window_view(images, kernel.shape[:2], axis=(1, 2))
-    strided = windows[:, :: strides[0], :: strides[1]]
-    return np.tensordot(strided, kernel, axes=((4, 5, 3), (0, 1, 2)))
+    def _run(self, head: str, inputs: Array) -> Floats:
+        if not len(inputs):  # not every model takes an empty batch
+            return self._run(head, np.zeros((1, inputs.shape[1]), np.float32))[:0]
+        parts = []
+        for start in range(0, len(inputs), self.rows_at_once):
+            batch = inputs[start : start + self.rows_at_once]
+            try:
+                parts += self._session.run([head], {"input": batch})
+            except Exception as error:  # onnxruntime's errors have no common class
+                raise _failure(error) from error
+        return np.concatenate(parts)
 
 
 @lru_cache(maxsize=16)
-def onnx_session(model: bytes) -> Any:
-    """A session for an ONNX `model`. Given bytes, it refuses one that points at other files."""
+def onnx_session(model: bytes, device: str = "cpu") -> Any:
+    """A session for any ONNX `model`. It reads no file, and runs on `device` or not at all."""
     import onnxruntime
 
+    refuse_external_data(model)
+    provider, settings = provider_for(device)
+    if provider not in onnxruntime.get_available_providers():
+        raise unusable(device, installed=False)
+    if provider == CUDA:
+        onnxruntime.preload_dlls()  # finds the CUDA libraries that pip installed with torch
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
+    options.intra_op_num_threads = 1  # batches of games already have a thread each
     options.log_severity_level = 4
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    try:
+        session = onnxruntime.InferenceSession(
+            model, options, providers=[(provider, settings)], enable_fallback=False
+        )
+    except Exception as error:
+        if provider != CPU:
+            raise unusable(device, installed=True) from error
+        raise _failure(error) from error
+    if provider not in session.get_providers():  # it drops one whose libraries are missing
+        raise unusable(device, installed=True)
+    return session
 
 
-def _run_onnx(session: Any, inputs: Array) -> Array:
-    """The widest output, which is the policy head if there is also a value head."""
-    [wanted] = session.get_inputs()
-    kind = wanted.type.removeprefix("tensor(").removesuffix(")")
-    dtype = "float32" if kind == "float" else kind
-    batched = len(wanted.shape) > 1
-    if not batched:
-        batch_size = 1
-    elif isinstance(wanted.shape[0], int):  # fixed when the model was exported
-        batch_size = wanted.shape[0]
-    else:
-        batch_size = len(inputs)
-    padded_rows = math.ceil(len(inputs) / batch_size) * batch_size
-    padded = np.resize(inputs, (padded_rows, inputs.shape[1])).astype(dtype)
-    batches = padded.reshape(-1, batch_size, *wanted.shape[1:]) if batched else padded
-    outputs = []
-    for batch in batches:
-        widest = max(session.run(None, {wanted.name: batch}), key=np.size)
-        outputs.append(widest.reshape(batch_size, -1))
-    return np.concatenate(outputs)[: len(inputs)]
+def _failure(error: Exception) -> PolicyFileError:
+    cause = " ".join(str(error).split())[-200:]
+    return PolicyFileError(
+        f"onnxruntime cannot run the network ({cause}). It may be damaged: export it again."
+    )
 
 
-def dense_stack(
-    weights: Sequence[tuple[Array, Array]], activations: Sequence[str]
-) -> tuple[list[dict[str, Any]], dict[str, Array]]:
-    """The layers and arrays of a stack of dense layers.
+def refuse_external_data(model: bytes) -> None:
+    """Refuse a `model` that would have onnxruntime read a file from the current folder."""
+    if has_external_data(model):
+        raise PolicyFileError(
+            "the network's weights are in another file, which is not stored with it. "
+            "It has to be registered again, with that file beside it."
+        )
 
-    Args:
-        weights: Each layer's weight [outputs, inputs] and bias.
-        activations: The name of the activation that follows each.
-    """
-    layers: list[dict[str, Any]] = []
-    arrays = {}
-    for (weight, bias), activation in zip(weights, activations, strict=True):
-        index = len(layers)
-        arrays[f"{index}.weight"] = np.ascontiguousarray(weight.T)
-        arrays[f"{index}.bias"] = bias
-        layers.append({"op": "dense"})
-        if activation != "linear":
-            layers.append({"op": activation})
-    return layers, arrays
+
+def has_external_data(model: bytes) -> bool:
+    """Whether any tensor of an ONNX `model` points at another file."""
+    if b"location" not in model:  # the key that names the file; most models need no parsing
+        return False
+    import onnx
+
+    pending: list[Any] = [onnx.load_model_from_string(model)]
+    while pending:
+        message = pending.pop()
+        if isinstance(message, onnx.TensorProto):
+            if message.data_location == onnx.TensorProto.EXTERNAL:
+                return True
+            continue
+        for field, content in message.ListFields():
+            if field.message_type:
+                pending += [content] if hasattr(content, "ListFields") else content
+    return False
 
 
 def action_values(env: Environment, states: States, run: Callable[[Array, Ints], Floats]) -> Floats:

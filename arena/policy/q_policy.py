@@ -2,20 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from arena.core.arrays import Array, Floats, Ints, Mask, find, representatives, sorted_by
-from arena.core.errors import PolicyFileError
+from arena.core.arrays import Array, Floats, Ints, Mask, distinct_rows, find, sorted_by
+from arena.core.draws import draw_evenly
+from arena.core.errors import ArenaError, PolicyFileError
 from arena.core.luck import Luck
 from arena.envs.base import Environment, States
 from arena.envs.tabular import tabular
 from arena.policy.artifact import Artifact
 from arena.policy.base import Policy
 from arena.policy.encoding import Encoding
-from arena.policy.network import action_values, forward
+from arena.policy.network import Network, action_values, has_external_data
 from arena.policy.selection import ActionSelection
 
 Values = Callable[[States], Floats]
@@ -28,21 +29,48 @@ class QPolicy(Policy):
     Args:
         env: The environment that it is to play in.
         artifact: The table or network.
-        device: Where torch runs a network that has to be run. With none, numpy runs it.
+        device: Where a network runs if it has to be run. By default that is the processor.
     """
 
     def __init__(self, env: Environment, artifact: Artifact, device: str | None = None) -> None:
+        if artifact.refusal:
+            raise ArenaError(artifact.refusal)
         self.env = env
         self.rule = ActionSelection(**artifact.settings["rule"])
+        self._artifact = artifact
+        self._device = device
+        self._shares_work = False  # whether equal positions of a batch are evaluated only once
         if artifact.kind == "table":
             self._values = _looked_up(env, artifact.arrays)
         elif artifact.compiled and artifact.env == env.spec:  # other settings reach other positions
             self._values = _looked_up(env, artifact.compiled)
         else:
-            self._values = _computed(env, artifact, device)
+            self._values = self._network.action_values
+            self._shares_work = env.keyed
 
     def values(self, states: States) -> Floats:
-        return self._values(states)
+        if not self._shares_work:
+            return self._values(states)
+        rows, index = distinct_rows(self.env.key(states))
+        return self._values(states.take(rows, axis=0)).take(index, axis=0)
+
+    def state_values(self, states: States) -> Floats | None:
+        """What its value head says [batch] of each position, or None if it has no value head.
+
+        The numbers are the network's own. By custom they are for the seat that is to move.
+        """
+        if self._artifact.kind == "table":
+            return None
+        return self._network.state_values(states)
+
+    def moves(self, states: States, luck: Luck) -> Ints:
+        if not (self._shares_work and self._is_greedy and self.rule.ties != "random"):
+            return super().moves(states, luck)
+        # Equal positions get the same move, so the choice too is made once for each.
+        rows, index = distinct_rows(self.env.key(states))
+        distinct = states.take(rows, axis=0)
+        best = self._greedy(distinct, self._values(distinct))
+        return draw_evenly(best, luck.take(rows)).take(index)
 
     def probabilities(self, states: States, luck: Luck | None = None) -> Floats:
         return self.rule.probabilities(
@@ -50,9 +78,50 @@ class QPolicy(Policy):
         )
 
     def support(self, states: States, luck: Luck | None = None) -> Mask | None:
-        if self.rule.softmax is not None or self.rule.illegal != "mask":
+        return self._greedy(states, self.values(states)) if self._is_greedy else None
+
+    def _greedy(self, states: States, values: Floats) -> Mask:
+        return self.rule.greedy(values, self.env.legal(states), self.env.seat(states))
+
+    @property
+    def _is_greedy(self) -> bool:
+        return self.rule.softmax is None and self.rule.illegal == "mask"
+
+    @cached_property
+    def _network(self) -> "_FedNetwork":
+        return _FedNetwork(self.env, self._artifact, self._device)
+
+
+class _FedNetwork:
+    """An artifact's network, fed with positions by its encoding."""
+
+    def __init__(self, env: Environment, artifact: Artifact, device: str | None = None) -> None:
+        self._env = env
+        self._encoding = Encoding(**artifact.settings["encoding"])
+        self._network = Network(model_of(artifact, env), device)
+
+    def action_values(self, states: States) -> Floats:
+        return action_values(self._env, states, partial(self._run, self._network.policy))
+
+    def state_values(self, states: States) -> Floats | None:
+        if not self._network.has_value:
             return None
-        return self.rule.greedy(self.values(states), self.env.legal(states), self.env.seat(states))
+        observations = self._env.observe(states)
+        return self._run(self._network.value, observations, self._env.seat(states))[:, 0]
+
+    def _run(self, head: Callable[[Array], Floats], observations: Array, movers: Ints) -> Floats:
+        count = max(1, len(observations))  # an empty batch is run too, for the outputs' shape
+        size = max(_ENCODED_AT_ONCE, self._network.rows_at_once)
+        parts = []
+        for start in range(0, count, size):
+            rows = slice(start, start + size)
+            parts.append(head(self._encoding.encode(observations[rows], movers[rows])))
+        outputs = np.concatenate(parts)
+        if np.isnan(outputs).any():
+            raise PolicyFileError(
+                "the network gives NaN in some positions. Use a checkpoint from before it diverged."
+            )
+        return outputs
 
 
 def table_artifact(
@@ -81,33 +150,56 @@ def table_artifact(
 
 
 def network_artifact(
-    env: Environment,
-    layers: Sequence[Mapping[str, Any]],
-    arrays: Mapping[str, Array],
-    encoding: Encoding,
-    rule: ActionSelection,
-    seats: Sequence[int],
+    env: Environment, model: bytes, encoding: Encoding, rule: ActionSelection, seats: Sequence[int]
 ) -> Artifact:
     """The artifact of a network.
 
-    If the positions can be listed it is evaluated in all of them, so that play never runs it.
-
     Args:
         env: The environment that it is for.
-        layers: Its layers, as `forward` takes them.
-        arrays: Their weights.
+        model: The network, in the form that `arena.policy.graphs` builds.
         encoding: How an observation is fed to it.
         rule: How it selects an action.
         seats: The seats that it plays.
     """
-    settings = {"layers": list(layers), "encoding": encoding.settings(), **_settings(rule, seats)}
-    artifact = Artifact("network", env.spec, settings, arrays)
+    settings = {"encoding": encoding.settings(), **_settings(rule, seats)}
+    return compiled(env, Artifact("network", env.spec, settings, _arrays_of(model)))
+
+
+def compiled(env: Environment, network: Artifact) -> Artifact:
+    """A `network` with its values in every position, if they can be listed: play never runs it."""
     tables = tabular(env)
     if tables is None:
-        return artifact
+        return network
     states = tables.states[env.key(tables.states).argsort()]
-    values = _computed(env, artifact)(states)
-    return replace(artifact, compiled={"states": states, "values": values})
+    values = _FedNetwork(env, network).action_values(states)
+    return replace(network, compiled={"states": states, "values": values})
+
+
+def model_of(network: Artifact, env: Environment) -> bytes:
+    """The model in a `network` for `env`. One that is stored as layers is converted."""
+    if "layers" not in network.settings:
+        return network.arrays["model"].tobytes()
+    from arena.policy.layers import model_of_layers
+
+    start = env.position("")
+    inputs = Encoding(**network.settings["encoding"]).encode(env.observe(start), env.seat(start))
+    return model_of_layers(network.settings["layers"], network.arrays, features=inputs.shape[1])
+
+
+def in_one_form(network: Artifact, env: Environment) -> Artifact:
+    """A `network` for `env` as it would be stored now, which changes the hash of one in layers."""
+    settings = {name: value for name, value in network.settings.items() if name != "layers"}
+    return replace(network, settings=settings, arrays=_arrays_of(model_of(network, env)))
+
+
+def lacks_weights(artifact: Artifact) -> bool:
+    """Whether it is an ONNX model that an older arena stored without its external data."""
+    model = artifact.arrays.get("0.model")
+    return artifact.kind == "network" and model is not None and has_external_data(model.tobytes())
+
+
+def _arrays_of(model: bytes) -> dict[str, Array]:
+    return {"model": np.frombuffer(model, np.uint8)}
 
 
 def revised(
@@ -132,39 +224,5 @@ def _looked_up(env: Environment, table: Mapping[str, Array]) -> Values:
     def values(states: States) -> Floats:
         rows, found = find(keys, env.key(states))
         return np.where(found[:, None], q_values.take(rows, axis=0), np.nan)
-
-    return values
-
-
-def _computed(env: Environment, artifact: Artifact, device: str | None = None) -> Values:
-    """Values from running a network, once for each distinct position of a batch."""
-    encoding = Encoding(**artifact.settings["encoding"])
-    layers = artifact.settings["layers"]
-    network: Callable[[Array], Array] = partial(forward, layers, artifact.arrays)
-    if device:
-        from arena.policy.devices import on_device
-
-        network = on_device(layers, artifact.arrays, device)
-
-    def run(observations: Array, movers: Ints) -> Floats:
-        count = max(1, len(observations))  # an empty batch is run too, for the outputs' shape
-        size = count if device else _ENCODED_AT_ONCE
-        parts = []
-        for start in range(0, count, size):
-            rows = slice(start, start + size)
-            parts.append(network(encoding.encode(observations[rows], movers[rows])))
-        outputs = np.concatenate(parts)
-        if np.isnan(outputs).any():
-            raise PolicyFileError(
-                "the network gives NaN in some positions. Use a checkpoint from before it diverged."
-            )
-        return outputs
-
-    def values(states: States) -> Floats:
-        if not env.keyed:
-            return action_values(env, states, run)
-        firsts, index = representatives(env.key(states))
-        distinct_values = action_values(env, states.take(firsts, axis=0), run)
-        return distinct_values.take(index, axis=0)
 
     return values

@@ -3,6 +3,7 @@
 import zipfile
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from operator import attrgetter
@@ -15,11 +16,14 @@ from arena.core.errors import ArenaError, DatabaseError
 from arena.core.files import settings_folder
 from arena.core.luck import digest
 from arena.core.parallel import in_order
+from arena.envs.registry import make
 from arena.policy.artifact import Artifact
 from arena.policy.baselines import baseline, label
+from arena.policy.q_policy import in_one_form, lacks_weights
 from arena.store.database import among
 from arena.store.models import artifacts, curves, policies
 
+_HASHES_IN_ONE_FORM: dict[str, str] = {}  # by the hash in layers, so that each is converted once
 _UNPACKING_ERRORS = (
     zipfile.BadZipFile,
     zlib.error,
@@ -108,7 +112,8 @@ def add(
     """
     if artifact.kind == "code":
         trust(artifact.hash)
-    same = (policies.c.name == name) & (policies.c.hash == artifact.hash)
+    stored_hash = _hash_in_layers(connection, name, artifact) or artifact.hash
+    same = (policies.c.name == name) & (policies.c.hash == stored_hash)
     known = versions(connection, same)
     if known:
         notes = {
@@ -131,6 +136,23 @@ def add(
         }
         connection.execute(insert(policies).values(row))
     return versions(connection, same)[0], not known
+
+
+def _hash_in_layers(connection: Connection, name: str, artifact: Artifact) -> str | None:
+    """The hash under which an older arena stored this same network as a version of `name`."""
+    if artifact.kind != "network" or "layers" in artifact.settings:
+        return None
+    for version in versions(connection, policies.c.name == name):
+        if "layers" not in version.settings or version.env != artifact.env:
+            continue
+        if version.hash not in _HASHES_IN_ONE_FORM:
+            with suppress(ArenaError):  # one that cannot be read must not stop its replacement
+                [network] = contents(connection, [version])
+                converted = in_one_form(network, make(str(version.env)))
+                _HASHES_IN_ONE_FORM[version.hash] = converted.hash
+        if _HASHES_IN_ONE_FORM.get(version.hash) == artifact.hash:
+            return version.hash
+    return None
 
 
 def _add_artifact(connection: Connection, artifact: Artifact) -> None:
@@ -191,6 +213,11 @@ def _unpacked(version: Version, data: bytes) -> Artifact:
     if artifact.hash != version.hash:
         raise damaged
     reason = refusal(version)
+    if lacks_weights(artifact):
+        reason = (
+            f"{version} keeps its weights in another file, which was never stored. "
+            "It has to be registered again, with that file beside it."
+        )
     return replace(artifact, refusal=reason) if reason else artifact
 
 
@@ -208,6 +235,11 @@ def require_trust(chosen: Iterable[Version]) -> None:
     """Refuse if any of the `chosen` is code that this user has not trusted."""
     for version in chosen:
         reason = refusal(version)
+    if lacks_weights(artifact):
+        reason = (
+            f"{version} keeps its weights in another file, which was never stored. "
+            "It has to be registered again, with that file beside it."
+        )
         if reason:
             raise ArenaError(reason)
 

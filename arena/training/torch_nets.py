@@ -10,17 +10,24 @@ from torch import nn
 from arena.core.errors import ArenaError
 from arena.envs.base import Environment
 from arena.policy.artifact import Artifact
-from arena.policy.devices import device_named
 from arena.policy.encoding import Encoding
-from arena.policy.network import dense_stack
+from arena.policy.layers import dense_model
 from arena.policy.q_policy import network_artifact
 from arena.policy.selection import ActionSelection
 from arena.training.settings import Settings
 
 
 def device_of(settings: Settings) -> torch.device:
-    """The device to train on."""
-    return device_named(str(settings.device))
+    """The device to train on, once it has been seen to work."""
+    name = str(settings.device)
+    try:
+        device = torch.device(name)
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ArenaError(
+            f"torch cannot use the device {name!r} here. Use `--device cpu`."
+        ) from error
+    return device
 
 
 def dense(inputs: int, outputs: int, settings: Settings) -> nn.Sequential:
@@ -44,13 +51,10 @@ def to_artifact(
             "Training diverged: the network's weights are no longer finite. Lower --learning-rate."
         )
     linear = [layer for layer in network if isinstance(layer, nn.Linear)]
-    weights = [
-        (layer.weight.numpy(force=True).copy(), layer.bias.numpy(force=True).copy())
-        for layer in linear
-    ]
+    weights = [(layer.weight.numpy(force=True), layer.bias.numpy(force=True)) for layer in linear]
     activations = ["relu"] * (len(linear) - 1) + ["linear"]
-    layers, arrays = dense_stack(weights, activations)
-    return network_artifact(env, layers, arrays, encoding, ActionSelection(ties="first"), seats)
+    model = dense_model(weights, activations)
+    return network_artifact(env, model, encoding, ActionSelection(ties="first"), seats)
 
 
 @contextmanager

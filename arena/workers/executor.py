@@ -18,7 +18,7 @@ class Executor:
     Attributes:
         workers: The number of local processes.
         scheduler: The address of a Dask cluster's scheduler.
-        device: Where torch runs networks, if it is to.
+        device: Where networks run. By default that is the processor.
     """
 
     workers: int | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, product
+from itertools import chain
 
 import numpy as np
 
@@ -14,12 +14,27 @@ from arena.importers.layout import FORM_OPTIONS, Layout
 from arena.importers.meaning.inputs import encoding_of, input_layouts
 from arena.importers.meaning.interpretation import Interpretation
 from arena.importers.structure.networks.stack import Stack
+from arena.policy import graphs
 from arena.policy.encoding import Encoding
-from arena.policy.network import ACTIVATIONS, forward
+from arena.policy.layers import with_log
+from arena.policy.network import Network
 from arena.policy.q_policy import network_artifact
 
 # A network's greedy move is an argmax, which takes the first of equal values.
 NETWORK_TIES = "first"
+
+# A graph that has an activation has one of its operators.
+_SIGNS_OF_ACTIVATIONS = {
+    "relu": {"Relu"},
+    "leaky_relu": {"LeakyRelu"},
+    "elu": {"Elu"},
+    "tanh": {"Tanh"},
+    "sigmoid": {"Sigmoid"},
+    "silu": {"Sigmoid", "Swish"},
+    "gelu": {"Gelu", "Erf"},
+    "softplus": {"Softplus"},
+    "softmax": {"Softmax"},
+}
 
 
 def interpretations(stack: Stack, told: Layout, env: Environment) -> Iterator[Interpretation]:
@@ -30,16 +45,25 @@ def interpretations(stack: Stack, told: Layout, env: Environment) -> Iterator[In
         told: The options that are stated.
         env: The environment that it is to play.
     """
-    arrays = chain(stack.arrays.values(), *stack.bare)
-    if not all(np.isfinite(array).all() for array in arrays):
+    if _has_diverged(stack):
         raise PolicyFileError(
             "its weights hold NaN or infinity. Use a checkpoint from before training diverged."
         )
     other_options = told.without(*FORM_OPTIONS, "actions")
-    for activation, inputs in product(_activations(stack, told), input_layouts(stack, told, env)):
+    activations = _activations(stack, told)
+    possible_inputs = input_layouts(stack, told, env)
+    for activation in activations:
         network = stack.with_activations(activation.split(",")) if activation else stack
-        layout = replace(inputs, activation=activation).over(other_options)
-        yield _interpret(network, layout, env)
+        for inputs in possible_inputs:
+            layout = replace(inputs, activation=activation).over(other_options)
+            yield _interpret(network.model, layout, env)
+
+
+def _has_diverged(stack: Stack) -> bool:
+    if stack.bare:
+        return not all(np.isfinite(array).all() for array in chain(*stack.bare))
+    # A graph may use minus infinity as a mask.
+    return not all((array < np.inf).all() for array in graphs.weights(stack.model))
 
 
 def _activations(stack: Stack, told: Layout) -> Sequence[str | None]:
@@ -55,35 +79,37 @@ def _activations(stack: Stack, told: Layout) -> Sequence[str | None]:
 
 
 def _check_own_activations(stack: Stack, told: Layout) -> None:
-    ops = ["leaky_relu" if layer["op"] == "leaky" else layer["op"] for layer in stack.layers]
-    if not told.activation or "onnx" in ops:
+    if not told.activation:
         return
-    if not set(told.activation.split(",")) <= {"linear", *ops}:
-        own = ", ".join(op for op in ops if op in ACTIVATIONS) or "none"
+    names = stack.activations
+    if not names:
+        operators = graphs.operators(stack.model)
+        names = [name for name, signs in _SIGNS_OF_ACTIVATIONS.items() if signs & operators]
+    if not set(told.activation.split(",")) <= {"linear", *names}:
+        own = ", ".join(name for name in names if name != "linear") or "none"
         raise PolicyFileError(
             f"it names its own activations ({own}), and they differ. Leave out --activation."
         )
 
 
-def _interpret(network: Stack, layout: Layout, env: Environment) -> Interpretation:
+def _interpret(model: bytes, layout: Layout, env: Environment) -> Interpretation:
     encoding = encoding_of(layout, env)
-    outputs = _trial_outputs(network, encoding, env)
-    layers = network.layers
+    outputs = _trial_outputs(Network(model), encoding, env)
     if layout.softmax and _are_probabilities(outputs):
         # Sampling from probabilities is a softmax of their logarithms.
-        layers = [*layers, {"op": "log"}]
+        model = with_log(model)
     selection = layout.selection(NETWORK_TIES)
     seats = layout.seat_numbers(env.seats)
-    artifact = network_artifact(env, layers, network.arrays, encoding, selection, seats)
+    artifact = network_artifact(env, model, encoding, selection, seats)
     return Interpretation(layout, artifact, env)
 
 
-def _trial_outputs(network: Stack, encoding: Encoding, env: Environment) -> Array:
+def _trial_outputs(network: Network, encoding: Encoding, env: Environment) -> Array:
     """The outputs [3, width] for three different inputs, checked to fit `env` and to repeat."""
     start = env.position("")
     start_input = encoding.encode(env.observe(start), env.seat(start))
     inputs = np.vstack([start_input, start_input + 1, 1 - 2 * start_input])
-    outputs = forward(network.layers, network.arrays, inputs)
+    outputs = network.policy(inputs)
     width = outputs.shape[1]
     values_afterstates = width == 1 and isinstance(env, BoardGame)
     if width != env.actions and not values_afterstates:
@@ -91,7 +117,7 @@ def _trial_outputs(network: Stack, encoding: Encoding, env: Environment) -> Arra
             f"it scores {width} actions, but {env.spec} has {env.actions}. "
             "If it was trained on another environment, name that with --env."
         )
-    repeated = forward(network.layers, network.arrays, inputs)
+    repeated = network.policy(inputs)
     if not np.array_equal(outputs, repeated, equal_nan=True):
         raise PolicyFileError(
             "its outputs are random. "

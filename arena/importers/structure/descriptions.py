@@ -34,13 +34,9 @@ def shape_of(parts: Iterable[Part]) -> str:
 
 
 def _describe_network(stack: Stack) -> str:
-    if stack.layers == [{"op": "onnx"}]:
+    if not stack.widths:
         return f"a network with input {'x'.join(map(str, stack.shape))}"
-    sizes = [math.prod(stack.shape)]
-    if stack.bare:
-        sizes += [layer.outputs for layer in stack.bare]
-    else:
-        sizes += [len(array) for name, array in stack.arrays.items() if name.endswith("bias")]
+    sizes = [math.prod(stack.shape), *stack.widths]
     return f"a {'-'.join(map(str, sizes))} network"
 
 

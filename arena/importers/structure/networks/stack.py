@@ -1,14 +1,12 @@
-"""A network as it was found in a file: a plain stack of layers."""
+"""A network as it was found in a file."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
-
-import numpy as np
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from arena.core.arrays import Array
 from arena.core.errors import PolicyFileError
-from arena.policy.network import dense_stack
+from arena.policy.layers import dense_model
 
 # The next step for any network that is not a plain stack.
 LOAD_IT_YOURSELF = "Load it in Python and pass the module to Arena.register, or export it to ONNX."
@@ -31,21 +29,23 @@ class Dense(NamedTuple):
 
 @dataclass(frozen=True)
 class Stack:
-    """A network whose layers run one after another.
+    """A whole network, or dense layers that still need their activations.
 
     Attributes:
         shape: The shape of one input.
-        layers: The layers in the form that `arena.policy.network` runs, if the file gives them.
-        arrays: The weights of those layers.
-        bare: In place of those two, dense layers whose activations the file does not give.
+        model: The network, in the form that `arena.policy.graphs` builds, if the file gives it all.
+        bare: In place of that, dense layers whose activations the file does not give.
         channels: "first" or "last", if the file says where the input's planes are.
+        widths: Each layer's number of outputs, if it is made of dense layers alone.
+        activations: The activation after each of those layers, once they are known.
     """
 
     shape: tuple[int, ...]
-    layers: list[dict[str, Any]] = field(default_factory=list)
-    arrays: dict[str, Array] = field(default_factory=dict)
+    model: bytes = b""
     bare: Sequence[Dense] = ()
     channels: str | None = None
+    widths: Sequence[int] = ()
+    activations: Sequence[str] = ()
 
     @classmethod
     def of_model(cls, model: bytes, shape: Sequence[int], channels: str | None = None) -> "Stack":
@@ -56,13 +56,12 @@ class Stack:
             shape: The shape of one input, before it is flattened.
             channels: "first" or "last", if the file says where the input's planes are.
         """
-        arrays = {"0.model": np.frombuffer(model, np.uint8)}
-        return cls(tuple(shape), [{"op": "onnx"}], arrays, channels=channels)
+        return cls(tuple(shape), model, channels=channels)
 
     @classmethod
     def of_bare(cls, layers: Sequence[Dense]) -> "Stack":
         """A stack of dense `layers` with a flat input."""
-        return cls((layers[0].inputs,), bare=layers)
+        return cls((layers[0].inputs,), bare=layers, widths=[layer.outputs for layer in layers])
 
     def with_activations(self, activations: Sequence[str]) -> "Stack":
         """The whole network that the bare layers make.
@@ -81,5 +80,4 @@ class Stack:
                 f"it has {count} layers, but --activation names {len(names)}. "
                 "Give one, or one for each."
             )
-        layers, arrays = dense_stack(self.bare, names)
-        return replace(self, layers=layers, arrays=arrays, bare=())
+        return replace(self, model=dense_model(self.bare, names), bare=(), activations=names)
