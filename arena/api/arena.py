@@ -171,7 +171,8 @@ class Arena:
 
         Args:
             policy: Which one.
-            file: A .csv name gives a table's rows, and any other an .npz archive. Code needs .zip.
+            file: A .csv name gives a table's rows, .onnx a network's model, and any other an .npz
+                archive. Code needs .zip.
             overwrite: Whether to replace a file that exists.
         """
         return api.registry.export(self._space, policy, file, overwrite)

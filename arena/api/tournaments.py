@@ -64,7 +64,9 @@ def start(
     chosen = names.environment(env, entrants + panel)
     names.check_opponents(chosen, panel)
     device = sampling.executor.device
-    may_not_load = [one for one in entrants + panel if one.is_baseline or device]
+    may_not_load = [
+        one for one in entrants + panel if one.is_baseline or device or one.may_lack_weights
+    ]
     space.policies(may_not_load, chosen, device)  # fails before anything is stored
     if panel:
         seatings = schedule.gauntlet(entrants, panel)

@@ -146,7 +146,8 @@ def export(policy: str, file: str, training: bool, overwrite: bool) -> None:
     """Write a policy to a file.
 
     The file registers again to the same hash, with no options. A name that ends in .csv gives a
-    table as state,action,q_value rows. Any other gives an .npz archive. Code is written as a .zip.
+    table as state,action,q_value rows, and .onnx a network as an ONNX model. Any other gives an
+    .npz archive. Code is written as a .zip.
 
     Example: arena export demo-network network.npz
     """

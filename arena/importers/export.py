@@ -69,7 +69,9 @@ def as_csv(artifact: Artifact, with_layout: bool) -> bytes:
     """
     env = make(str(artifact.env))
     if artifact.kind != "table":
-        raise ArenaError("Only a table can be written as CSV. Export a network to a .onnx or .npz file.")
+        raise ArenaError(
+            "Only a table can be written as CSV. Export a network to a .onnx or .npz file."
+        )
     header = _CSV_HEADER
     rows = _csv_rows(artifact, env)
     if with_layout:

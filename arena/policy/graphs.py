@@ -186,6 +186,8 @@ def standardised(model: bytes, policy: str | None = None, value: str | None = No
     """
     shape = input_shape(model)
     samples = _sample_outputs(model)
+    if not samples:
+        raise PolicyFileError("it has no output for each position. Export it with its values.")
     policy = policy or max(samples, key=lambda name: samples[name].size)
     if value is None:
         scalars = [
@@ -259,12 +261,12 @@ def _sample_outputs(model: bytes) -> dict[str, Any]:
     wanted = _input_of(_parsed(model).graph)
     batch_size, _ = _sizes_of(wanted)
     tensor = wanted.type.tensor_type
-    dims = [dim.dim_value or 1 for dim in tensor.shape.dim]
+    rows = batch_size or 3  # several, so that a figure for the whole batch is not taken for a head
+    dims = [dim.dim_value if dim.dim_value > 0 else rows for dim in tensor.shape.dim]
     zeros = np.zeros(dims, helper.tensor_dtype_to_np_dtype(tensor.elem_type))
     session = onnx_session(model)
     names = [output.name for output in session.get_outputs()]
     outputs = session.run(names, {wanted.name: zeros})
-    rows = batch_size or 1
     return {
         name: np.reshape(output, (rows, -1))
         for name, output in zip(names, outputs, strict=True)

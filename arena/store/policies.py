@@ -63,6 +63,11 @@ class Version:
         return hash((self.name, self.version))
 
     @property
+    def may_lack_weights(self) -> bool:
+        """Whether an older arena stored it as an ONNX model, which may point at another file."""
+        return {"op": "onnx"} in self.settings.get("layers", ())
+
+    @property
     def is_baseline(self) -> bool:
         """Whether it is built in, and not registered."""
         return self.kind == "baseline"
@@ -235,11 +240,6 @@ def require_trust(chosen: Iterable[Version]) -> None:
     """Refuse if any of the `chosen` is code that this user has not trusted."""
     for version in chosen:
         reason = refusal(version)
-    if lacks_weights(artifact):
-        reason = (
-            f"{version} keeps its weights in another file, which was never stored. "
-            "It has to be registered again, with that file beside it."
-        )
         if reason:
             raise ArenaError(reason)
 

@@ -16,6 +16,7 @@ from arena.importers.structure.networks import keras, stable_baselines
 from arena.importers.structure.networks.stack import Stack
 from arena.importers.structure.networks.state_dicts import from_state_dict
 from arena.importers.structure.networks.torch_modules import from_module
+from arena.policy.graphs import standardised
 from arena.policy.network import onnx_session
 
 _MAX_TENSORS = 10_000
@@ -67,8 +68,7 @@ def from_onnx(model: bytes) -> Stack:
         if len(shape) > 1:
             shape = shape[1:]  # the first axis is the batch
         if all(isinstance(size, int) for size in shape):
-            arrays = {"0.model": np.frombuffer(model, np.uint8)}
-            return Stack(tuple(shape), [{"op": "onnx"}], arrays)
+            return Stack.of_model(standardised(model), shape)
     raise PolicyFileError(
         "the model must take one input, of fixed size apart from the batch. Export it so."
     )
