@@ -2,6 +2,8 @@
 
 import hashlib
 import io
+import threading
+import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,6 +15,7 @@ from arena.core.arrays import Array
 from arena.core.luck import digest
 
 _COMPILED = "compiled."
+_PARSING = threading.Lock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +60,20 @@ class Artifact:
         cls, kind: str, env: str | None, settings: Mapping[str, Any], data: bytes
     ) -> "Artifact":
         """The artifact with those fields, and the arrays that `pack` made into `data`."""
-        with np.load(io.BytesIO(data), allow_pickle=False) as stored:
-            arrays = {name: stored[name] for name in stored if not name.startswith(_COMPILED)}
-            compiled = {
-                name.removeprefix(_COMPILED): stored[name] for name in stored if name not in arrays
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            stored = {
+                name.removesuffix(".npy"): _array_in(archive.read(name))
+                for name in archive.namelist()
             }
+        arrays = {name: stored[name] for name in stored if not name.startswith(_COMPILED)}
+        compiled = {
+            name.removeprefix(_COMPILED): stored[name] for name in stored if name not in arrays
+        }
         return cls(kind, env, settings, arrays, compiled)
+
+
+def _array_in(npy_file: bytes) -> Array:
+    # numpy reads the header with ast.parse, which early Python 3.11 releases cannot run on two
+    # threads at once.
+    with _PARSING:
+        return np.lib.format.read_array(io.BytesIO(npy_file), allow_pickle=False)

@@ -126,7 +126,7 @@ class Graph:
             if needed.intersection(node.output):
                 nodes.append(node)
                 needed.update(_inputs_of(node))
-        batch = ["batch", self._features]
+        batch: list[str | int] = ["batch", self._features]
         graph = helper.make_graph(
             nodes[::-1],
             "network",
