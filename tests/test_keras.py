@@ -42,7 +42,7 @@ def read(path):
 
 
 def outputs_of(stack, inputs):
-    session = onnxruntime.InferenceSession(stack.arrays["0.model"].tobytes())
+    session = onnxruntime.InferenceSession(stack.model)
     flat = inputs.reshape(len(inputs), -1).astype(np.float32)
     names = [output.name for output in session.get_outputs()]
     return dict(zip(names, session.run(None, {"input": flat}), strict=True))
