@@ -110,6 +110,10 @@ class Environment(ABC):
     seat_labels: tuple[str, ...] = SEATS
     action_noun = "action"
     numbered_states = 0  # if an observation is just a state's number, how many there are
+    # If its positions cannot be listed, and an observation is a few whole numbers from 0: how many
+    # values each takes. A table then holds the observations' flat indices as its states.
+    observation_sizes: tuple[int, ...] = ()
+    has_action_mask = False  # whether `action_mask` leaves out any legal action
     discount = 1.0  # what trainers use unless told otherwise
     episodes = 50_000  # and how long they train a table
     vectorised = True  # whether a step is done by numpy, and not game by game in Python
@@ -231,6 +235,10 @@ class Environment(ABC):
     @abstractmethod
     def legal(self, states: States) -> Mask:
         """The actions that may be taken [batch, actions]."""
+
+    def action_mask(self, states: States) -> Mask:
+        """The legal actions that have an effect [batch, actions]. A policy may keep to these."""
+        return self.legal(states)
 
     @abstractmethod
     def observe(self, states: States) -> Array:

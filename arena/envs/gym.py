@@ -4,9 +4,11 @@ Those that publish their transitions are listed. The rest can only be sampled.
 """
 
 import copy
+import inspect
 import re
 import warnings
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,7 +55,20 @@ def adapt(task: str, settings: Mapping[str, Any]) -> Environment:
     # Taxi's fickle passenger does things that its published transitions leave out.
     if published and not getattr(inner, "fickle_passenger", False):
         return Listed(made, settings)
+    if _observation_sizes(made.observation_space):
+        return Indexed(made, settings)
     return Sampled(made, settings)
+
+
+def _observation_sizes(space: Any) -> tuple[int, ...]:
+    """How many values each part of an observation takes, if all are whole numbers from 0."""
+    parts = space.spaces if isinstance(space, gymnasium.spaces.Tuple) else [space]
+    sizes = []
+    for part in parts:
+        if not isinstance(part, gymnasium.spaces.Discrete) or part.start != 0:
+            return ()
+        sizes.append(int(part.n))
+    return tuple(sizes)
 
 
 class Task(Environment):
@@ -68,6 +83,9 @@ class Task(Environment):
         self._made = made
         self.settings = dict(sorted(settings.items()))
         self.actions = int(made.action_space.n)
+        is_numbered = isinstance(made.observation_space, gymnasium.spaces.Discrete)
+        gives_mask = callable(getattr(made.unwrapped, "action_mask", None))
+        self.has_action_mask = is_numbered and gives_mask
         self.step_limit = made.spec.max_episode_steps or _DEFAULT_LIMIT
         require(
             self.step_limit <= _MAX_LIMIT,
@@ -85,6 +103,28 @@ class Task(Environment):
 
     def legal(self, states: States) -> Mask:
         return np.ones((len(states), self.actions), bool)
+
+    def action_mask(self, states: States) -> Mask:
+        if not self.has_action_mask:
+            return self.legal(states)
+        return self._action_masks.take(self.key(states), axis=0)
+
+    @cached_property
+    def _action_masks(self) -> Mask:
+        """What the task gives as `info["action_mask"]` in each state [states, actions]."""
+        states = range(self._made.observation_space.n)
+        return np.array([self._made.unwrapped.action_mask(state) for state in states], bool)
+
+    @property
+    def task_id(self) -> str:
+        """Gymnasium's id for it, such as FrozenLake-v1."""
+        return str(self._made.spec.id)
+
+    def all_settings(self) -> dict[str, Any]:
+        """The value of every setting that it takes, stated or not."""
+        parameters = inspect.signature(type(self._made.unwrapped)).parameters
+        defaults = {name: parameter.default for name, parameter in parameters.items()}
+        return {**defaults, **self._made.spec.kwargs, "max_episode_steps": self.step_limit}
 
 
 class Listed(Task, Listable):
@@ -207,3 +247,22 @@ class Sampled(Task):
     def _running(self, game: Any, observation: Any) -> _Running:
         flat = gymnasium.spaces.flatten(self._made.observation_space, observation)
         return _Running(game, np.asarray(flat), observation)
+
+
+class Indexed(Sampled):
+    """A sampled task with few enough kinds of observation for a table, such as Blackjack."""
+
+    def __init__(self, made: Any, settings: Mapping[str, Any]) -> None:
+        super().__init__(made, settings)
+        self.observation_sizes = _observation_sizes(made.observation_space)
+
+    def key(self, states: States) -> Ints:
+        """The flat index of each observation, which is what a table holds as its states.
+
+        It does not identify a position, since the task may hide a part of that.
+        """
+        if states.dtype != object:
+            return states
+        parts = np.array([state.raw for state in states], np.int64)
+        parts = parts.reshape(len(states), len(self.observation_sizes))
+        return np.asarray(np.ravel_multi_index(tuple(parts.T), self.observation_sizes))

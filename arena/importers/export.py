@@ -20,12 +20,14 @@ from arena.importers.request import Request
 from arena.policy.artifact import Artifact
 from arena.policy.encoding import Encoding
 from arena.policy.q_policy import (
+    ACTION_MASK,
     QPolicy,
     compiled,
     in_one_form,
     network_artifact,
     revised,
     table_artifact,
+    within_action_mask,
 )
 from arena.policy.selection import ActionSelection
 
@@ -79,6 +81,8 @@ def as_csv(artifact: Artifact, with_layout: bool) -> bytes:
         options = _layout_of(artifact.settings).options()
         if isinstance(env, BoardGame):
             options = _CSV_BOARD_OPTIONS | options
+        if artifact.settings.get(ACTION_MASK):
+            options["illegal"] = "action-mask"
         for row in rows[1:]:
             row += ["", ""]
         rows[0] += [json.dumps(options), env.spec]
@@ -95,6 +99,10 @@ def _csv_rows(artifact: Artifact, env: Environment) -> list[list[Any]]:
     if isinstance(env, BoardGame):
         keys = _printed_boards(states, env)
         first_action = 1
+    elif len(env.observation_sizes) > 1:
+        parts = np.column_stack(np.unravel_index(states, env.observation_sizes))
+        keys = [str(tuple(observation)) for observation in parts.tolist()]
+        first_action = 0
     else:
         keys = states.tolist()
         first_action = 0
@@ -189,5 +197,8 @@ def _rebuild(tree: Mapping[str, Array], request: Request) -> Artifact:
     else:
         encoding = Encoding(**settings["encoding"])
         artifact = network_artifact(env, arrays["model"].tobytes(), encoding, selection, seats)
+    was_masked = settings.get(ACTION_MASK) and request.told.illegal is None
+    if env.has_action_mask and (was_masked or request.told.illegal == "mask"):
+        artifact = within_action_mask(artifact)
     QPolicy(env, artifact).probabilities(env.position(""))  # a trial move
     return artifact

@@ -92,6 +92,8 @@ class Layout:
             settings["ties"] = "random"
         elif self.ties is None:
             settings["ties"] = default_ties
+        if self.illegal == "allow":  # actions outside a task's action mask are legal all the same
+            settings["illegal"] = "mask"
         stated = {name: value for name, value in settings.items() if value is not None}
         return ActionSelection(**stated)
 

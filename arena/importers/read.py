@@ -1,26 +1,26 @@
 """The steps in order: bytes to data, data to tables and networks, their meanings, the choice."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from arena.core.errors import PolicyFileError
 from arena.envs.base import SEATS
-from arena.envs.registry import DEFAULT, make
-from arena.importers import export
+from arena.envs.registry import make
+from arena.importers import export, inheritance
 from arena.importers.formats.containers import unpack
-from arena.importers.layout import Layout
+from arena.importers.layout import Layout, mention
+from arena.importers.meaning.interpretation import Interpretation
 from arena.importers.meaning.parts import interpretations
+from arena.importers.named_task import task_for
 from arena.importers.question.choice import choose
 from arena.importers.request import Imported, Request
 from arena.importers.structure.descriptions import describe, shape_of
 from arena.importers.structure.networks.models import as_tree
 from arena.importers.structure.networks.stack import Stack
 from arena.importers.structure.search import Part, Search
-
-# Stands between the shapes of one version, if it has two.
-_SHAPE_SEPARATOR = " | "
+from arena.importers.structure.tables.boards import BoardTable
 
 
 def from_files(contents: Sequence[bytes], request: Request) -> Imported:
@@ -41,8 +41,8 @@ def from_files(contents: Sequence[bytes], request: Request) -> Imported:
         trees.append(as_tree(unpacked))
     if len(trees) == 1 and export.is_npz_export(trees[0]):
         return Imported(export.from_npz(trees[0], request), "a file exported by arena")
-    if not request.env:
-        spec = export.env_in_csv(trees[0]) or DEFAULT
+    spec = export.env_in_csv(trees[0])
+    if spec and not request.env:
         request.check_named_env(spec)
         request = replace(request, env=spec)
     return from_trees(trees, format_names[0], request)
@@ -56,27 +56,43 @@ def from_trees(trees: Sequence[Any], format_name: str, request: Request) -> Impo
         format_name: Where the data came from, in words.
         request: What is known about the policy.
     """
-    env = make(request.env or DEFAULT)
+    spec, remarks = task_for(trees, request.env)
+    env = make(spec)
     search = Search(env)
     parts = _find_parts(search, trees, request.told.key)
     shape = shape_of(parts.values())
-    reused = _reused_options(shape, request)
+    reused = inheritance.reused_options(shape, request)
     told = request.told.over(reused)
     if reused.key:
         parts = _find_parts(search, trees, reused.key)
 
-    known = _with_options_in_file(told, _first(parts))
     in_seat_order = len(trees) > 1 or "," in (told.key or "")
-    possible = interpretations(
-        parts, known, env, in_seat_order=in_seat_order, split_by_turn=search.split_by_turn
-    )
-    chosen = choose(possible, known)
+
+    def read(options: Layout) -> Iterator[Interpretation]:
+        known = _with_options_in_file(options, _first(parts))
+        return interpretations(
+            parts, known, env, in_seat_order=in_seat_order, split_by_turn=search.split_by_turn
+        )
+
+    has_boards = all(isinstance(part, BoardTable) for part in parts.values())
+    misfits = inheritance.misfits(reused, told, read) if has_boards else []
+    as_before = []
+    if misfits:  # the last version's answers may still be meant, so they are among the choices
+        as_before = inheritance.if_readable(read, told)
+        dropped = {name: reused.options()[name] for name in misfits}
+        remarks.append(f"The file does not fit the last version's {mention(dropped)}.")
+        told = told.without(*misfits)
+        reused = reused.without(*misfits)
+    chosen = choose([*read(told), *as_before], _with_options_in_file(told, _first(parts)))
+    if has_boards:
+        told = inheritance.worth_keeping(told, read)
 
     if request.told.key:  # the next version may come with or without its --key
         with suppress(PolicyFileError):
-            shape += _SHAPE_SEPARATOR + shape_of(_find_parts(search, trees, None).values())
+            whole_shape = shape_of(_find_parts(search, trees, None).values())
+            shape += inheritance.SHAPE_SEPARATOR + whole_shape
     source = f"{format_name}, {describe(_chosen_part(parts, chosen.layout))}"
-    return Imported(chosen.artifact, source, shape, chosen.layout, told, reused)
+    return Imported(chosen.artifact, source, shape, chosen.layout, told, reused, remarks)
 
 
 def _find_parts(search: Search, trees: Sequence[Any], key: str | None) -> dict[str, Part]:
@@ -92,14 +108,6 @@ def _find_parts(search: Search, trees: Sequence[Any], key: str | None) -> dict[s
 
 def _first(parts: Mapping[str, Part]) -> Part:
     return next(iter(parts.values()))
-
-
-def _reused_options(shape: str, request: Request) -> Layout:
-    """The options stated for the last version and not now, if that version had this `shape`."""
-    earlier_shapes = str(request.earlier.get("shape", "")).split(_SHAPE_SEPARATOR)
-    if shape not in earlier_shapes:
-        return Layout()
-    return Layout.of(request.earlier["told"]).without(*request.told.options())
 
 
 def _with_options_in_file(told: Layout, part: Part) -> Layout:

@@ -20,6 +20,7 @@ from arena.policy.network import Network, action_values, has_external_data
 from arena.policy.selection import ActionSelection
 
 Values = Callable[[States], Floats]
+ACTION_MASK = "action_mask"  # a setting that only a policy that keeps to the mask has
 _ENCODED_AT_ONCE = 4096  # so that the inputs are still in the cache when they are used
 
 
@@ -40,6 +41,7 @@ class QPolicy(Policy):
         self._artifact = artifact
         self._device = device
         self._shares_work = False  # whether equal positions of a batch are evaluated only once
+        self._choices = env.action_mask if artifact.settings.get(ACTION_MASK) else env.legal
         if artifact.kind == "table":
             self._values = _looked_up(env, artifact.arrays)
         elif artifact.compiled and artifact.env == env.spec:  # other settings reach other positions
@@ -74,14 +76,14 @@ class QPolicy(Policy):
 
     def probabilities(self, states: States, luck: Luck | None = None) -> Floats:
         return self.rule.probabilities(
-            self.values(states), self.env.legal(states), self.env.seat(states)
+            self.values(states), self._choices(states), self.env.seat(states)
         )
 
     def support(self, states: States, luck: Luck | None = None) -> Mask | None:
         return self._greedy(states, self.values(states)) if self._is_greedy else None
 
     def _greedy(self, states: States, values: Floats) -> Mask:
-        return self.rule.greedy(values, self.env.legal(states), self.env.seat(states))
+        return self.rule.greedy(values, self._choices(states), self.env.seat(states))
 
     @property
     def _is_greedy(self) -> bool:
@@ -207,10 +209,15 @@ def revised(
 ) -> Artifact:
     """The same values under another rule, or in fewer seats."""
     if artifact.kind == "table":
-        return table_artifact(
-            env, artifact.arrays["states"], artifact.arrays["values"], rule, seats
-        )
+        table = artifact.arrays
+        kept = table_artifact(env, table["states"], table["values"], rule, seats)
+        artifact = replace(artifact, arrays=kept.arrays)
     return replace(artifact, settings={**artifact.settings, **_settings(rule, seats)})
+
+
+def within_action_mask(artifact: Artifact) -> Artifact:
+    """The same table or network, choosing only among the actions of its task's action mask."""
+    return replace(artifact, settings={**artifact.settings, ACTION_MASK: True})
 
 
 def _settings(rule: ActionSelection, seats: Sequence[int]) -> dict[str, Any]:

@@ -103,6 +103,8 @@ def add(
 ) -> tuple[Version, bool]:
     """Store `artifact` as the next version of `name`, unless one of its versions holds it already.
 
+    A correction of the newest version is stored even if an older version holds it.
+
     Args:
         connection: A write transaction.
         name: The policy's name.
@@ -121,9 +123,13 @@ def add(
     same = (policies.c.name == name) & (policies.c.hash == stored_hash)
     known = versions(connection, same)
     if known:
+        latest = versions(connection, policies.c.name == name)[-1]
+        if _corrects(latest, artifact, origin, details):
+            known = []
+    if known:
         notes = {
-            "description": description or known[0].description,
-            "tags": sorted({*known[0].tags, *tags}),
+            "description": description or known[-1].description,
+            "tags": sorted({*known[-1].tags, *tags}),
         }
         connection.execute(update(policies).where(same).values(notes))
     else:
@@ -140,7 +146,14 @@ def add(
             "tags": sorted(set(tags)),
         }
         connection.execute(insert(policies).values(row))
-    return versions(connection, same)[0], not known
+    return versions(connection, same)[-1], not known
+
+
+def _corrects(latest: Version, artifact: Artifact, origin: str, details: Mapping[str, Any]) -> bool:
+    """Whether `artifact` is the file of the `latest` version, read with other options."""
+    same_file = origin == latest.origin and details.get("step") == latest.details.get("step")
+    other_options = details.get("told") != latest.details.get("told") or artifact.env != latest.env
+    return same_file and other_options and artifact.hash != latest.hash
 
 
 def _hash_in_layers(connection: Connection, name: str, artifact: Artifact) -> str | None:

@@ -76,10 +76,21 @@ def rebuild_scalar(pickled_dtype: PickledDType, data: bytes = b"") -> object:
 
 
 def rebuild_from_buffer(
-    data: bytes, pickled_dtype: PickledDType, shape: tuple[int, ...], order: Any, *_: Any
+    data: bytes,
+    pickled_dtype: PickledDType,
+    shape: tuple[int, ...],
+    order: Any,
+    axis_order: tuple[int, ...] | None = None,
 ) -> Array:
-    """Stands in for numpy's `_frombuffer`, which pickles of protocol 5 use."""
-    return np.frombuffer(as_bytes(data), pickled_dtype.dtype).reshape(shape, order=order)
+    """Stands in for numpy's `_frombuffer`, which pickles of protocol 5 use.
+
+    An array whose axes were moved is saved as it lies in memory, with the `axis_order` that
+    moves them back.
+    """
+    numbers = np.frombuffer(as_bytes(data), pickled_dtype.dtype)
+    if axis_order is None:
+        return numbers.reshape(shape, order=order)
+    return numbers.reshape(shape).transpose(axis_order)
 
 
 def as_bytes(data: bytes | str) -> bytes:

@@ -1,16 +1,21 @@
 """Ruling out layouts of a table by what it holds, and never by how well they would play."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from arena.core.arrays import Floats, Mask
-from arena.envs.board import BoardGame
+from arena.envs.board import EMPTY, BoardGame
 from arena.importers.layout import Layout
-from arena.importers.meaning.positions import rows_for_seat, to_cells
+from arena.importers.meaning.positions import reachable, rows_for_seat, to_cells, well_formed
 from arena.importers.structure.tables.boards import BoardTable
+
+_LEAST_WELL_FORMED = 0.9  # of a table's boards
+# The order of moves is traced in this many boards of each seat, with up to this many pieces.
+_TRACED_BOARDS = 400
+_TRACED_PIECES = 10
 
 
 @dataclass(frozen=True)
@@ -18,7 +23,7 @@ class Hypothesis:
     """A layout for a file's tables, and how well it explains them.
 
     Attributes:
-        layout: The marks, the order of digits and the numbering of actions.
+        layout: The marks, the order of digits and of rows, and the numbering of actions.
         lineup: The name of the table that each seat plays from.
         used: For each seat, which trained boards of its table come up in play.
         fit: The share of those boards that have no trained value for an illegal move.
@@ -53,9 +58,9 @@ class Evidence:
         for seat, name in enumerate(lineup):
             marks = layout.marks.seen_by(seat)
             # Fixed and relative marks often look the same from one seat.
-            case = (name, seat, marks, layout.digits, layout.actions)
+            case = (name, seat, marks, layout.digits, layout.rows, layout.actions)
             if case not in self._cache:
-                self._cache[case] = self._for_seat(name, seat, marks, layout)
+                self._cache[case] = self._for_seat(name, seat, layout)
             by_seat.append(self._cache[case])
         used_boards = sum(evidence.used.sum() for evidence in by_seat)
         if used_boards == 0:
@@ -64,13 +69,11 @@ class Evidence:
         used = [evidence.used for evidence in by_seat]
         return Hypothesis(layout, lineup, used, clean_boards / used_boards)
 
-    def _for_seat(
-        self, name: str, seat: int, marks: Sequence[str], layout: Layout
-    ) -> _SeatEvidence:
+    def _for_seat(self, name: str, seat: int, layout: Layout) -> _SeatEvidence:
         table = self._tables[name]
         trained = self._trained[name][layout.actions]
         trained_rows = np.flatnonzero(trained.any(axis=1))
-        cells = to_cells(table, table.boards[trained_rows], marks, layout.digits)
+        cells = to_cells(table, table.boards[trained_rows], layout, seat, self._env)
         playable = rows_for_seat(table, cells, seat, self._env)
         rows = trained_rows[playable]
         used = np.zeros(len(table.boards), bool)
@@ -84,6 +87,40 @@ class Evidence:
         valued_illegal = _without_filler(trained[rows] & ~legal, values, legal)
         clean = used[rows] & ~valued_illegal.any(axis=1)
         return _SeatEvidence(used, int(clean.sum()))
+
+    def stones_float(self, hypothesis: Hypothesis) -> bool:
+        """Whether, read this way, too many boards defy gravity for them to be stray entries."""
+        if not self._env.has_an_up:
+            return False
+        for seat, name in enumerate(hypothesis.lineup):
+            table = self._tables[name]
+            if not table.records.keys:  # an array has a row for every board, possible or not
+                continue
+            cells = to_cells(table, table.boards, hypothesis.layout, seat, self._env)
+            if well_formed(cells, self._env).mean() < _LEAST_WELL_FORMED:
+                return True
+        return False
+
+    def in_possible_order(self, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
+        """Those `hypotheses` whose stones can have been stacked in turn, or all if none can.
+
+        A stone lies on those that were played before it, which shows who moved first.
+        """
+        if not self._env.has_an_up or len(hypotheses) == 1:
+            return hypotheses
+        return list(filter(self._stacks_in_turn, hypotheses)) or hypotheses
+
+    def _stacks_in_turn(self, hypothesis: Hypothesis) -> bool:
+        for seat, name in enumerate(hypothesis.lineup):
+            table = self._tables[name]
+            boards = table.boards[hypothesis.used[seat]]
+            cells = to_cells(table, boards, hypothesis.layout, seat, self._env)
+            pieces = (cells != EMPTY).sum(axis=1)
+            emptiest = pieces.argsort(kind="stable")[:_TRACED_BOARDS]
+            traced = emptiest[pieces[emptiest] <= _TRACED_PIECES]
+            if not reachable(cells[traced], self._env).all():
+                return False
+        return True
 
     def best_supported(self, hypotheses: list[Hypothesis]) -> list[Hypothesis]:
         """The `hypotheses` that no other clearly beats.

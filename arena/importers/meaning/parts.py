@@ -12,8 +12,10 @@ from arena.envs.board import BoardGame
 from arena.envs.tabular import tabular
 from arena.importers.layout import FORM_OPTIONS, Layout
 from arena.importers.meaning import networks, tables
+from arena.importers.meaning.action_masks import mask_variants
 from arena.importers.meaning.conventions import named_for_seats
 from arena.importers.meaning.interpretation import Interpretation
+from arena.importers.meaning.probabilities import probability_variants
 from arena.importers.structure.descriptions import describe
 from arena.importers.structure.networks.stack import Stack
 from arena.importers.structure.search import Part
@@ -42,6 +44,17 @@ def interpretations(
         in_seat_order: Whether the user gave the first seat's part and then the second's.
         split_by_turn: Whether they are the halves of a table with the turn in its keys.
     """
+    for interpretation in _of_parts(parts, told, env, in_seat_order, split_by_turn):
+        yield from mask_variants(interpretation)
+
+
+def _of_parts(
+    parts: Mapping[str, Part],
+    told: Layout,
+    env: Environment,
+    in_seat_order: bool,
+    split_by_turn: bool,
+) -> Iterator[Interpretation]:
     paths = list(parts)
     board_tables = {path: part for path, part in parts.items() if isinstance(part, BoardTable)}
     if isinstance(env, BoardGame) and len(board_tables) == len(parts):
@@ -75,7 +88,7 @@ def _of_one_part(path: str, part: Part, told: Layout, env: Environment) -> Itera
         layout = told.without(*FORM_OPTIONS)
         seats = layout.seat_numbers(env.seats)
         artifact = table_artifact(env, part.states, part.values, layout.selection(), seats)
-        yield Interpretation(layout, artifact, env)
+        yield from probability_variants(Interpretation(layout, artifact, env))
     elif isinstance(env, BoardGame):
         yield from tables.interpretations({path: part}, [(path, path)], told, env)
 

@@ -5,10 +5,9 @@ from functools import cache
 
 import numpy as np
 
-from arena.core.arrays import Floats, Ints, find
-from arena.core.errors import PolicyFileError
+from arena.core.arrays import Floats, Ints, Mask, find
 from arena.envs.base import States
-from arena.envs.board import FIRST, SECOND, BoardGame
+from arena.envs.board import EMPTY, FIRST, SECOND, BoardGame
 from arena.envs.tabular import tabular
 from arena.importers.layout import Layout
 from arena.importers.meaning.symmetry import cell_orders
@@ -18,19 +17,30 @@ from arena.policy.network import after_move_values
 from arena.policy.q_policy import table_artifact
 
 
-def to_cells(table: BoardTable, boards: Ints, marks: Sequence[str], digits: str | None) -> Ints:
-    """Boards [boards, cells] in the game's own codes for empty, first and second.
+def to_cells(table: BoardTable, boards: Ints, layout: Layout, seat: int, env: BoardGame) -> Ints:
+    """Boards [boards, cells] from the top row down, in the game's own codes for their contents.
 
     Args:
         table: The table that `boards` come from.
         boards: [boards, cells], as indices into the table's symbols.
-        marks: The symbols for empty, the first seat and the second seat.
-        digits: The value of --digits.
+        layout: The marks, and the order of digits and of rows.
+        seat: The seat that looks them up.
+        env: The game.
     """
-    if digits == "little":
+    assert layout.marks
+    if layout.digits == "little":
         boards = boards[:, ::-1]
+    if layout.rows == "bottom":
+        boards = boards[:, env.bottom_up()]
+    marks = layout.marks.seen_by(seat)
     codes = np.array([marks.index(text) for text in table.symbols], np.int8)
     return codes.take(boards)
+
+
+def well_formed(cells: Ints, env: BoardGame) -> Mask:
+    """Which of `cells` [boards, cells] the game can show. It cannot show a stone that floats."""
+    shown: Mask = (env.observe(env.from_cells(cells)) == cells).all(axis=1)
+    return shown
 
 
 def rows_for_seat(table: BoardTable, cells: Ints, seat: int, env: BoardGame) -> Ints:
@@ -39,25 +49,61 @@ def rows_for_seat(table: BoardTable, cells: Ints, seat: int, env: BoardGame) -> 
     # The first seat is a piece ahead just when the second is to move.
     next_seat = 1 - seat if table.of_afterstates else seat
     rows = np.flatnonzero(first_seat_lead == next_seat)
+    rows = rows[well_formed(cells[rows], env)]
     states = env.from_cells(cells[rows])
-    if table.of_afterstates:
+    if not table.of_afterstates:
+        return rows[~env.won(states) & ~env.full(states)]
+    if tabular(env):
         _, possible = find(_afterstate_keys(env), env.key(states))
-    else:
-        well_formed = (env.observe(states) == cells[rows]).all(axis=1)
-        possible = well_formed & ~env.won(states) & ~env.full(states)
-    return rows[possible]
+        return rows[possible]
+    made_by_a_move, _ = _moves_taken_back(cells[rows], seat, env)
+    return rows[np.unique(made_by_a_move)]
+
+
+def reachable(cells: Ints, env: BoardGame) -> Mask:
+    """Which of the well-formed `cells` [boards, cells] some order of moves makes.
+
+    The work grows quickly with the number of pieces.
+    """
+    origins = np.arange(len(cells))
+    pieces = (cells != EMPTY).sum(axis=1)
+    for count in range(pieces.max(initial=0), 0, -1):
+        is_due = pieces[origins] >= count
+        rows, before = _moves_taken_back(cells[is_due], (count - 1) % 2, env)
+        taken_back = np.column_stack([origins[is_due][rows], env.observe(before)])
+        waiting = np.column_stack([origins[~is_due], cells[~is_due]])
+        distinct = np.unique(np.concatenate([taken_back, waiting]), axis=0)
+        origins = distinct[:, 0]
+        cells = distinct[:, 1:]
+    return np.isin(np.arange(len(pieces)), origins)
 
 
 @cache
 def _afterstate_keys(env: BoardGame) -> Ints:
-    """The sorted keys of the boards that a move can make."""
+    """The sorted keys of the boards that a move can make, in a game that can be listed."""
     tabular_env = tabular(env)
-    if tabular_env is None:
-        raise PolicyFileError(
-            f"it values boards, and {env.spec} has too many to list. Save a value for each action."
-        )
+    assert tabular_env
     rows, actions = np.nonzero(tabular_env.allowed)
     return np.sort(env.key(env.place(tabular_env.states[rows], actions)))
+
+
+def _moves_taken_back(cells: Ints, seat: int, env: BoardGame) -> tuple[Ints, States]:
+    """Each way in which a move by `seat` makes one of the boards `cells` [boards, cells].
+
+    Returns:
+        For each way, the row of the board that it makes, and the position before the move.
+    """
+    all_rows = []
+    all_states = []
+    for cell in range(env.cells):
+        rows = np.flatnonzero(cells[:, cell] == FIRST + seat)
+        before = cells[rows]
+        before[:, cell] = EMPTY
+        states = env.from_cells(before)
+        possible = (env.observe(states) == before).all(axis=1) & ~env.won(states)
+        all_rows.append(rows[possible])
+        all_states.append(states[possible])
+    return np.concatenate(all_rows), np.concatenate(all_states)
 
 
 def to_artifact(tables: Sequence[BoardTable], layout: Layout, env: BoardGame) -> Artifact:
@@ -78,8 +124,7 @@ def to_artifact(tables: Sequence[BoardTable], layout: Layout, env: BoardGame) ->
 
 def _entries(table: BoardTable, layout: Layout, seat: int, env: BoardGame) -> tuple[States, Floats]:
     """The positions that the table has for `seat`, sorted by key, and their values."""
-    assert layout.marks
-    cells = to_cells(table, table.boards, layout.marks.seen_by(seat), layout.digits)
+    cells = to_cells(table, table.boards, layout, seat, env)
     rows = rows_for_seat(table, cells, seat, env)
     cells = cells[rows]
     values = table.values[layout.actions][rows]
@@ -100,9 +145,8 @@ def _entries(table: BoardTable, layout: Layout, seat: int, env: BoardGame) -> tu
 def _afterstates_to_q_values(
     afterstates: States, values: Floats, seat: int, env: BoardGame
 ) -> tuple[States, Floats]:
-    """Every position in which `seat` moves, and the value of the board after each action."""
-    tabular_env = tabular(env)
-    if tabular_env is None or len(afterstates) == 0:
+    """The positions from which `seat` can make `afterstates`, and the value of each action."""
+    if len(afterstates) == 0:
         return afterstates, np.empty((0, env.actions))
     keys = env.key(afterstates)
 
@@ -110,5 +154,11 @@ def _afterstates_to_q_values(
         rows, known = find(keys, env.key(env.from_cells(cells)))
         return np.where(known, values[rows, 0], np.nan)
 
-    states = tabular_env.states[tabular_env.movers == seat]
+    tabular_env = tabular(env)
+    if tabular_env:
+        states = tabular_env.states[tabular_env.movers == seat]
+    else:
+        _, states = _moves_taken_back(env.observe(afterstates), seat, env)
+        _, firsts = np.unique(env.key(states), return_index=True)
+        states = states[firsts]
     return states, after_move_values(env, states, value_of)

@@ -44,30 +44,33 @@ def possible_symmetries(boards_by_seat: Sequence[Ints], env: BoardGame) -> list[
         families = sum(_count_families(boards[:, orders]) for boards in boards_by_seat)
         if families < 0.99 * count:
             continue
+        # In a large game most boards are met once, so their images are absent from any table.
+        if not env.is_tabular and families < count:
+            continue
         images = np.concatenate(boards_by_seat)[:, orders]
-        if count >= _ENOUGH_TO_BE_SURE or _are_canonical(images):
+        too_many_for_chance = env.is_tabular and count >= _ENOUGH_TO_BE_SURE
+        if too_many_for_chance or _are_canonical(images):
             return [symmetry]
         if count >= _ENOUGH_TO_ASK:
             return ["none", symmetry]
     return ["none"]
 
 
-def _as_base_3(images: Ints) -> Array:
-    """One number [boards, images] for each of `images` [boards, images, cells]."""
-    powers = 3 ** np.arange(images.shape[-1], dtype=np.uint64)[::-1]
-    numbers: Array = images.astype(np.uint64) @ powers
-    return numbers
+def _as_text(images: Ints) -> Array:
+    """One string [boards, images] for each of `images` [boards, images, cells], in their order."""
+    digits = np.ascontiguousarray(images + ord("0"), np.uint8)
+    return digits.view(f"S{images.shape[-1]}")[..., 0]
 
 
 def _count_families(images: Ints) -> int:
-    smallest_images = _as_base_3(images).min(axis=1)
+    smallest_images = np.sort(_as_text(images), axis=1)[:, 0]
     return len(set(smallest_images.tolist()))
 
 
 def _are_canonical(images: Ints) -> bool:
     """Whether, in some order of the three symbols, each board is the least of its images."""
     for ranks in permutations(range(3)):
-        numbers = _as_base_3(np.array(ranks, np.uint64)[images])
-        if (numbers.argmin(axis=1) == 0).all():
+        texts = _as_text(np.array(ranks, np.uint8)[images])
+        if (texts.argmin(axis=1) == 0).all():
             return True
     return False

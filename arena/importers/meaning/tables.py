@@ -1,4 +1,4 @@
-"""What tables of boards may mean: their marks, digits, actions, seats and symmetry."""
+"""What tables of boards may mean: their marks, digits, rows, actions, seats and symmetry."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -6,15 +6,17 @@ from itertools import permutations, product
 
 import numpy as np
 
-from arena.core.errors import PolicyFileError
+from arena.core.errors import LoaderNeededError, PolicyFileError
 from arena.envs.base import SEATS
 from arena.envs.board import BoardGame
 from arena.importers.layout import Layout, mention
 from arena.importers.marks import Marks
 from arena.importers.meaning.conventions import most_conventional
 from arena.importers.meaning.evidence import Evidence, Hypothesis
+from arena.importers.meaning.inputs import row_orders
 from arena.importers.meaning.interpretation import Interpretation
 from arena.importers.meaning.positions import to_artifact
+from arena.importers.meaning.probabilities import probability_variants
 from arena.importers.meaning.symmetry import possible_symmetries
 from arena.importers.structure.tables.boards import BoardTable
 
@@ -40,16 +42,20 @@ def interpretations(
         tables = _by_columns(tables, env)
     evidence = Evidence(tables, env)
     hypotheses = []
-    for lineup, layout in product(lineups, _possible_layouts(tables, told)):
+    for lineup, layout in product(lineups, _possible_layouts(tables, told, env)):
         key = ",".join(lineup) if len(lineups) > 1 else None
         hypothesis = evidence.weigh(replace(layout, key=key), lineup)
         if hypothesis:
             hypotheses.append(hypothesis)
     if not hypotheses:
         raise _no_positions_error(told, env)
+    hypotheses = [hypothesis for hypothesis in hypotheses if not evidence.stones_float(hypothesis)]
+    if not hypotheses:
+        raise _floating_error(told)
 
     customary = _first(tables).records.customary
-    for hypothesis in most_conventional(evidence.best_supported(hypotheses), customary):
+    supported = evidence.in_possible_order(evidence.best_supported(hypotheses))
+    for hypothesis in most_conventional(supported, customary):
         seated_tables = [tables[name] for name in hypothesis.lineup]
         yield from _complete(hypothesis, seated_tables, told, env)
 
@@ -71,16 +77,20 @@ def _by_columns(tables: Mapping[str, BoardTable], env: BoardGame) -> Mapping[str
     }
 
 
-def _possible_layouts(tables: Mapping[str, BoardTable], told: Layout) -> list[Layout]:
-    """Each combination of marks, digits and actions that is not stated."""
+def _possible_layouts(
+    tables: Mapping[str, BoardTable], told: Layout, env: BoardGame
+) -> list[Layout]:
+    """Each combination of marks, digits, rows and actions that is not stated."""
     numberings = _possible_numberings(tables, told)
     possible_marks = _possible_marks(tables, told)
     digit_orders: list[str | None] = [None]
     if _first(tables).base_3:
         digit_orders = [told.digits] if told.digits else ["big", "little"]
     return [
-        Layout(marks=marks, digits=digits, actions=actions)
-        for marks, digits, actions in product(possible_marks, digit_orders, numberings)
+        Layout(marks=marks, digits=digits, rows=rows, actions=actions)
+        for marks, digits, rows, actions in product(
+            possible_marks, digit_orders, row_orders(told, env), numberings
+        )
     ]
 
 
@@ -137,10 +147,22 @@ def _oddness(marks: Marks) -> tuple[bool, int]:
 
 def _no_positions_error(told: Layout, env: BoardGame) -> PolicyFileError:
     cause = f"none of its boards is a position of {env.spec}"
+    if told.rows and env.has_an_up:
+        return _floating_error(told)
     if told.marks:
         marks = mention({"marks": str(told.marks)})
         return PolicyFileError(f"{cause} with {marks}. Check the marks.")
     return PolicyFileError(f"{cause} however its marks are read. Check --env.")
+
+
+def _floating_error(told: Layout) -> PolicyFileError:
+    cause = "stones float in its boards"
+    stated = Layout(marks=told.marks, rows=told.rows).options()
+    if stated:
+        return PolicyFileError(f"{cause} with {mention(stated)}. Check that, or leave it out.")
+    return LoaderNeededError(
+        f"{cause}, whether the top row or the bottom row comes first. Save each board row by row."
+    )
 
 
 def _complete(
@@ -160,8 +182,9 @@ def _complete(
         ]
         symmetries = possible_symmetries(boards_by_seat, env)
 
-    other_options = told.without("digits", "actions")
+    other_options = told.without("digits", "rows", "actions")
     for symmetry in symmetries:
         layout = replace(hypothesis.layout, seats=seats, symmetry=symmetry).over(other_options)
         if any(seat in trained_seats for seat in layout.seat_numbers(env.seats)):
-            yield Interpretation(layout, to_artifact(seated_tables, layout, env), env)
+            artifact = to_artifact(seated_tables, layout, env)
+            yield from probability_variants(Interpretation(layout, artifact, env))

@@ -17,7 +17,7 @@ _INVERTED_MARGIN = 0.4
 
 def tie_variants(interpretation: Interpretation, told: Layout) -> list[Interpretation]:
     """The `interpretation` under each rule for ties, if that matters and `told` leaves it open."""
-    if told.ties or told.softmax:
+    if told.ties or interpretation.layout.softmax:
         return [interpretation]
     if not tabular(interpretation.env):
         return _under_each_rule(interpretation) if _often_ties(interpretation) else [interpretation]

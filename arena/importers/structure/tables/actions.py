@@ -33,7 +33,7 @@ def actions_in_keys(
             if not numberings:
                 continue
             may_be_seat = width == 1 and len(columns[start].symbols) <= 2
-            if not may_be_seat or _legal_numberings(numberings, boards):
+            if not may_be_seat or _legal_numberings(numberings, boards, env):
                 return numberings, columns[:start] + columns[stop:]
     return {}, columns
 
@@ -47,7 +47,7 @@ def actions_in_values(values: Floats, boards: Ints, env: BoardGame) -> Numbering
         return {}
     if not (np.abs(values) <= env.actions).all() or (values % 1).any():
         return {}
-    return _legal_numberings(_numberings(values[:, None].astype(int), env), boards)
+    return _legal_numberings(_numberings(values[:, None].astype(int), env), boards, env)
 
 
 def _starts_by_variety(columns: list[Column], width: int) -> list[int]:
@@ -104,11 +104,15 @@ def _from_coordinates(pairs: Ints, env: BoardGame) -> Numberings:
     return numberings
 
 
-def _legal_numberings(numberings: Numberings, boards: Ints) -> Numberings:
-    """Those whose actions all name cells with one symbol, as they do if the cells are empty."""
+def _legal_numberings(numberings: Numberings, boards: Ints, env: BoardGame) -> Numberings:
+    """Those whose actions all name cells with one symbol, as they do if the cells are empty.
+
+    A column is named by its top cell, which is in a key's first row or in its last.
+    """
     rows = np.arange(len(boards))
+    orientations = [boards, boards[:, env.bottom_up()]] if env.has_an_up else [boards]
     return {
         name: actions
         for name, actions in numberings.items()
-        if len(set(boards[rows, actions].tolist())) == 1
+        if any(len(set(cells[rows, actions].tolist())) == 1 for cells in orientations)
     }

@@ -22,6 +22,9 @@ from arena.importers.structure.tables.refusals import NotATableError
 # How `state,action,q_value` rows with 0, 'X' and 'O' are meant: the agent is X, whoever starts.
 _CLASSIC_LAYOUT = Layout.of({"marks": "empty=0,own=X,other=O", "ties": "random"})
 _CLASSIC_BOARD = re.compile(r"\s*\[\[[][0XO', ]+\s*")
+_PRINTED_SEQUENCE = re.compile(r"[\[(].*\w.*[\s,].*\w.*[\])]", re.DOTALL)
+# Every action of a solo task is legal, so an export's "mask" leaves the task's action mask unused.
+_ILLEGAL_IN_SOLO_EXPORTS = {"mask": "allow", "action-mask": "mask"}
 
 
 @dataclass(frozen=True)
@@ -108,8 +111,11 @@ def _stated_layout(columns: list[_SheetColumn]) -> Layout:
     if not layout_columns:
         return Layout()
     try:
-        return Layout.of(json.loads(layout_columns[0].fields[0]))
-    except (ValueError, AttributeError):
+        options = json.loads(layout_columns[0].fields[0])
+        if "marks" not in options and options.get("illegal") in _ILLEGAL_IN_SOLO_EXPORTS:
+            options["illegal"] = _ILLEGAL_IN_SOLO_EXPORTS[options["illegal"]]
+        return Layout.of(options)
+    except (ValueError, AttributeError, TypeError):
         raise NotATableError(
             "its layout column is not as arena wrote it. Remove that column."
         ) from None
@@ -171,13 +177,19 @@ def _by_position(
     for width in (actions, 1):
         key_columns = columns[:-width]
         value_columns = columns[-width:]
-        if len(value_columns) == width and all(map(_may_hold_values, value_columns)):
-            values = np.hstack(
-                [parse_values(column.fields, line_numbers) for column in value_columns]
-            )
-            if has_header:
-                values = values[:, _action_order(value_columns)]
-            yield Records(_split_key_columns(key_columns, cells), values, stated)
+        if len(value_columns) != width or not all(map(_may_hold_values, value_columns)):
+            continue
+        if width > 1 and any(map(_holds_sequences, value_columns)):
+            continue
+        if has_header:
+            value_columns = [value_columns[index] for index in _action_order(value_columns)]
+        values = np.hstack([parse_values(column.fields, line_numbers) for column in value_columns])
+        yield Records(_split_key_columns(key_columns, cells), values, stated)
+
+
+def _holds_sequences(column: _SheetColumn) -> bool:
+    """Whether its fields are printed lists or tuples, and so are not one action's values."""
+    return bool(_PRINTED_SEQUENCE.fullmatch(column.fields[0].strip()))
 
 
 def _may_hold_values(column: _SheetColumn) -> bool:

@@ -1,4 +1,4 @@
-"""From records to a table for a solo task, whose states are numbers."""
+"""From records to a table for a solo task, whose states are numbers or tuples of them."""
 
 import math
 from dataclasses import dataclass
@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from arena.core.arrays import Floats, Ints
+from arena.core.errors import LoaderNeededError
 from arena.envs.base import Environment
 from arena.envs.tabular import tabular
+from arena.importers.structure.tables import observations
 from arena.importers.structure.tables.keys import Column
 from arena.importers.structure.tables.records import Records, spread
 from arena.importers.structure.tables.refusals import NotATableError
@@ -24,31 +26,38 @@ class StateTable:
 
 def state_table(records: Records, env: Environment) -> StateTable:
     """The table that `records` hold for the solo task `env`."""
+    if env.observation_sizes:
+        states, action_column, values = observations.entries(records, env)
+        actions = _actions(action_column, env) if action_column else None
+    else:
+        states, actions, values = _listed_entries(records, env)
+    if actions is None and values.shape[1] == 1:
+        from_moves = _moves_as_values(states, values[:, 0], env)
+        if from_moves is not None:
+            values = from_moves
+    if actions is None and values.shape[1] != env.actions:
+        raise _misfit(f"{values.shape[1]} values for each state", env)
+    distinct_states, rows = np.unique(states, return_inverse=True)
+    return StateTable(distinct_states, spread(rows, actions, values, env.actions), records)
+
+
+def _listed_entries(records: Records, env: Environment) -> tuple[Ints, Ints | None, Floats]:
+    """Each record's state, its action if it has one, and its values, in a task that is listed."""
     tabular_env = tabular(env)
     if tabular_env is None:
-        raise NotATableError(
-            f"{env.spec} has no list of states, so a table cannot play it. Register a network."
+        raise LoaderNeededError(
+            f"{env.spec} has no list of states, so a table needs its author's way of making keys."
         )
-    if records.keys:
-        states, actions = _states_and_actions(records, env)
-        values = records.values
-    else:
-        states = np.arange(env.numbered_states)
-        actions = None
-        values = _dense_rows(records.values, env)
-    if actions is None and values.shape[1] == 1 and _are_actions(values, env):
-        values = np.eye(env.actions)[values[:, 0].astype(int)]  # the move to make, not a value
-
+    if not records.keys:
+        return np.arange(env.numbered_states), None, _dense_rows(records.values, env)
+    states, actions = _states_and_actions(records, env)
     if env.numbered_states:
         known = (states >= 0) & (states < env.numbered_states)
     else:
         _, known = tabular_env.rows(states)
     if not known.all():
         raise _misfit(f"the state {states[~known][0]}", env)
-    if actions is None and values.shape[1] != env.actions:
-        raise _misfit(f"{values.shape[1]} values for each state", env)
-    distinct_states, rows = np.unique(states, return_inverse=True)
-    return StateTable(distinct_states, spread(rows, actions, values, env.actions), records)
+    return states, actions, records.values
 
 
 def _with_size(env: Environment) -> str:
@@ -65,6 +74,24 @@ def _misfit(what: str, env: Environment) -> NotATableError:
 
 def _are_actions(values: Floats, env: Environment) -> bool:
     return bool(np.isin(values, range(env.actions)).all())
+
+
+def _moves_as_values(states: Ints, moves: Floats, env: Environment) -> Floats | None:
+    """A value of 1 for each of `moves` [states] and 0 for the other actions, if they are moves.
+
+    Where no move is ever due, as in a hole, the table may hold anything.
+    """
+    is_move = np.isin(moves, range(env.actions))
+    tabular_env = tabular(env)
+    if tabular_env:
+        _, is_due = tabular_env.rows(states)
+    else:
+        is_due = np.isin(states, observations.usual_states(env))
+    if not is_move.any() or not is_move[is_due].all():
+        return None
+    values = np.full((len(moves), env.actions), np.nan)
+    values[is_move] = np.eye(env.actions)[moves[is_move].astype(int)]
+    return values
 
 
 def _dense_rows(array: Floats, env: Environment) -> Floats:
@@ -106,7 +133,8 @@ def _maps_cells_to_moves(records: Records, env: Environment) -> bool:
         raise NotATableError(
             "its keys may be (state, action) or (row, column). Save it as a states x actions array."
         )
-    return _are_actions(records.values, env)
+    is_gap = (records.values == -1) | np.isnan(records.values)
+    return _are_actions(records.values[~is_gap], env)
 
 
 def _states(columns: list[Column], env: Environment) -> Ints:
