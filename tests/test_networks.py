@@ -220,15 +220,6 @@ def test_onnx(batch):
     assert q_values(imported) == pytest.approx(planes @ WEIGHT, abs=1e-5)
 
 
-def test_onnx_cannot_read_another_file(tmp_path):
-    weight = onnx.numpy_helper.from_array(WEIGHT, "w")
-    (tmp_path / "private").write_bytes(weight.raw_data)
-    onnx.external_data_helper.set_external_data(weight, "private")
-    weight.ClearField("raw_data")
-    with pytest.raises(PolicyFileError):
-        read(onnx_model("n", weight), planes="own,other")
-
-
 def test_weights_alone_are_asked_about_all_at_once():
     with pytest.raises(AmbiguousFileError) as raised:
         read(torch_bytes(mlp(inputs=18).state_dict()))

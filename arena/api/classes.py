@@ -90,7 +90,9 @@ def _read(
     try:
         names.check_policy_name(submission.name)
         own = Layout.given({}, submission.layout()).without("move_seconds", "memory_mb")
-        return _read_source(submission.source(), replace(request, told=own), earlier)
+        source = submission.source()
+        request = replace(request, told=own, shared_folder=source in submission.paths)
+        return _read_source(source, request, earlier)
     except AmbiguousFileError as error:
         choices = "; or ".join(map(_as_toml, error.candidates[:2]))
         return (

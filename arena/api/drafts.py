@@ -50,6 +50,10 @@ def read_draft(
         )
         imported = from_object(sources[0], encoder, request)
         origin = "Python"
+    require(
+        imported.used_normalize or not request.normalize,
+        "--normalize applies only to a Stable-Baselines3 zip or its ONNX export. Leave it out.",
+    )
     remarks = list(imported.remarks)
     reused = imported.reused.options()
     if earlier and reused:

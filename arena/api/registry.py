@@ -21,7 +21,7 @@ from arena.store.policies import Version
 
 if TYPE_CHECKING:
     from arena.api.drafts import Draft
-    from arena.importers.request import Request
+    from arena.importers.request import Request, Upload
 
 _NAMED = 5  # files that were left out
 
@@ -37,7 +37,8 @@ def register(
     description: str = "",
     tags: Sequence[str] = (),
     layout: PathLike | None = None,
-    normalize: PathLike | None = None,
+    normalize: "PathLike | Upload | None" = None,
+    companions: Mapping[str, bytes] | None = None,
     loader: PathLike | None = None,
     encoder: Callable[..., Any] | None = None,
     trust_code: bool = False,
@@ -46,9 +47,10 @@ def register(
     """Import, check and store a policy. `options` are layout options, which outrank `layout`."""
     from arena.api.drafts import read_draft
     from arena.evaluation.first_look import sampled_look
+    from arena.importers.checkpoints import lone_model
     from arena.importers.code import is_code
     from arena.importers.layout import Layout
-    from arena.importers.request import Request
+    from arena.importers.request import Request, Upload
 
     names.check_policy_name(name)
     names.check_description(description)
@@ -58,12 +60,17 @@ def register(
         spec,
         Layout.given(options, layout),
         trust_code=trust_code,
-        normalize=Path(normalize) if normalize else None,
+        normalize=normalize if isinstance(normalize, Upload | None) else Path(normalize),
+        companions=companions or {},
         loader=Path(loader) if loader else None,
     )
     earlier = space.roster().names.get(name)
     is_folder = second is None and isinstance(source, str | os.PathLike) and Path(source).is_dir()
-    if is_folder and not is_code(Path(source)):
+    is_data_folder = is_folder and not is_code(Path(source))
+    model = lone_model(Path(source)) if is_data_folder else None
+    if model:
+        drafts = [read_draft([model], request, earlier, encoder)]
+    elif is_data_folder:
         drafts = _read_checkpoints(space, Path(source), request, earlier)
     else:
         sources = [source] if second is None else [source, second]

@@ -103,8 +103,12 @@ class Service:
         description: str,
         tags: Sequence[str],
         dry_run: bool,
+        normalize: Upload | None = None,
+        companions: Sequence[Upload] = (),
     ) -> Version:
         """Register uploaded bytes, which are never taken for code."""
+        by_name = {companion.name: companion.data for companion in companions}
+        require(len(by_name) == len(companions), "Two companions have the same name. Send one.")
         return registry.register(
             self._space,
             name,
@@ -114,6 +118,8 @@ class Service:
             description=description,
             tags=tags,
             dry_run=dry_run,
+            normalize=normalize,
+            companions=by_name,
         )
 
     def start(

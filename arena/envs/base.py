@@ -110,6 +110,7 @@ class Environment(ABC):
     seat_labels: tuple[str, ...] = SEATS
     action_noun = "action"
     numbered_states = 0  # if an observation is just a state's number, how many there are
+    observation_shape: tuple[int, ...] | None = None  # before it is flattened, if that is known
     # If its positions cannot be listed, and an observation is a few whole numbers from 0: how many
     # values each takes. A table then holds the observations' flat indices as its states.
     observation_sizes: tuple[int, ...] = ()

@@ -83,6 +83,7 @@ class Task(Environment):
         self._made = made
         self.settings = dict(sorted(settings.items()))
         self.actions = int(made.action_space.n)
+        self.observation_shape = made.observation_space.shape
         is_numbered = isinstance(made.observation_space, gymnasium.spaces.Discrete)
         gives_mask = callable(getattr(made.unwrapped, "action_mask", None))
         self.has_action_mask = is_numbered and gives_mask

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from arena.core.errors import ArenaError, require
+from arena.importers.beside import MODEL_SUFFIXES, without_companions
 from arena.importers.folders import may_be_policy, walk
 
 _NUMBER = re.compile(r"(?P<digits>\d{1,15}(?:\.\d+)?)(?P<unit>[kKM](?![a-zA-Z]))?")
@@ -27,7 +28,7 @@ def checkpoints(folder: Path) -> Run:
 
     A file's step is the last whole number in which all those names differ.
     """
-    files = {name: file for name, file in walk(folder) if may_be_policy(file)}
+    files = _policy_files(folder)
     groups = _named_alike(files)
     require(groups, f"{folder} has neither numbered checkpoints nor an agent.py. {_ADVICE}")
     names = max(groups, key=_likeness_to_a_run)
@@ -44,6 +45,20 @@ def checkpoints(folder: Path) -> Run:
     in_order = sorted(zip(steps, names, strict=True))
     left_out = sorted(files.keys() - names)
     return Run({files[name]: step for step, name in in_order}, left_out)
+
+
+def lone_model(folder: Path) -> Path | None:
+    """The ONNX file or the zip in `folder`, if it holds no other policy."""
+    files = list(_policy_files(folder).values())
+    if len(files) == 1 and files[0].suffix.lower() in MODEL_SUFFIXES:
+        return files[0]
+    return None
+
+
+def _policy_files(folder: Path) -> dict[str, Path]:
+    """The files below `folder` that may each hold a policy, by their names from it."""
+    names = {file: name for name, file in walk(folder) if may_be_policy(file)}
+    return {names[file]: file for file in without_companions(list(names))}
 
 
 def _without_suffix(name: str) -> str:

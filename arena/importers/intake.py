@@ -8,6 +8,7 @@ from pathlib import Path
 from arena.core.errors import PolicyFileError
 from arena.envs.registry import DEFAULT, make
 from arena.importers import code, sandbox
+from arena.importers.beside import with_companions
 from arena.importers.layout import LIMIT_OPTIONS, Layout
 from arena.importers.limits import MAX_FILE_BYTES, check_limit
 from arena.importers.request import Imported, Request, Upload
@@ -46,7 +47,8 @@ def _from_data(files: Sequence[Path | Upload], request: Request) -> Imported:
     if told.move_seconds or told.memory_mb:
         raise PolicyFileError("only code has limits on time and memory. Leave them out.")
     request = replace(request, told=told, uploaded=isinstance(files[0], Upload))
-    return sandbox.read([_contents(file) for file in files], request)
+    contents = [_contents(file) for file in files]
+    return sandbox.read(contents, with_companions(request, files, contents))
 
 
 def _contents(file: Path | Upload) -> bytes:

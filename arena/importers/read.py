@@ -7,8 +7,9 @@ from typing import Any
 
 from arena.core.errors import PolicyFileError
 from arena.envs.base import SEATS
-from arena.envs.registry import make
+from arena.envs.registry import DEFAULT, make
 from arena.importers import export, inheritance
+from arena.importers.companions import Companions
 from arena.importers.formats.containers import unpack
 from arena.importers.layout import Layout, mention
 from arena.importers.meaning.interpretation import Interpretation
@@ -33,12 +34,26 @@ def from_files(contents: Sequence[bytes], request: Request) -> Imported:
     exported = export.arrays_in_onnx(contents[0]) if len(contents) == 1 else None
     if exported:
         return Imported(export.from_npz(exported, request), "a file exported by arena")
+    companions = [Companions.of(request, index) for index in range(len(contents))]
+    imported = _from_contents(contents, companions, request)
+    remarks = [remark for each in companions for remark in each.remarks]
+    return replace(
+        imported,
+        remarks=[*remarks, *imported.remarks],
+        used_normalize=all(each.used_normalize for each in companions),
+    )
+
+
+def _from_contents(
+    contents: Sequence[bytes], companions: Sequence[Companions], request: Request
+) -> Imported:
+    env = make(request.env or DEFAULT)
     format_names = []
     trees = []
-    for data in contents:
+    for data, own_companions in zip(contents, companions, strict=True):
         format_name, unpacked = unpack(data)
         format_names.append(format_name)
-        trees.append(as_tree(unpacked))
+        trees.append(as_tree(unpacked, env, own_companions))
     if len(trees) == 1 and export.is_npz_export(trees[0]):
         return Imported(export.from_npz(trees[0], request), "a file exported by arena")
     spec = export.env_in_csv(trees[0])

@@ -25,7 +25,9 @@ class Request:
         uploaded: Whether the files came over the network.
         normalize: A file of Stable-Baselines3's VecNormalize statistics.
         loader: A Python file that says how to load the policy, or how to encode its input.
-        companions: The contents of other files that belong to the policy, by name.
+        companions: The contents of the other files that were sent with an upload, by name.
+        beside: For each of the policy's files on this machine, the like from its folder.
+        shared_folder: Whether other people's files lie in that folder too.
     """
 
     env: str | None
@@ -34,9 +36,11 @@ class Request:
     trust_code: bool = False
     common: Layout | None = None
     uploaded: bool = False
-    normalize: Path | None = None
+    normalize: "Path | Upload | None" = None
     loader: Path | None = None
     companions: Mapping[str, bytes] = field(default_factory=dict)
+    beside: Sequence[Mapping[str, bytes]] = ()
+    shared_folder: bool = False
 
     def check_named_env(self, spec: str) -> None:
         """Refuse an upload that names, as `spec`, settings to be passed on to another library."""
@@ -65,6 +69,7 @@ class Imported:
         told: The options that were stated, now or for the last version.
         reused: The part of `told` that comes from the last version.
         remarks: Messages for the user.
+        used_normalize: Whether the statistics that --normalize names are part of the policy.
     """
 
     artifact: Artifact
@@ -74,3 +79,4 @@ class Imported:
     told: Layout = field(default_factory=Layout)
     reused: Layout = field(default_factory=Layout)
     remarks: Sequence[str] = ()
+    used_normalize: bool = False

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from arena.core.errors import ArenaError, PolicyFileError, require
 from arena.importers import code
+from arena.importers.beside import MODEL_SUFFIXES, is_named_after, without_companions
 from arena.importers.folders import is_ignored, is_paperwork, may_be_policy, walk
 
 _MAX_SCRIPT_BYTES = 1 << 20
@@ -51,7 +52,11 @@ def submissions(folder: Path) -> list[Submission]:
     """The submissions in `folder`, in the order of their files' names."""
     paths_by_name = defaultdict(list)
     try:
-        for path in sorted(folder.iterdir()):
+        paths = sorted(folder.iterdir())
+        models = [path for path in paths if path.suffix.lower() in MODEL_SUFFIXES]
+        for path in paths:
+            if _is_companion(path, models):
+                continue
             name = path.name if path.is_dir() else path.stem
             is_layout = path.suffix.lower() == ".toml"
             if not (is_layout or is_ignored(path.name) or is_paperwork(name)):
@@ -63,6 +68,11 @@ def submissions(folder: Path) -> list[Submission]:
         paths_by_name, f"{folder} has no submissions. Give each entrant a file or a folder in it."
     )
     return [Submission(name, _without_reports(paths)) for name, paths in paths_by_name.items()]
+
+
+def _is_companion(path: Path, models: list[Path]) -> bool:
+    """Whether `path` holds the weights or the statistics of one of `models`."""
+    return path not in models and any(is_named_after(path, model) for model in models)
 
 
 def _without_reports(paths: list[Path]) -> list[Path]:
@@ -87,7 +97,7 @@ def _policy_file_in(folder: Path) -> Path:
                 raise PolicyFileError(
                     f"{script.name} looks like an agent. Rename it agent.py, or else remove it."
                 )
-    candidates = [file for file in files if may_be_policy(file)] or scripts
+    candidates = [file for file in without_companions(files) if may_be_policy(file)] or scripts
     if len(candidates) != 1:
         names = ", ".join(file.name for file in candidates[:4]) or "no policy"
         raise PolicyFileError(

@@ -97,6 +97,12 @@ class _File(Strict):
     name: str
     file: UploadFile
     second: UploadFile | None = None
+    companions: list[UploadFile] = Field(
+        [], description="Files that the policy's own refers to by name, such as net.onnx.data."
+    )
+    normalize: UploadFile | None = Field(
+        None, description="Stable-Baselines3's VecNormalize statistics."
+    )
     env: str | None = None
     description: str = ""
     tags: list[str] = []
@@ -116,6 +122,10 @@ def _table(path: str) -> Callable[[Callable[..., Any]], Any]:
 
 def _records(table: ResultTable) -> JSONResponse:
     return JSONResponse(list(table.records()))
+
+
+def _upload(file: UploadFile) -> Upload:
+    return Upload(file.filename or "upload", file.file.read())
 
 
 @_table("/envs")
@@ -143,11 +153,7 @@ def register(
             f"{MAX_UPLOADS} files are being read, which is the limit. Try again in a moment."
         )
     try:
-        files = [
-            Upload(one.filename or "upload", one.file.read())
-            for one in (form.file, form.second)
-            if one
-        ]
+        files = [_upload(file) for file in (form.file, form.second) if file]
         version = arena.register(
             form.name,
             files,
@@ -156,6 +162,8 @@ def register(
             description=form.description,
             tags=form.tags,
             dry_run=form.dry_run,
+            normalize=_upload(form.normalize) if form.normalize else None,
+            companions=[_upload(file) for file in form.companions],
         )
     finally:
         _uploads.release()

@@ -63,6 +63,11 @@ def unpack(data: bytes) -> tuple[str, Any]:
         return _unpack_by_content(data)
 
 
+def is_onnx(data: bytes) -> bool:
+    """Whether `data` starts as an ONNX model does."""
+    return _ONNX_START.match(data) is not None
+
+
 @contextmanager
 def reporting_damage() -> Iterator[None]:
     """Report any unexpected exception as a damaged file.
@@ -93,7 +98,7 @@ def _unpack_by_content(data: bytes) -> tuple[str, Any]:
         return "safetensors", _load_safetensors(data)
     if _PICKLE_START.match(data):
         return "pickle", pickles.load_all(data)
-    if _ONNX_START.match(data):
+    if is_onnx(data):
         import_extra("onnxruntime", "onnx")
         return "ONNX", OnnxModel(data)
     return text.parse(data)

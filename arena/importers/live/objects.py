@@ -16,6 +16,7 @@ from arena.core.errors import ArenaError, PolicyFileError
 from arena.envs.base import Environment
 from arena.envs.registry import DEFAULT, make
 from arena.envs.tabular import TabularEnv, tabular
+from arena.importers.companions import Companions
 from arena.importers.layout import Layout
 from arena.importers.live.functions import function_values
 from arena.importers.live.modules import export_to_onnx, is_module, module_values
@@ -23,7 +24,7 @@ from arena.importers.live.observations import Encoder
 from arena.importers.meaning.networks import NETWORK_TIES
 from arena.importers.read import from_trees
 from arena.importers.request import Imported, Request
-from arena.importers.structure.networks.models import from_onnx
+from arena.importers.structure.networks.onnx_files import from_onnx
 from arena.policy.q_policy import table_artifact
 
 
@@ -48,7 +49,7 @@ def from_object(source: Any, encoder: Encoder | None, request: Request) -> Impor
             "Pass a torch module with --marks or --planes, "
             "or register a code entrant (docs/classes.md)."
         )
-    stack = from_onnx(export_to_onnx(source, env, request.told))
+    stack = from_onnx(export_to_onnx(source, env, request.told), env, Companions())
     return from_trees([stack], "a torch module exported to ONNX", request)
 
 

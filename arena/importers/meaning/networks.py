@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, product
 
 import numpy as np
 
@@ -54,8 +54,8 @@ def interpretations(stack: Stack, told: Layout, env: Environment) -> Iterator[In
     possible_inputs = input_layouts(stack, told, env)
     for activation in activations:
         network = stack.with_activations(activation.split(",")) if activation else stack
-        for inputs in possible_inputs:
-            layout = replace(inputs, activation=activation).over(other_options)
+        for inputs, illegal in product(possible_inputs, _illegal_rules(stack, told, env)):
+            layout = replace(inputs, activation=activation, illegal=illegal).over(other_options)
             yield _interpret(network.model, layout, env)
 
 
@@ -64,6 +64,13 @@ def _has_diverged(stack: Stack) -> bool:
         return not all(np.isfinite(array).all() for array in chain(*stack.bare))
     # A graph may use minus infinity as a mask.
     return not all((array < np.inf).all() for array in graphs.weights(stack.model))
+
+
+def _illegal_rules(stack: Stack, told: Layout, env: Environment) -> Sequence[str | None]:
+    """The values of --illegal to try. A network that names one move has no next best."""
+    if stack.ranks_moves or told.illegal or env.seats == 1:
+        return [told.illegal]
+    return ["random", "forfeit"]
 
 
 def _activations(stack: Stack, told: Layout) -> Sequence[str | None]:

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from arena.core.errors import PolicyFileError
+from arena.envs.base import Environment
+from arena.importers.companions import Companions
 from arena.importers.formats.containers import reporting_damage
 from arena.importers.formats.saved_models import (
     Hdf5File,
@@ -13,17 +14,22 @@ from arena.importers.formats.saved_models import (
     StableBaselinesArchive,
 )
 from arena.importers.structure.networks import keras, stable_baselines
+from arena.importers.structure.networks.onnx_files import from_onnx
 from arena.importers.structure.networks.stack import Stack
 from arena.importers.structure.networks.state_dicts import from_state_dict
 from arena.importers.structure.networks.torch_modules import from_module
-from arena.policy.graphs import standardised
-from arena.policy.network import onnx_session
 
 _MAX_TENSORS = 10_000
 
 
-def as_tree(contents: Any) -> Any:
-    """An unpacked file's `contents` as a tree to search. A saved model becomes a `Stack`."""
+def as_tree(contents: Any, env: Environment, companions: Companions) -> Any:
+    """An unpacked file's contents as a tree to search. A saved model becomes a `Stack`.
+
+    Args:
+        contents: What the file holds.
+        env: The environment that it is to play.
+        companions: The other files that came with it.
+    """
     with reporting_damage():
         match contents:
             case Hdf5File():
@@ -31,9 +37,9 @@ def as_tree(contents: Any) -> Any:
             case KerasArchive():
                 return keras.from_archive(contents)
             case StableBaselinesArchive():
-                return stable_baselines.from_archive(contents)
+                return stable_baselines.from_archive(contents, env, companions)
             case OnnxModel():
-                return from_onnx(contents.data)
+                return from_onnx(contents.data, env, companions)
     return contents
 
 
@@ -58,17 +64,3 @@ def as_stack(network: Any, actions: int) -> Stack:
     if "_modules" in network:
         return from_module(network, actions)
     return from_state_dict(network, actions)
-
-
-def from_onnx(model: bytes) -> Stack:
-    """A stack whose one layer is the serialised ONNX `model`."""
-    inputs = onnx_session(model).get_inputs()
-    if len(inputs) == 1:
-        shape = inputs[0].shape
-        if len(shape) > 1:
-            shape = shape[1:]  # the first axis is the batch
-        if all(isinstance(size, int) for size in shape):
-            return Stack.of_model(standardised(model), shape)
-    raise PolicyFileError(
-        "the model must take one input, of fixed size apart from the batch. Export it so."
-    )

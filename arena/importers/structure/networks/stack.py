@@ -38,6 +38,7 @@ class Stack:
         channels: "first" or "last", if the file says where the input's planes are.
         widths: Each layer's number of outputs, if it is made of dense layers alone.
         activations: The activation after each of those layers, once they are known.
+        ranks_moves: Whether it scores every move, and does not only name the one that it takes.
     """
 
     shape: tuple[int, ...]
@@ -46,6 +47,7 @@ class Stack:
     channels: str | None = None
     widths: Sequence[int] = ()
     activations: Sequence[str] = ()
+    ranks_moves: bool = True
 
     @classmethod
     def of_model(cls, model: bytes, shape: Sequence[int], channels: str | None = None) -> "Stack":
