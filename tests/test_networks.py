@@ -134,7 +134,7 @@ def test_activations_are_torch_s_and_a_sequential_names_its_own(name, layer):
     [
         {"fc1": 16, "fc2": 32, "fc3": 16, "fc4": 16, "fc5": 9},
         {"input_layer": 9, "hidden": 9, "output": 9},
-        {"a": 9, "values": 9},
+        {"a": 12, "values": 9},
     ],
 )
 def test_layers_keep_their_order(save, sizes):

@@ -36,6 +36,9 @@ _SAFETENSORS_DTYPES = {
     "BF16": "bfloat16",
     "I64": "i8",
     "I32": "i4",
+    "I16": "i2",
+    "I8": "i1",
+    "U8": "u1",
     "BOOL": "?",
 }
 _REFUSED_STARTS = {

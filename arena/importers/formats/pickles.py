@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from arena.core.errors import PolicyFileError
+from arena.core.errors import LoaderNeededError, PolicyFileError
 from arena.importers.formats import tensors
 from arena.importers.formats.tensors import Storage
 from arena.importers.limits import check_limit
@@ -172,5 +172,7 @@ class _Unpickler(pickle.Unpickler):
             raise ValueError("it refers to data outside itself")
         _tag, storage_class, key, _device, elements, *_ = reference
         class_name = storage_class.class_path.removeprefix("torch.").removeprefix("cuda.")
+        if class_name.startswith(("QInt", "QUInt")):
+            raise LoaderNeededError("its weights are quantised. Save them from before that.")
         dtype = _STORAGE_DTYPES[class_name.removesuffix("Storage")]
         return self._load_storage(key, dtype, elements)

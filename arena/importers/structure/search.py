@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from arena.core.errors import PolicyFileError, unknown
+from arena.core.errors import LoaderNeededError, PolicyFileError, unknown
 from arena.envs.base import Environment
 from arena.envs.board import BoardGame
 from arena.importers.formats.text import Sheet
 from arena.importers.structure.networks import models
 from arena.importers.structure.networks.stack import Stack
+from arena.importers.structure.networks.torch_tensors import is_normalisation
 from arena.importers.structure.tables import records, sheets
 from arena.importers.structure.tables.boards import BoardTable, board_tables
 from arena.importers.structure.tables.refusals import NotATableError
@@ -41,6 +42,8 @@ class Search:
         # Why the largest node so far is no policy. The largest is most likely meant to be one.
         self._refusal = PolicyFileError("it holds no table or network. Save the policy itself.")
         self._refused_size = -1
+        # Why a network in the file cannot be read, if one cannot.
+        self._needs_loader: PolicyFileError | None = None
 
     def parts(self, tree: Any, key: str | None) -> dict[str, Part]:
         """The parts of a file by their paths, such as agent/q_table. There is at least one.
@@ -49,8 +52,14 @@ class Search:
             tree: The file's data.
             key: The value of --key: where to look, as paths with commas between them.
         """
+        self._needs_loader = None
         if key is None:
             parts = self._parts_below(tree, "")
+            if parts and self._needs_loader:  # it may be the policy, and the rest only help it
+                others = " or ".join(parts)
+                raise LoaderNeededError(
+                    f"{self._needs_loader.message} To play {others} instead, give --key."
+                )
         else:
             parts = {}
             for wanted in key.split(","):
@@ -61,24 +70,23 @@ class Search:
 
     def _parts_at(self, node: Any, path: str, wanted: str) -> dict[str, Part]:
         """The parts at the path `wanted` below `node`, which is itself at `path`."""
+        if models.is_network(node):
+            stacks = models.stacks_at(node, wanted, self.env)
+            if stacks:
+                return {_join(_join(path, wanted), key): stack for key, stack in stacks.items()}
+
         children = _children(node)
         for name, child in children.items():
             if wanted == name:
-                return self._parts_below(child, _join(path, name))
-            if wanted.startswith((f"{name}/", f"{name}.")):
-                return self._parts_at(child, _join(path, name), wanted[len(name) + 1 :])
+                parts = self._parts_below(child, _join(path, name))
+            elif wanted.startswith((f"{name}/", f"{name}.")):
+                parts = self._parts_at(child, _join(path, name), wanted[len(name) + 1 :])
+            else:
+                continue
+            _check_neighbours(children, parts)
+            return parts
 
-        # It may be a submodule of a state_dict,
-        prefix = f"{wanted}."
-        submodule = {
-            name.removeprefix(prefix): child
-            for name, child in children.items()
-            if name.startswith(prefix)
-        }
-        if submodule:
-            return self._parts_below(submodule, _join(path, wanted))
-
-        # or one turn's half of a table.
+        # It may be one turn's half of a table.
         turn_path = _join(path, wanted.upper())
         parts = self._parts_below(node, path)
         if turn_path in parts:
@@ -96,6 +104,7 @@ class Search:
             parts: dict[str, Part] = {}
             for name, child in children.items():
                 parts |= self._parts_below(child, _join(path, name), depth + 1)
+            _check_neighbours(children, parts)
             return parts
 
         # A dict of a few keys is more likely to hold tables than to be one.
@@ -109,7 +118,8 @@ class Search:
             return {}
         try:
             if models.is_network(node):
-                return {path: models.as_stack(node, self.env.actions)}
+                stacks = models.as_stacks(node, self.env)
+                return {_join(path, key): stack for key, stack in stacks.items()}
             tables = self._tables_in(node)
         except PolicyFileError as error:
             self._keep_refusal(error, path, _size(node))
@@ -119,8 +129,13 @@ class Search:
         return {_join(path, turn): table for turn, table in tables.items()}
 
     def _keep_refusal(self, error: PolicyFileError, path: str, size: int) -> None:
+        if path:
+            kind = LoaderNeededError if isinstance(error, LoaderNeededError) else PolicyFileError
+            error = kind(f"at {path}, {error.message}")
+        if size == _NETWORK_SIZE and isinstance(error, LoaderNeededError):
+            self._needs_loader = self._needs_loader or error
         if size > self._refused_size:
-            self._refusal = PolicyFileError(f"at {path}, {error.message}") if path else error
+            self._refusal = error
             self._refused_size = size
 
     def _tables_in(self, node: Any) -> Mapping[str, Part]:
@@ -152,6 +167,17 @@ class Search:
         if isinstance(self.env, BoardGame):
             return board_tables(found, self.env)
         return {"": state_table(found, self.env)}
+
+
+def _check_neighbours(children: Mapping[str, Any], parts: Mapping[str, Part]) -> None:
+    """Refuse a network among `parts` that was saved beside statistics for its input or weights."""
+    if not any(isinstance(part, Stack) for part in parts.values()):
+        return
+    for name, child in children.items():
+        if is_normalisation(name, child):
+            raise LoaderNeededError(
+                f"it holds {name} beside its network, and does not say how it is used."
+            )
 
 
 def _size(node: Any) -> int:
