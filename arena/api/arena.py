@@ -100,7 +100,7 @@ class Arena:
             normalize: A file of Stable-Baselines3's VecNormalize statistics.
             loader: A Python file with `load(path)`, `encode(board, seat)` or both. It is run, so it
                 needs `trust_code`.
-            encoder: Makes a module's input from a board.
+            encoder: Makes a network's input or a table's key, as a loader's `encode` does.
             trust_code: Accept an agent's Python code, which will be run.
             dry_run: Store nothing. The version's number is then 0.
             key: Where in the file the policy is, such as "agent/q".

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -37,19 +38,50 @@ def read_draft(
 
     The last of the `earlier` versions lends its environment, and its layout to a file of its shape.
     """
-    if earlier:
-        request = replace(request, env=request.env or earlier[-1].env, earlier=earlier[-1].details)
-    if isinstance(sources[0], str | os.PathLike | Upload):
+    request = _after(earlier, request)
+    if isinstance(sources[0], str | os.PathLike | Upload) and not encoder:
         imported, origin = _from_files(sources, request)
-    else:
-        from arena.importers.live import from_object
+        return _draft(imported, origin, request, earlier)
+    from arena.importers.live import from_object
 
-        require(
-            len(sources) == 1,
-            "A second file goes with a first. In Python, pass {'first': ..., 'second': ...}.",
-        )
-        imported = from_object(sources[0], encoder, request)
-        origin = "Python"
+    require(
+        len(sources) == 1,
+        "A second file goes with a first. In Python, pass {'first': ..., 'second': ...}.",
+    )
+    [source] = sources
+    origin = "Python"
+    if isinstance(source, str | os.PathLike):
+        require(Path(source).is_file(), f"There is no file {source}. Name the policy's file.")
+        origin = _origin([Path(source)])
+    return _draft(from_object(source, encoder, request), origin, request, earlier)
+
+
+def read_with_loader(
+    files: Sequence[Path], request: Request, earlier: Sequence[Version] | None
+) -> list[Draft]:
+    """Read each file, as a version of its own, with the loader that `request` names."""
+    from arena.importers.loaders import parent
+
+    drafts: list[Draft] = []
+    try:
+        with closing(parent.read(files, _after(earlier, request))) as policies:
+            for file, imported in zip(files, policies, strict=False):
+                drafts.append(_draft(imported, _origin([file]), request, earlier))
+    except PolicyFileError as error:
+        error.name_source(_origin([files[len(drafts)]]))
+        raise
+    return drafts
+
+
+def _after(earlier: Sequence[Version] | None, request: Request) -> Request:
+    if not earlier:
+        return request
+    return replace(request, env=request.env or earlier[-1].env, earlier=earlier[-1].details)
+
+
+def _draft(
+    imported: Imported, origin: str, request: Request, earlier: Sequence[Version] | None
+) -> Draft:
     require(
         imported.used_normalize or not request.normalize,
         "--normalize applies only to a Stable-Baselines3 zip or its ONNX export. Leave it out.",
@@ -73,10 +105,14 @@ def read_draft(
 def _from_files(sources: Sequence[Any], request: Request) -> tuple[Imported, str]:
     """What the files hold, and their names."""
     files = [file if isinstance(file, Upload) else Path(file) for file in sources]
-    names = " and ".join(file.name for file in files)
-    origin = "".join(letter if letter.isprintable() else "?" for letter in names)
+    origin = _origin(files)
     try:
         return from_files(files, request), origin
     except PolicyFileError as error:
         error.name_source(origin or sources[0])
         raise
+
+
+def _origin(files: Sequence[Path | Upload]) -> str:
+    names = " and ".join(file.name for file in files)
+    return "".join(letter if letter.isprintable() else "?" for letter in names)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from arena.api import names
 from arena.api.workspace import PathLike, Workspace
-from arena.core.errors import PolicyFileError, require
+from arena.core.errors import LoaderNeededError, PolicyFileError, require
 from arena.core.files import replacing
 from arena.core.parallel import in_order
 from arena.core.table import ResultTable
@@ -45,10 +45,7 @@ def register(
     dry_run: bool = False,
 ) -> Version:
     """Import, check and store a policy. `options` are layout options, which outrank `layout`."""
-    from arena.api.drafts import read_draft
     from arena.evaluation.first_look import sampled_look
-    from arena.importers.checkpoints import lone_model
-    from arena.importers.code import is_code
     from arena.importers.layout import Layout
     from arena.importers.request import Request, Upload
 
@@ -65,16 +62,13 @@ def register(
         loader=Path(loader) if loader else None,
     )
     earlier = space.roster().names.get(name)
-    is_folder = second is None and isinstance(source, str | os.PathLike) and Path(source).is_dir()
-    is_data_folder = is_folder and not is_code(Path(source))
-    model = lone_model(Path(source)) if is_data_folder else None
-    if model:
-        drafts = [read_draft([model], request, earlier, encoder)]
-    elif is_data_folder:
-        drafts = _read_checkpoints(space, Path(source), request, earlier)
-    else:
-        sources = [source] if second is None else [source, second]
-        drafts = [read_draft(sources, request, earlier, encoder)]
+    sources = [source] if second is None else [source, second]
+    try:
+        drafts = _read(space, sources, request, earlier, encoder)
+    except LoaderNeededError as error:
+        if isinstance(source, str | os.PathLike) and not encoder:
+            error.args = (f"{error.message}\n\n{loader_advice(space, name, source, env)}",)
+        raise
     for remark in dict.fromkeys(remark for draft in drafts for remark in draft.remarks):
         space.note(remark)
     artifact, origin, details, _ = drafts[-1]
@@ -92,19 +86,75 @@ def register(
     return replace(version, details=details)
 
 
-def _read_checkpoints(
-    space: Workspace, folder: Path, request: "Request", earlier: Sequence[Version] | None
+def loader_advice(space: Workspace, name: str, source: PathLike, env: str | None) -> str:
+    """A loader that is ready to edit, for a file or a folder of checkpoints, and how to use it."""
+    from arena.importers.checkpoints import checkpoints, lone_model
+    from arena.importers.loaders.templates import advice
+
+    earlier = space.roster().names.get(name)
+    if earlier and not env:
+        env = earlier[-1].env
+    environment = names.environment(env or DEFAULT)
+    path = Path(source)
+    if path.is_dir():
+        file = lone_model(path) or next(iter(checkpoints(path).steps))
+        return advice(name, file, environment, folder=path)
+    return advice(name, path, environment)
+
+
+def _read(
+    space: Workspace,
+    sources: Sequence[Any],
+    request: "Request",
+    earlier: Sequence[Version] | None,
+    encoder: Callable[..., Any] | None,
 ) -> list["Draft"]:
-    from arena.api.drafts import read_draft
+    """One draft, or one for each checkpoint in a folder."""
+    from arena.api.drafts import read_draft, read_with_loader
+    from arena.importers.checkpoints import lone_model
+    from arena.importers.code import is_code
+
+    is_path = len(sources) == 1 and isinstance(sources[0], str | os.PathLike)
+    if request.loader:
+        require(is_path, "A loader reads one file, or one folder of checkpoints. Name one.")
+        require(
+            not encoder, "With --loader, the encoder is that file's encode. Leave this one out."
+        )
+    if is_path:
+        path = Path(sources[0])
+        if path.is_dir() and (request.loader or not is_code(path)):
+            model = lone_model(path)
+            if not model:
+                return _read_checkpoints(space, path, request, earlier, encoder)
+            sources = [model]
+        if request.loader:
+            return read_with_loader([Path(sources[0])], request, earlier)
+    return [read_draft(sources, request, earlier, encoder)]
+
+
+def _read_checkpoints(
+    space: Workspace,
+    folder: Path,
+    request: "Request",
+    earlier: Sequence[Version] | None,
+    encoder: Callable[..., Any] | None,
+) -> list["Draft"]:
+    from arena.api.drafts import read_draft, read_with_loader
     from arena.importers.checkpoints import checkpoints
 
     steps, left_out = checkpoints(folder)
 
     def read(file: Path) -> "Draft":
-        draft = read_draft([file], request, earlier)
-        return draft._replace(details={**draft.details, "step": steps[file]})
+        return read_draft([file], request, earlier, encoder)
 
-    drafts = list(in_order(read, steps))
+    if request.loader:
+        drafts = read_with_loader(list(steps), request, earlier)
+    else:  # the user's encoder may not be safe on threads
+        drafts = list(in_order(read, steps, workers=1 if encoder else None))
+    drafts = [
+        draft._replace(details={**draft.details, "step": step})
+        for draft, step in zip(drafts, steps.values(), strict=True)
+    ]
     remark = (
         f"Took {len(steps)} files, from step {min(steps.values()):,} to {max(steps.values()):,}."
     )

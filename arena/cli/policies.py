@@ -95,7 +95,12 @@ def register(form: str, options: dict[str, Any], **settings: Any) -> None:
         except AmbiguousFileError as error:
             if not (error.questions and sys.stdin.isatty()):
                 raise
-            options = {**options, **_answer(error.questions[0])}
+            answer = _answer(error.questions[0])
+            if answer is None:
+                name, source, env = (settings[key] for key in ("name", "source", "env"))
+                advice = api.registry.loader_advice(space, name, source, env)
+                raise LoaderNeededError(f"Give your own code with --loader.\n\n{advice}") from None
+            options = {**options, **answer}
     identity = {"name": version.name, "version": version.version or None, "hash": version.hash}
     rows = [identity | row for row in version.details["first_look"] or [{}]]
     show(ResultTable.of(list(rows[0]), rows, version=version), form, "reading:draw")
@@ -103,8 +108,8 @@ def register(form: str, options: dict[str, Any], **settings: Any) -> None:
         note("Nothing was stored.")
 
 
-def _answer(question: Question) -> dict[str, str]:
-    """Ask at the terminal, and give the options of the answer."""
+def _answer(question: Question) -> dict[str, str] | None:
+    """Ask at the terminal, and give the options of the answer, or None if no choice fits."""
     choices = question["choices"]
     lines = [choice["text"] for choice in choices] + ["None of these."]
     click.secho(f"\n{question['text']}", bold=True, err=True)
@@ -114,7 +119,7 @@ def _answer(question: Question) -> dict[str, str]:
         "Answer from the training code", type=click.IntRange(1, len(lines)), err=True
     )
     if number > len(choices):
-        raise LoaderNeededError("Give your own code with --loader.")
+        return None
     options: dict[str, str] = choices[number - 1]["options"]
     return options
 

@@ -196,7 +196,11 @@ def serve(
                 answers[row * actions + checked_move(action, range(actions))] = float(chance)
         return legal[0]
 
-    ask = {"Agent": ask_instance, "probabilities": ask_probabilities}.get(entry, agent)
+    adapters: dict[str, Callable[..., Any]] = {
+        "Agent": ask_instance,
+        "probabilities": ask_probabilities,
+    }
+    ask = adapters.get(entry, agent)
     while True:
         actions, legal_lists, *arrays = pickle.load(requests)
         numbers, seeds, observations, list_of_row = (view_of(*array) for array in arrays)

@@ -1,4 +1,4 @@
-"""Policies from Python objects: data, torch modules and functions."""
+"""Policies from Python objects: data, torch modules and functions, with the user's encoder."""
 
 from arena.importers.live.objects import from_object
 

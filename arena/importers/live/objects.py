@@ -1,112 +1,160 @@
-"""Importing a Python object.
+"""Importing a Python object: what a user passes to `Arena.register`, or what a loader gives.
 
-No code is stored. A function or a module is run in every position and kept as a table. In a game
-too large for that, a module is exported to ONNX.
+A function, a module, or anything with an encoder is turned into data, and no code is stored.
 """
 
-import sys
-from collections.abc import Mapping
-from dataclasses import replace
+import copy
+import os
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from arena.core.arrays import Floats
-from arena.core.errors import ArenaError, PolicyFileError
+from arena.core.errors import ArenaError, PolicyFileError, require
 from arena.envs.base import Environment
+from arena.envs.board import BoardGame
 from arena.envs.registry import DEFAULT, make
-from arena.envs.tabular import TabularEnv, tabular
+from arena.importers import read
+from arena.importers.beside import with_companions
 from arena.importers.companions import Companions
+from arena.importers.formats.containers import unpack
 from arena.importers.layout import Layout
-from arena.importers.live.functions import function_values
-from arena.importers.live.modules import export_to_onnx, is_module, module_values
-from arena.importers.live.observations import Encoder
+from arena.importers.live.conversion import NotDataError, as_data
+from arena.importers.live.player import AnswerError, Player, Setup, is_module
+from arena.importers.live.sources import as_tree, network_or_table
+from arena.importers.marks import Marks
+from arena.importers.meaning.inputs import encoding_of
 from arena.importers.meaning.networks import NETWORK_TIES
-from arena.importers.read import from_trees
 from arena.importers.request import Imported, Request
-from arena.importers.structure.networks.onnx_files import from_onnx
-from arena.policy.q_policy import table_artifact
+from arena.importers.structure.networks import models
+
+# Turns one observation, and perhaps the seat, into a network's input or a table's key.
+Encoder = Callable[..., Any]
+
+_DEFAULT_MARKS = Marks("0", "1", "-1", relative=True)
 
 
 def from_object(source: Any, encoder: Encoder | None, request: Request) -> Imported:
-    """Import a policy from memory.
+    """Import a policy from memory. One that cannot become data is refused.
 
     Args:
         source: A table or weights as data, a torch module, or a function `(observation, legal)`.
-        encoder: For a module, what turns one observation into its input.
+            With an encoder, it may also be a file's path.
+        encoder: What turns an observation into a network's input or a table's key.
         request: What is known about the policy.
     """
-    if not callable(source):
-        return _from_data(source, request)
-    env = make(request.env or DEFAULT)
-    tabular_env = tabular(env)
-    if tabular_env:
-        return _run_everywhere(source, encoder, env, tabular_env, request.told)
-    if encoder or not is_module(source):
-        raise ArenaError(
-            f"{env.spec} has too many positions to list, "
-            "so a function or an encoder cannot be kept as a table. "
-            "Pass a torch module with --marks or --planes, "
-            "or register a code entrant (docs/classes.md)."
-        )
-    stack = from_onnx(export_to_onnx(source, env, request.told), env, Companions())
-    return from_trees([stack], "a torch module exported to ONNX", request)
-
-
-def _from_data(source: Any, request: Request) -> Imported:
-    type_name = type(source).__name__
     try:
-        return from_trees([_as_tree(source)], f"a Python {type_name}", request)
+        return convert(source, encoder, request)
+    except NotDataError as error:
+        advice = "Put its code in a file, and give that as --loader (docs/loaders.md)."
+        if error.is_random:
+            advice = "Have it return probabilities, with `--softmax 1`."
+        raise ArenaError(f"It cannot be stored as data, since {error}. {advice}") from None
     except PolicyFileError as error:
-        error.name_source(f"this {type_name}")
+        error.name_source(f"this {type(source).__name__}")
         raise
+    except AnswerError as error:
+        raise ArenaError(str(error)) from error
 
 
-def _as_tree(source: Any) -> Any:
-    """`source` as the dicts, lists and arrays that a file of it would give."""
-    if _is_tensor(source):
-        return source.detach().cpu().numpy()
-    if isinstance(source, Mapping) and _has_tensors(source):
-        return {name: _as_tree(value) for name, value in source.items()}
-    if hasattr(source, "to_dict"):  # a DataFrame, with its states in a column or as its index
-        return source.to_dict("records" if "state" in source else "index")
-    if isinstance(source, Mapping | list | tuple | np.ndarray):
-        return source
-    return getattr(source, "__dict__", source)
-
-
-def _is_tensor(value: object) -> bool:
-    torch = sys.modules.get("torch")  # there can be no tensor unless the user has loaded it
-    return torch is not None and isinstance(value, torch.Tensor)
-
-
-def _has_tensors(mapping: Mapping[Any, Any]) -> bool:
-    return "torch" in sys.modules and any(map(_is_tensor, mapping.values()))
-
-
-def _run_everywhere(
-    source: Any, encoder: Encoder | None, env: Environment, tabular_env: TabularEnv, told: Layout
-) -> Imported:
-    """The table of what a module or a function gives in every position of its seats."""
-    seats = told.seat_numbers(env.seats)
-    rows = np.flatnonzero(np.isin(tabular_env.movers, seats))
-    if is_module(source):
-        q_values = module_values(source, encoder, tabular_env, rows, told)
+def convert(source: Any, encoder: Encoder | None, request: Request) -> Imported:
+    """`from_object`, but one that cannot become data raises `NotDataError`."""
+    env = make(request.env or DEFAULT)
+    told = request.told
+    companions = Companions()
+    if isinstance(source, str | os.PathLike):
+        data = Path(source).read_bytes()
+        request = with_companions(request, [Path(source)], [data])
+        if not encoder:
+            return read.from_files([data], request)
+        kind, unpacked = unpack(data)
+        companions = Companions.of(request, 0)
+        source = network_or_table(models.as_tree(unpacked, env, companions), told, env)
+    elif not callable(source):
+        kind = f"a Python {type(source).__name__}"
+        if not encoder:
+            return read.from_trees([as_tree(source)], kind, request)
+        source = network_or_table(as_tree(source), told, env)
+    elif is_module(source):
         kind = "a torch module"
-        default_ties = NETWORK_TIES
+        require(
+            encoder or told.marks or told.planes or not isinstance(env, BoardGame),
+            "Say what the module takes: give an encoder, --marks or --planes.",
+        )
+        source = _copied(source)
     else:
-        q_values = function_values(source, tabular_env, rows, told)
         kind = "a Python function"
-        default_ties = "random"
-    if told.softmax and _are_probabilities(q_values):
-        # Sampling from probabilities is a softmax of their logarithms.
-        with np.errstate(divide="ignore"):
-            q_values = np.log(q_values)
-        told = replace(told, missing="skip")
-    selection = told.selection(default_ties)
-    artifact = table_artifact(env, tabular_env.states[rows], q_values, selection, seats)
-    return Imported(artifact, f"{kind}, run in {len(rows):,} positions", layout=told)
+        encoder = None  # it gets the observation itself
+    player = Player(source, encoder, _setup(source, encoder, env, told))
+    artifact, method = as_data(player, env, told)
+    return Imported(
+        artifact,
+        f"{kind}, {method}",
+        layout=told,
+        remarks=[*companions.remarks, *remarks_on(player, told)],
+        used_normalize=companions.used_normalize,
+    )
 
 
-def _are_probabilities(values: Floats) -> bool:
-    return bool(np.nanmin(values) >= 0) and np.allclose(np.nansum(values, axis=1), 1)
+def remarks_on(player: Player, told: Layout) -> list[str]:
+    """What is assumed of a table with an encoder."""
+    if player.network or callable(player.source) or told.ties or told.softmax:
+        return []
+    return ["Among equal values it takes the first, as argmax does. If it did not, give --ties."]
+
+
+def _copied(module: Any) -> Any:
+    """A copy of a module, so that the user's own keeps its device and its mode."""
+    # torch copies no tensor that has a history, as weight_norm's cached weights do.
+    cached = {
+        id(value): value.detach().clone()
+        for part in module.modules()
+        for value in vars(part).values()
+        if getattr(value, "grad_fn", None) is not None
+    }
+    return copy.deepcopy(module, cached)
+
+
+def _setup(source: Any, encoder: Encoder | None, env: Environment, told: Layout) -> Setup:
+    is_function = callable(source) and not is_module(source)
+    setup = Setup(
+        actions=env.actions,
+        dtype=env.observe(env.position("")).dtype.name,
+        numbered_states=env.numbered_states,
+        board=(),
+        cell_order=(),
+        marks=(),
+        planes=(),
+        channels=told.channels or "first",
+        selection=asdict(told.selection("random" if is_function else NETWORK_TIES)),
+    )
+    if not isinstance(env, BoardGame):
+        return setup
+    is_flipped = told.rows == "bottom" and env.has_an_up
+    return replace(
+        setup,
+        board=env.shape,
+        cell_order=(env.bottom_up() if is_flipped else np.arange(env.cells)).tolist(),
+        marks=_mark_values(told.marks or _DEFAULT_MARKS),
+        planes=() if is_function or encoder else encoding_of(told, env).numbers,
+    )
+
+
+def _mark_values(marks: Marks) -> list[list[Any]]:
+    """The Python value [seat to move, 3] for each content of a cell."""
+    symbols_by_seat = [marks.seen_by(seat) for seat in (0, 1)]
+    try:
+        numbers = np.array(symbols_by_seat, float)
+    except ValueError:
+        return [list(map(_python_value, symbols)) for symbols in symbols_by_seat]
+    has_fractions = (numbers % 1).any()
+    values: list[list[Any]] = (numbers if has_fractions else numbers.astype(int)).tolist()
+    return values
+
+
+def _python_value(symbol: str) -> int | str | None:
+    if symbol == "None":
+        return None
+    return int(symbol) if symbol.lstrip("-").isdigit() else symbol

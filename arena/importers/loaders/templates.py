@@ -1,0 +1,124 @@
+"""A loader that is ready to edit, for a file that is refused without one."""
+
+import shlex
+from pathlib import Path
+
+from arena.envs.base import Environment
+from arena.envs.board import BoardGame
+
+_TORCH = """import numpy as np
+import torch
+
+from model import Net  # your own class, from a file beside this one, or pasted here
+
+
+def load(path):
+    model = Net()
+    weights = {weights}
+    model.load_state_dict(weights)
+    return model
+"""
+_KERAS = """import keras
+import numpy as np
+
+
+def load(path):
+    model = keras.saving.load_model(path, compile=False)  # add your custom_objects
+    return lambda {seen}, legal: model.predict(inputs({seen})[None], verbose=0)[0]
+"""
+_STABLE_BASELINES = """import numpy as np
+from stable_baselines3 import PPO  # or the algorithm that you trained
+
+
+def load(path):
+    model = PPO.load(path, device="cpu")
+    return lambda {seen}, legal: model.predict(inputs({seen}), deterministic=True)[0]
+"""
+_TABLE = """{imports}
+
+
+def load(path):
+    with open(path, "rb") as file:
+        table = {read}
+
+    def values({seen}, legal):
+        # {meaning}
+        key = {key}  # build it as your training code does
+        return {lookup}
+
+    return values
+"""
+_TABLE_READERS = {
+    ".json": ("import json", "json.load(file)"),
+    ".npy": ("import numpy as np", "np.load(file, allow_pickle=True)[()]"),
+    ".npz": ("import numpy as np", "next(iter(np.load(file).values()))"),
+    ".csv": ("import pandas as pd", 'pd.read_csv(file, index_col=0).T.to_dict("list")'),
+}
+_PICKLE_READER = ("import pickle", "pickle.load(file)")
+
+
+def advice(name: str, file: Path, env: Environment, folder: Path | None = None) -> str:
+    """A loader for a file, and the command that uses it.
+
+    Args:
+        name: The policy's name.
+        file: The file, whose suffix says which library saved it.
+        env: The environment that it is to play.
+        folder: The folder of checkpoints that the user named, if the file is one of those.
+    """
+    words = ["arena", "register", name, str(folder or file), "--env", env.spec]
+    command = shlex.join([*words, "--loader", "loader.py", "--trust-code"])
+    return (
+        "Save this as loader.py, and edit it to match your training code (docs/loaders.md):\n\n"
+        f"{template(file, env)}\nThen run `{command}`."
+    )
+
+
+def template(file: Path, env: Environment) -> str:
+    """The text of a loader for a `file` with that suffix, in `env`."""
+    seen = "board" if isinstance(env, BoardGame) else "observation"
+    encode = _encoder(f"encode({seen}, seat)" if env.seats > 1 else f"encode({seen})", env)
+    inputs = _encoder(f"inputs({seen})", env)
+    match file.suffix.lower():
+        case ".pt" | ".pth" | ".ckpt" | ".tar" | ".bin":
+            weights = 'torch.load(path, map_location="cpu")  # add its key, if in a checkpoint'
+            return _TORCH.format(weights=weights) + encode
+        case ".safetensors":
+            text = _TORCH.replace("import torch", "from safetensors.torch import load_file")
+            return text.format(weights="load_file(path)") + encode
+        case ".onnx":
+            return "import numpy as np\n" + encode
+        case ".h5" | ".hdf5" | ".keras":
+            return _KERAS.format(seen=seen) + inputs
+        case ".zip":
+            return _STABLE_BASELINES.format(seen=seen) + inputs
+        case suffix:
+            imports, read = _TABLE_READERS.get(suffix, _PICKLE_READER)
+    key = f"int({seen})" if env.numbered_states else f"tuple({seen}.tolist())"
+    lookup = "table[key]" if suffix in (".npy", ".npz") else "table.get(key, {})"
+    lookup += "  # a value for each action, a dict of action to value, or a move"
+    return _TABLE.format(
+        imports=imports, read=read, seen=seen, meaning=_meaning(env), key=key, lookup=lookup
+    )
+
+
+def _encoder(signature: str, env: Environment) -> str:
+    if isinstance(env, BoardGame):
+        body = [
+            f"board = board.reshape{env.shape}",
+            "return np.stack([board == 1, board == -1]).astype(np.float32)",
+        ]
+    elif env.numbered_states:
+        body = [f"return np.eye({env.numbered_states}, dtype=np.float32)[observation]"]
+    else:
+        body = ["return observation.astype(np.float32)"]
+    lines = [f"# {_meaning(env)}", *body]
+    return f"\n\ndef {signature}:\n" + "".join(f"    {line}\n" for line in lines)
+
+
+def _meaning(env: Environment) -> str:
+    if isinstance(env, BoardGame):
+        return f"{env.cells} cells, top row first: 0 is empty, 1 the mover's and -1 the other's."
+    if env.numbered_states:
+        return f"The state's number, from 0 to {env.numbered_states - 1}."
+    return f"An array of {env.observe(env.position('')).shape[1]} numbers."
