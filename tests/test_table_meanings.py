@@ -119,6 +119,7 @@ def blackjack_forms():
     hands = list(itertools.product(range(4, 22), range(1, 11), range(2)))
     table = {hand: q_values[hand].tolist() for hand in hands}
     rows = "".join(f"{a},{b},{bool(c)},{q[0]},{q[1]}\n" for (a, b, c), q in table.items())
+    swapped = "".join(f"{a},{b},{c},{q[1]},{q[0]}\n" for (a, b, c), q in table.items())
     lists = "".join(f'"{hand}","{q}"\n' for hand, q in table.items())
     return q_values, {
         "dict": table,
@@ -128,6 +129,7 @@ def blackjack_forms():
         "moves": {hand: int(np.argmax(q)) for hand, q in table.items()},
         "printed": json.dumps({str((a, b, bool(c))): q for (a, b, c), q in table.items()}).encode(),
         "columns": f"sum,dealer,ace,stick,hit\n{rows}".encode(),
+        "hit first": f"sum,dealer,ace,Hit,Stand\n{swapped}".encode(),
         "lists": f"hand,scores\n{lists}".encode(),
         "array": q_values,
         "short array": q_values[:22],

@@ -23,6 +23,7 @@ from arena.importers.structure.tables.refusals import NotATableError
 _CLASSIC_LAYOUT = Layout.of({"marks": "empty=0,own=X,other=O", "ties": "random"})
 _CLASSIC_BOARD = re.compile(r"\s*\[\[[][0XO', ]+\s*")
 _PRINTED_SEQUENCE = re.compile(r"[\[(].*\w.*[\s,].*\w.*[\])]", re.DOTALL)
+_HIT_BEFORE_STICK = (["hit", "stick"], ["hit", "stand"])  # Blackjack numbers them the other way
 # Every action of a solo task is legal, so an export's "mask" leaves the task's action mask unused.
 _ILLEGAL_IN_SOLO_EXPORTS = {"mask": "allow", "action-mask": "mask"}
 
@@ -199,6 +200,9 @@ def _may_hold_values(column: _SheetColumn) -> bool:
 
 def _action_order(columns: list[_SheetColumn]) -> list[int]:
     """The order of the numbers in the columns' names if they all differ, else the sheet's own."""
+    names = [plain_name(column.name) for column in columns]
+    if names in _HIT_BEFORE_STICK:
+        return [1, 0]
     numbers = [tuple(map(int, re.findall(r"\d+", column.name))) for column in columns]
     order = list(range(len(columns)))
     if len(set(numbers)) == len(columns):
