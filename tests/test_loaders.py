@@ -1,6 +1,7 @@
 """With a loader or an encoder, a policy plays as its author's own code plays it."""
 
 import pickle
+import random
 import re
 import sys
 from pathlib import Path
@@ -15,9 +16,12 @@ from arena.core.errors import LoaderNeededError
 from arena.envs.registry import make
 from arena.importers.layout import Layout
 from arena.importers.live import from_object
+from arena.importers.live.conversion import NotDataError
+from arena.importers.live.objects import convert
 from arena.importers.loaders.templates import template
 from arena.importers.request import Request
 from arena.policy.q_policy import QPolicy
+from arena.policy.selection import ActionSelection
 
 from support import chances, first_free, free
 
@@ -241,3 +245,25 @@ def test_a_refusal_prints_a_loader_that_works(api, monkeypatch):
 def test_every_template_is_python(env):
     for suffix in ("pt", "safetensors", "onnx", "h5", "zip", "json", "npy", "npz", "csv", "pkl"):
         compile(template(Path(f"policy.{suffix}"), make(env)), "loader.py", "exec")
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"ties": "last", "missing": "skip"},
+        {"ties": "random", "missing": 1.0, "values_for": "first"},
+        {"softmax": 0.5},
+        {"ties": "first", "illegal": "random"},
+    ],
+)
+def test_a_code_entrant_chooses_as_a_table_does(rule):
+    values = np.array([2, -1, np.nan, 1, -1, 1, -2])
+    with pytest.raises(NotDataError) as raised:
+        convert({0: values}, lambda board: 0, Request(C4.spec, Layout.of(rule)))
+    state = C4.position("1,1,1,1,1,1,2")
+    legal = C4.legal(state)
+    [expected] = ActionSelection(**rule).probabilities(values[None], legal, C4.seat(state))
+    random.seed(0)
+    turn = C4.observe(state)[0].tolist(), np.flatnonzero(legal).tolist()
+    moves = [raised.value.player.act(*turn) for _ in range(1000)]
+    assert np.bincount(moves, minlength=8) / 1000 == pytest.approx(expected, abs=0.05)
