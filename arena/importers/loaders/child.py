@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from arena.core.errors import ArenaError, PolicyFileError
+from arena.core.errors import ArenaError, LoaderNeededError, PolicyFileError
 from arena.envs.registry import DEFAULT, make
 from arena.importers.live.conversion import NotDataError
 from arena.importers.live.objects import convert, remarks_on
@@ -32,6 +32,8 @@ def outcomes(files: Sequence[Path], request: Request) -> Iterator[Imported | Are
         for file in files:
             yield _read(loader, file, request)
             _opened.intersection_update(opened_by_import)
+    except LoaderNeededError as error:
+        yield PolicyFileError(f"{error.message} Have load(path) return a module or a function.")
     except ArenaError as error:
         yield error
     except AnswerError as error:

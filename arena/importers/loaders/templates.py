@@ -15,6 +15,8 @@ from model import Net  # your own class, from a file beside this one, or pasted 
 def load(path):
     model = Net()
     weights = {weights}
+    for key in ("model_state_dict", "state_dict", "model"):  # where a checkpoint keeps them
+        weights = weights.get(key, weights)
     model.load_state_dict(weights)
     return model
 """
@@ -81,7 +83,7 @@ def template(file: Path, env: Environment) -> str:
     inputs = _encoder(f"inputs({seen})", env)
     match file.suffix.lower():
         case ".pt" | ".pth" | ".ckpt" | ".tar" | ".bin":
-            weights = 'torch.load(path, map_location="cpu")  # add its key, if in a checkpoint'
+            weights = 'torch.load(path, map_location="cpu")'
             return _TORCH.format(weights=weights) + encode
         case ".safetensors":
             text = _TORCH.replace("import torch", "from safetensors.torch import load_file")

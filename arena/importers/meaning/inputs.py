@@ -3,7 +3,7 @@
 import math
 from itertools import product
 
-from arena.core.errors import PolicyFileError
+from arena.core.errors import LoaderNeededError, PolicyFileError
 from arena.envs.base import Environment
 from arena.envs.board import EMPTY, FIRST, SECOND, BoardGame
 from arena.importers.layout import Layout
@@ -31,9 +31,7 @@ _USUAL_PLANES = {
         "other,empty,own",
     ],
 }
-_USE_AN_ENCODER = (
-    "If its input is built another way, pass the module and an encoder to Arena.register in Python."
-)
+_USE_AN_ENCODER = "If its input is built another way, give your own encoder with --loader."
 
 
 def input_layouts(stack: Stack, told: Layout, env: Environment) -> list[Layout]:
@@ -73,7 +71,7 @@ def row_orders(told: Layout, env: BoardGame) -> list[str | None]:
 def _check_solo_input(size: int, env: Environment) -> None:
     features = env.numbered_states or env.observe(env.position("")).shape[1]
     if size != features:
-        raise PolicyFileError(
+        raise LoaderNeededError(
             f"it takes {size} inputs, but {env.spec} gives {features}. "
             f"Check --env. {_USE_AN_ENCODER}"
         )
@@ -91,7 +89,7 @@ def _plane_count(size: int, told: Layout, env: BoardGame) -> int:
         if remainder == 0 and count <= max(_USUAL_PLANES):
             return count
         mismatch = f"{env.spec} has {env.cells} cells"
-    raise PolicyFileError(
+    raise LoaderNeededError(
         f"it takes {size} inputs, but {mismatch}. "
         f"For another environment, give --env. {_USE_AN_ENCODER}"
     )

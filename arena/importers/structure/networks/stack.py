@@ -8,9 +8,6 @@ from arena.core.arrays import Array
 from arena.core.errors import PolicyFileError
 from arena.policy.layers import dense_model
 
-# The next step for any network that is not a plain stack.
-LOAD_IT_YOURSELF = "Load it in Python and pass the module to Arena.register, or export it to ONNX."
-
 
 class Dense(NamedTuple):
     """A dense layer's `weight` [outputs, inputs] and `bias` [outputs]."""
