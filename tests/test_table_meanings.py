@@ -239,6 +239,30 @@ def test_the_action_mask_is_a_question(kind):
             assert again.artifact.hash == imported.artifact.hash
 
 
+def test_a_table_with_an_encoder_is_asked_about_the_mask_too(api):
+    q_values = np.random.default_rng(0).normal(size=(500, 6))
+    table = {f"s{state}": row for state, row in enumerate(q_values)}
+
+    def encode(observation):
+        return f"s{np.ravel(observation)[0]}"
+
+    with pytest.raises(AmbiguousFileError):
+        api.register("mine", table, env=TAXI, encoder=encode)
+    api.register("mine", table, env=TAXI, encoder=encode, illegal="mask")
+
+    game = gymnasium.make("Taxi-v4").unwrapped
+    moves = np.where(taxi_masks(), q_values, -np.inf).argmax(axis=1)
+    returns = []
+    for state in np.flatnonzero(game.initial_state_distrib):
+        returns.append(0)
+        for _ in range(200):
+            [(_, state, reward, over)] = game.P[state][moves[state]]
+            returns[-1] += reward
+            if over:
+                break
+    assert api.run(["mine"], games=10)["exact_return"][0] == pytest.approx(np.mean(returns))
+
+
 def test_the_mask_is_not_asked_about_if_it_changes_nothing():
     q_values = np.random.default_rng(0).random((500, 6)) + taxi_masks()
     assert read(q_values, TAXI).artifact.settings.keys() == {"rule", "seats"}

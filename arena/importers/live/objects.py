@@ -25,8 +25,11 @@ from arena.importers.live.conversion import NotDataError, as_data
 from arena.importers.live.player import AnswerError, Player, Setup, is_module
 from arena.importers.live.sources import as_tree, network_or_table
 from arena.importers.marks import Marks
+from arena.importers.meaning.action_masks import mask_variants
 from arena.importers.meaning.inputs import encoding_of
+from arena.importers.meaning.interpretation import Interpretation
 from arena.importers.meaning.networks import NETWORK_TIES
+from arena.importers.question.choice import choose
 from arena.importers.request import Imported, Request
 from arena.importers.structure.networks import models
 
@@ -89,10 +92,16 @@ def convert(source: Any, encoder: Encoder | None, request: Request) -> Imported:
         encoder = None  # it gets the observation itself
     player = Player(source, encoder, _setup(source, encoder, env, told))
     artifact, method = as_data(player, env, told)
+    chosen = Interpretation(told, artifact, env)
+    is_function = callable(source) and not is_module(source)
+    if told.illegal or not is_function:  # a function's move is its own, mask or no mask
+        settled = replace(told, ties=artifact.settings["rule"]["ties"])
+        variants = list(mask_variants(chosen))
+        chosen = choose(variants, settled) if len(variants) > 1 else variants[0]
     return Imported(
-        artifact,
+        chosen.artifact,
         f"{kind}, {method}",
-        layout=told,
+        layout=chosen.layout,
         remarks=[*companions.remarks, *remarks_on(player, told)],
         used_normalize=companions.used_normalize,
     )
