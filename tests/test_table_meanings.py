@@ -346,3 +346,11 @@ def test_a_wrong_answer_is_corrected_by_registering_again(api, tmp_path):
     assert api.register("mine", path, ties="first").version == 3
     assert api.register("mine", path).version == 3
     assert len(api.run(["mine@*"], games=10)) == 3
+
+
+@pytest.mark.parametrize("header", ["Up,Down,Left,Right", "q_up,q_down,q_left,q_right"])
+def test_columns_that_name_their_actions_may_come_in_any_order(header):
+    q_values = np.random.default_rng(0).normal(size=(16, 4))  # left, down, right, up
+    rows = [",".join(map(str, [state, *row[[3, 1, 0, 2]]])) for state, row in enumerate(q_values)]
+    sheet = "\n".join([f"state,{header}", *rows]).encode()
+    assert read(sheet, LAKE).artifact.hash == read(q_values, LAKE).artifact.hash

@@ -116,7 +116,7 @@ def test_a_question_is_worded_for_whoever_gets_it():
     with pytest.raises(AmbiguousFileError) as raised:
         read(file_with_ties())
     message = raised.value.message
-    assert "  --marks empty=0,first=1,second=2 --ties last\n" in for_terminal(message)
+    assert "  --marks empty=0,first=1,second=2\n" in for_terminal(message)
     assert "  `marks='empty=0,first=1,second=2', ties='last'`\n" in str(raised.value)
     assert "  `marks=empty=0,first=1,second=2&ties=last`\n" in for_http(message, {})
 

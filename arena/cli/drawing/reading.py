@@ -41,7 +41,10 @@ def draw(table: ResultTable) -> None:
     else:
         if details["layout"]:
             click.echo(f"Layout   {command_line(details['layout'])}")
-        click.echo(f"Rule     {_in_words(ActionSelection(**settings['rule']), version.kind)}")
+        rule = _in_words(ActionSelection(**settings["rule"]), version.kind)
+        if settings.get("action_mask"):
+            rule += "; it keeps to the task's action mask"
+        click.echo(f"Rule     {rule}")
     click.echo()
     rows = details["first_look"]
     if "games" in rows[0]:

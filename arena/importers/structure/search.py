@@ -150,7 +150,7 @@ class Search:
         errors = []
         for rows in sheet.splits():
             try:
-                for candidate in sheets.from_rows(rows, self._cells, self.env.actions):
+                for candidate in sheets.from_rows(rows, self._cells, self.env):
                     try:
                         return self._tables_of(candidate)
                     except NotATableError as error:

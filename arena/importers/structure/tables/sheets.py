@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from arena.envs.base import Environment
 from arena.importers.formats.text import Rows
 from arena.importers.layout import Layout
 from arena.importers.structure.tables.fields import is_value, parse_values
@@ -18,6 +19,7 @@ from arena.importers.structure.tables.headers import plain_name, role_of, split_
 from arena.importers.structure.tables.keys import Column, split_keys
 from arena.importers.structure.tables.records import Records, from_tree
 from arena.importers.structure.tables.refusals import NotATableError
+from arena.importers.structure.tables.solo import action_words
 
 # How `state,action,q_value` rows with 0, 'X' and 'O' are meant: the agent is X, whoever starts.
 _CLASSIC_LAYOUT = Layout.of({"marks": "empty=0,own=X,other=O", "ties": "random"})
@@ -62,22 +64,22 @@ def from_objects(objects: Sequence[dict[str, Any]], cells: int) -> Records:
     return from_tree(entries, cells)
 
 
-def from_rows(rows: Rows, cells: int, actions: int) -> Iterator[Records]:
+def from_rows(rows: Rows, cells: int, env: Environment) -> Iterator[Records]:
     """Each way to read a sheet: one if its header names the columns, else wide and then long.
 
     Args:
         rows: The sheet's rows, split into fields.
         cells: How many cells a board has.
-        actions: The environment's number of actions.
+        env: The environment that the table is for.
     """
-    header, body = split_header(rows, actions)
-    columns = _columns(header, body, actions)
+    header, body = split_header(rows, env.actions)
+    columns = _columns(header, body, env.actions)
     line_numbers = [line_number for line_number, _ in body]
     stated = _stated_layout(columns)
     if len(_with_role(columns, "state")) == 1 and len(_with_role(columns, "value")) == 1:
         yield _by_name(columns, line_numbers, stated, cells)
     else:
-        yield from _by_position(columns, line_numbers, stated, cells, actions)
+        yield from _by_position(columns, line_numbers, stated, cells, env)
 
 
 def _columns(header: list[str], body: Rows, actions: int) -> list[_SheetColumn]:
@@ -166,9 +168,14 @@ def _is_classic(columns: list[_SheetColumn], state: _SheetColumn, action: Column
 
 
 def _by_position(
-    columns: list[_SheetColumn], line_numbers: list[int], stated: Layout, cells: int, actions: int
+    columns: list[_SheetColumn],
+    line_numbers: list[int],
+    stated: Layout,
+    cells: int,
+    env: Environment,
 ) -> Iterator[Records]:
     """The records if the last columns are the values: one for each action, and then just one."""
+    actions = env.actions
     has_header = any(column.name for column in columns)
     states = _with_role(columns, "state")
     numbered = [column for column in columns if re.search(r"\d", column.name)]
@@ -183,7 +190,7 @@ def _by_position(
         if width > 1 and any(map(_holds_sequences, value_columns)):
             continue
         if has_header:
-            value_columns = [value_columns[index] for index in _action_order(value_columns)]
+            value_columns = [value_columns[index] for index in _action_order(value_columns, env)]
         values = np.hstack([parse_values(column.fields, line_numbers) for column in value_columns])
         yield Records(_split_key_columns(key_columns, cells), values, stated)
 
@@ -198,11 +205,16 @@ def _may_hold_values(column: _SheetColumn) -> bool:
     return is_value(first) or " " in first.strip()  # a printed list has spaces
 
 
-def _action_order(columns: list[_SheetColumn]) -> list[int]:
-    """The order of the numbers in the columns' names if they all differ, else the sheet's own."""
+def _action_order(columns: list[_SheetColumn], env: Environment) -> list[int]:
+    """The order of the actions that the columns name, or else of their numbers, or the sheet's."""
     names = [plain_name(column.name) for column in columns]
     if names in _HIT_BEFORE_STICK:
         return [1, 0]
+    words = action_words(env)
+    named = [re.sub("^(q|action|value)", "", name) for name in names]
+    if sorted(named) == sorted(words):
+        return [named.index(word) for word in words]
+
     numbers = [tuple(map(int, re.findall(r"\d+", column.name))) for column in columns]
     order = list(range(len(columns)))
     if len(set(numbers)) == len(columns):

@@ -14,6 +14,8 @@ from arena.importers.structure.tables.keys import Column
 from arena.importers.structure.tables.records import Records, spread
 from arena.importers.structure.tables.refusals import NotATableError
 
+_DIRECTIONS = {"↑": "up", "↓": "down", "←": "left", "→": "right"}
+
 
 @dataclass(frozen=True)
 class StateTable:
@@ -154,11 +156,19 @@ def _states(columns: list[Column], env: Environment) -> Ints:
     )
 
 
+def action_words(env: Environment) -> list[str]:
+    """What people call each action: its direction on a map, or else its label."""
+    atlas = env.atlas()
+    if atlas:
+        return [_DIRECTIONS.get(arrow, arrow) for arrow in atlas.arrows]
+    return [label.lower() for label in env.labels]
+
+
 def _actions(column: Column, env: Environment) -> Ints:
     """The actions in a column of numbers from 0 or from 1, or of labels or their initials."""
     actions = column.integers()
     if actions is None:
-        by_label = {label.upper(): action for action, label in enumerate(env.labels)}
+        by_label = {label.upper(): action for action, label in enumerate(action_words(env))}
         by_initial = {label[0]: action for label, action in by_label.items()}
         by_name = by_label | by_initial
         actions = np.array([by_name.get(text, -1) for text in column.symbols])[column.codes]
