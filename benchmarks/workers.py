@@ -20,7 +20,7 @@ from arena.play.sampler import Span
 from arena.policy.baselines import baseline
 from arena.tournament import runner
 from arena.workers.executor import Executor
-from arena.workers.plan import Plan, Task
+from arena.workers.plan import Plan
 
 AGENT = """
 def act(observation, legal):
@@ -122,7 +122,7 @@ def writer(folder):
 
     def play_a_million():
         batches = plan.sampler.batches([Span("5eed" * 8, (0, 0), 0, 10**6)])
-        return [plan.play(Task(batch, {})) for batch in batches]
+        return [plan.play(batch) for batch in batches]
 
     playing = 10 * seconds(play_a_million)
     job = "The one writer storing 10,000,000 games"

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from arena import Arena, ArenaError
-from arena.policy.agent import HOSTS
 
+from agents import FIRST_FREE, agent, guilty, misbehaving
 from support import (
     allow_ctrl_c,
     chances,
@@ -19,41 +19,16 @@ from support import (
     spawn,
     sql,
     wait_for,
-    winner_of,
 )
-
-FIRST_FREE = "def act(observation, legal):\n    return legal[0]\n"
-RANDOM = "import random\ndef act(observation, legal):\n    return random.choice(legal)\n"
-
-
-def agent(api, name, source, **options):
-    Path(f"{name}.py").write_text(textwrap.dedent(source))
-    return api.register(name, f"{name}.py", trust_code=True, **options)
-
-
-def misbehaving(statement):
-    """Plays the first free cell, and does `statement` once the second seat holds the last one."""
-    return f"""
-        import ctypes, os, sys, time
-        def act(observation, legal):
-            if observation[8] == 2:
-                {statement}
-            return legal[0]
-    """
-
-
-def guilty(actions):
-    """Whether that agent, as first seat, ever has to move while the second holds the last cell."""
-    return 8 in actions[1::2] and winner_of(actions[: actions.index(8) + 1]) is None
 
 
 def test_code_runs_only_when_trusted(cli, tmp_path):
-    Path("agent.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')\n" + FIRST_FREE)
-    assert "--trust-code" in cli.error("register", "mine", "agent.py")
+    Path("agent.py").write_text("raise ValueError('it ran')")
+    assert "it ran" not in cli.error("register", "mine", "agent.py")
     assert "--trust-code" in cli.error("register", "mine", ".")
-    assert not Path("ran").exists()
+    assert "it ran" in cli.error("register", "mine", "agent.py", "--trust-code")
+    Path("agent.py").write_text(FIRST_FREE)
     assert "1 s a move" in cli("register", "mine", "agent.py", "--trust-code").stdout
-    Path("ran").unlink()
 
 
 def test_an_agent_plays_its_own_moves_and_gets_no_exact_figures(api):
@@ -108,7 +83,6 @@ def test_an_agent_that_cannot_move_is_refused(cli, db, source, message):
         ("sys.exit()", "exit: called sys.exit"),
         ("os._exit(3)", "exit: its process ended with code 3"),
         ("ctypes.string_at(0)", "exit: its process ended with signal 11"),
-        ("while True: print('spam' * 20)", "output: printed over 64 kB in one move"),
     ],
 )
 def test_only_the_guilty_games_are_forfeited(api, db, statement, cause):
@@ -134,20 +108,6 @@ def test_faults_before_a_crash_keep_their_own_causes(api):
             assert kind == ("exit" if 7 in moves else "error")
         else:
             assert kind == ""
-
-
-@pytest.mark.parametrize(
-    ("statement", "kind"),
-    [("while True: pass", "time-out"), ("time.sleep(99)", "time-out"), ("bytes(9**10)", "memory")],
-)
-def test_an_agent_that_keeps_hanging_is_disqualified(api, statement, kind):
-    agent(api, "slow", misbehaving(statement), move_seconds=0.2, seats="first")
-    matrix = api.run(["slow"], against=["random", "perfect"], games=3000, workers=1)
-    assert matrix["games"].tolist() == [3000, 3000]
-    counts = api.faults().set_index("kind")["games"]
-    assert counts[kind] == 5
-    assert counts["disqualified"] > 5900
-    assert api.verify().empty
 
 
 def test_time_outs_can_be_played_again(api, cli, tmp_path):
@@ -249,30 +209,15 @@ def test_giving_up_a_solo_task_is_worse_than_playing_on(api):
     assert quitter < -1000 < random
 
 
-def test_a_killed_host_or_a_missing_library_is_not_scored(api, tmp_path, monkeypatch):
-    (tmp_path / "site").mkdir()
-    (tmp_path / "site" / "library.py").touch()
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
-    version = agent(api, "user", "import library\n" + RANDOM)
-    HOSTS._kept[version.hash].process.kill()
-    assert api.run(["user"], games=10)["forfeits"].tolist() == [0]
-    HOSTS._kept[version.hash].close()
-    (tmp_path / "site" / "library.py").unlink()
-    with pytest.raises(ArenaError, match="nothing was scored"):
-        api.run(["user"], games=10, seed=1)
-    assert api.matrix()["games"].tolist() == [0]
-
-
-def test_no_agent_outlives_a_killed_tournament(api, db, tmp_path):
-    marker = tmp_path / "pid"
-    path = repr(str(marker))
-    statement = f"while os.path.exists({path}): open({path}, 'r+').write(str(os.getpid()))"
+def test_no_agent_outlives_a_killed_tournament(api, db, tmp_path, monkeypatch):
+    statement = f"while os.path.exists({str(db)!r}): open(f'pid-{{os.getpid()}}', 'w')"
     agent(api, "slow", misbehaving(statement), move_seconds=100)
-    marker.touch()
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     with spawn(db, "run", "slow", "--against", "random", "--games", 50, "--workers", 1) as process:
-        pid = wait_for(marker.read_text)
+        [marker] = wait_for(lambda: list(tmp_path.glob("*/pid-*")))
         os.kill(process.pid, signal.SIGKILL)
-    assert wait_for(lambda: not Path("/proc", pid).exists())
+    status = Path("/proc", marker.name.removeprefix("pid-"))
+    assert wait_for(lambda: not status.exists() and not marker.parent.exists())
 
 
 def test_games_take_turns_when_their_memories_do_not_all_fit(api):
@@ -303,14 +248,13 @@ def test_copies_keep_their_own_place_in_an_open_file(api):
     assert api.run(["reader"], games=3)["forfeits"].tolist() == [0]
 
 
-def test_ctrl_c_does_not_wait_for_a_slow_agent(api, db, tmp_path):
-    statement = (
-        f"os.path.exists({str(db)!r}) and (os.mkdir({str(tmp_path / 'in')!r}), time.sleep(99))"
-    )
+def test_ctrl_c_does_not_wait_for_a_slow_agent(api, db, tmp_path, monkeypatch):
+    statement = f"os.path.exists({str(db)!r}) and (os.mkdir('in'), time.sleep(99))"
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     agent(api, "slow", misbehaving(statement), move_seconds=99)
     with spawn(
         db, "run", "slow", "--against", "random", "--games", 50, preexec_fn=allow_ctrl_c
     ) as process:
-        wait_for(Path("in").exists)
+        wait_for(lambda: list(tmp_path.glob("*/in")))
         process.send_signal(signal.SIGINT)
         assert process.wait(20) == 130

@@ -75,6 +75,27 @@ class AmbiguousFileError(PolicyFileError):
         self.args = (f"To register {source}, {self.message}",)
 
 
+class CannotRunError(ArenaError):
+    """The code entrant with hash `policy` cannot be run, for a `cause` that is not scored."""
+
+    def __init__(self, policy: str, cause: str) -> None:
+        super().__init__(policy, cause)
+        self.policy = policy
+        self.cause = cause
+
+    @property
+    def message(self) -> str:
+        return f"The agent could not be run ({self.cause}). Put that right, and try again."
+
+
+class UnfinishedError(ArenaError):
+    """All was played but the games of entrants that could not be run. `causes` is by their hash."""
+
+    def __init__(self, message: str, causes: Mapping[str, str]) -> None:
+        super().__init__(message)
+        self.causes = causes
+
+
 class LimitError(ArenaError):
     """The service is too busy for that now."""
 

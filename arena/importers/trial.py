@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from arena.core.arrays import Floats, Ints
-from arena.core.errors import PolicyFileError
+from arena.core.errors import CannotRunError, PolicyFileError
 from arena.core.luck import Luck
 from arena.envs.base import Environment, States
 from arena.envs.board import BoardGame
@@ -15,16 +15,17 @@ from arena.envs.tabular import TabularEnv, tabular
 from arena.importers.layout import LIMIT_OPTIONS, Layout
 from arena.importers.option_parsers import flag_of
 from arena.play.sampler import MatchSampler, Span
-from arena.policy.agent import HOSTS, Agent, code_artifact, with_table
+from arena.policy.agent import HOSTS, Agent, Pace, Seat, code_artifact, with_pace, with_table
 from arena.policy.artifact import Artifact
 from arena.policy.baselines import baseline_policy
 from arena.policy.host import KAGGLE_ENTRY
-from arena.policy.processes import LoadError
+from arena.policy.processes import Copy, LoadError
 
 _DEFAULT_MOVE_SECONDS = 1.0
 _KAGGLE_MOVE_SECONDS = 2.0
 _DEFAULT_MEMORY_MB = 2048
 _TRIAL_GAMES = 2
+_SLOW_MOVE = 0.25  # of the limit; on a worse day such a move may pass it
 _TRIAL_SERIES = "0" * 32
 # Indices of the trial's policies.
 _AGENT = 0
@@ -58,7 +59,7 @@ def try_agent(
         tabular_env = tabular(env)
         if tabular_env:
             return _with_every_answer(artifact, tabular_env), []
-    return artifact, _play_trial_games(artifact, env)
+    return _after_trial_games(artifact, env)
 
 
 def _with_settings(artifact: Artifact, **settings: Any) -> Artifact:
@@ -85,7 +86,9 @@ def _connectx(env: Environment, move_seconds: float) -> dict[str, float] | None:
 def _entry_point(artifact: Artifact) -> str:
     """Load the agent, and give the name of the function that it plays with."""
     try:
-        return HOSTS.of(artifact).entry
+        return HOSTS.take(artifact).entry
+    except OSError as error:
+        raise CannotRunError(artifact.hash, str(error)) from error
     except LoadError as error:
         cause = str(error).removeprefix("error: ")
         advice = "Mend that."
@@ -94,9 +97,38 @@ def _entry_point(artifact: Artifact) -> str:
         raise PolicyFileError(f"it does not load ({cause}). {advice}") from error
 
 
-def _play_trial_games(artifact: Artifact, env: Environment) -> list[str]:
-    """Play random in each of the agent's seats, and give the cause of each forfeit."""
-    sampler = MatchSampler(env, [Agent(env, artifact), baseline_policy("random", env)])
+class _OnTrial(Agent):
+    """An agent that may warm up until that proves no use, and whose seats are kept for timing."""
+
+    def __init__(self, env: Environment, artifact: Artifact) -> None:
+        super().__init__(env, artifact)
+        self.warms_up = True
+        self.timings: list[list[float]] = []
+        self._causes: list[Mapping[int, str]] = []
+
+    def seated(self, first_game: int = 0) -> Seat:
+        seat = super().seated(first_game)
+        self.timings.append(seat.seconds)
+        self._causes.append(seat.causes)
+        return seat
+
+    def copy(self) -> Copy:
+        if any(cause.startswith("time-out") for own in self._causes for cause in own.values()):
+            self.warms_up = False
+        return super().copy()
+
+    def pace(self) -> Pace:
+        """Each seat's slowest set of positions is taken to be its warm-up."""
+        slowest = [max(seconds, default=0.0) for seconds in self.timings]
+        others = sum(map(sum, self.timings)) - sum(slowest)
+        warms_up = max(slowest) > _SLOW_MOVE * self.artifact.settings["move_seconds"]
+        return Pace(others / (_TRIAL_GAMES * len(self.timings)), warms_up)
+
+
+def _after_trial_games(artifact: Artifact, env: Environment) -> tuple[Artifact, list[str]]:
+    """Play random in each of the agent's seats. Gives it with its pace, and any faults."""
+    agent = _OnTrial(env, artifact)
+    sampler = MatchSampler(env, [agent, baseline_policy("random", env)])
     causes = []
     made_a_move = False
     for agent_seat in artifact.settings["seats"]:
@@ -109,7 +141,7 @@ def _play_trial_games(artifact: Artifact, env: Environment) -> list[str]:
     if not made_a_move:
         entry = artifact.settings["entry"]
         raise PolicyFileError(f"its {entry} makes no legal first move ({min(causes)}). Mend that.")
-    return causes
+    return with_pace(artifact, agent.pace()), causes
 
 
 def _with_every_answer(artifact: Artifact, tabular_env: TabularEnv) -> Artifact:

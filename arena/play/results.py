@@ -10,6 +10,10 @@ ILLEGAL_MOVE = "illegal move: its top choice was not legal"
 """The cause of a forfeit by a policy that gives no other."""
 
 
+ENDED_THE_MATCH = ", which ended the match"
+"""How the cause ends when a code entrant has wasted so much time that no later game is played."""
+
+
 def fault_kind(cause: str) -> str:
     """A forfeit's cause is its kind, a colon and the details."""
     return cause.partition(":")[0]
@@ -30,7 +34,10 @@ class SeatResult(NamedTuple):
 
 
 class MatchResult(NamedTuple):
-    """The counts of a match. A solo task has `successes` in place of wins and draws."""
+    """The counts of a match. A solo task has `successes` in place of wins and draws.
+
+    If it `ended_early`, it never gets more games.
+    """
 
     seats: tuple[SeatResult, ...]
     games: int = 0
@@ -39,6 +46,7 @@ class MatchResult(NamedTuple):
     successes: int = 0
     distinct_games: int = 0
     steps: Moments = Moments()
+    ended_early: bool = False
 
     @classmethod
     def unplayed(cls, seats: int) -> Self:

@@ -18,8 +18,8 @@ from arena.play.expectations import exact_results
 from arena.play.games import Games
 from arena.play.lookup import Lookup
 from arena.play.openings import Lines, with_openings
-from arena.play.results import ExactResult
-from arena.policy.base import Policy
+from arena.play.results import ENDED_THE_MATCH, ExactResult
+from arena.policy.base import GROUP, Policy
 from arena.policy.baselines import baseline_policy
 from arena.policy.loading import tabulate
 
@@ -100,7 +100,7 @@ class MatchSampler:
             yield batch
 
     def play(self, spans: Sequence[Span]) -> Games:
-        """The games of `spans`, which is one of `batches`."""
+        """The games of `spans`, which is one of `batches`. There are fewer if the match ends."""
         if not (self._tabular and self._looked_up(spans[0].lineup)):
             return self._ask(*spans)
         which = np.arange(len(spans), dtype=np.int32).repeat([span.games for span in spans])
@@ -126,11 +126,11 @@ class MatchSampler:
     def _ask(self, span: Span) -> Games:
         """Play a span by asking its policies for each move."""
         lineup = [self.policies[policy] for policy in span.lineup]
-        earlier = 0  # games of the batch that are played again, since they may affect the rest
+        earlier = 0  # games of the group that are played again, since they may affect the rest
         if any(policy.interleaved for policy in lineup):
-            earlier = span.start % self._batch_of(span.lineup)
+            earlier = span.start % GROUP
         luck = luck_of([span._replace(start=span.start - earlier)])
-        players = [policy.seated() for policy in lineup]
+        players = [policy.seated(span.start) for policy in lineup]
 
         def choose(states: States, _: Ints, luck: Luck) -> Ints:
             if self._abandoned:
@@ -147,10 +147,17 @@ class MatchSampler:
         one_lineup = np.zeros(len(luck.numbers), np.int8)
         games = play(self.env, with_openings(choose, self._openings), one_lineup, luck)
         causes = {number: cause for player in players for number, cause in player.causes.items()}
+        last_games = [player.last_game for player in players if player.last_game is not None]
+        stop = span.stop
+        if last_games:
+            causes[min(last_games)] += ENDED_THE_MATCH
+            stop = min(last_games) + 1
         if causes:
             each = [causes.get(number, "") for number in luck.numbers]
             games = replace(games, causes=np.array(each, object))
-        return games[earlier:] if earlier else games
+        if earlier or last_games:
+            return games[earlier : earlier + stop - span.start]
+        return games
 
     def _batch_of(self, lineup: Sequence[int]) -> int:
         return min(self._batch_games, *(self.policies[policy].batch_games for policy in lineup))

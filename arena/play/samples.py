@@ -40,6 +40,8 @@ def sample_games(env: Environment, policy: Policy, seat: int, seconds: float) ->
     parts = [sampler.play([Span(_SERIES, lineup, 0, _FEWEST_GAMES)])]
     games = _FEWEST_GAMES
     while games < _MOST_GAMES and 2 * (time.monotonic() - started) < seconds:
+        if sum(map(len, parts)) < games:  # it kept running out of time
+            break
         parts.append(sampler.play([Span(_SERIES, lineup, games, 2 * games)]))
         games *= 2
     return Games.joined(parts)

@@ -9,7 +9,7 @@ import numpy as np
 from arena.core.arrays import Array, Floats, Ints, distinct
 from arena.envs.base import Ending, Environment
 from arena.play.games import Games
-from arena.play.results import ILLEGAL_MOVE, MatchResult, SeatResult, fault_kind
+from arena.play.results import ENDED_THE_MATCH, ILLEGAL_MOVE, MatchResult, SeatResult, fault_kind
 from arena.stats.estimates import Moments
 
 DISTINCT_CAP = 10_000
@@ -35,6 +35,7 @@ class Tally(NamedTuple):
             successes=ours.successes + theirs.successes,
             distinct_games=len(seen),
             steps=ours.steps.joined(theirs.steps),
+            ended_early=theirs.ended_early,
         )
         return Tally(result, seen)
 
@@ -46,7 +47,7 @@ def forfeiter(returns: Floats) -> int:
 
 def tallies(env: Environment, games: Games, sizes: Sequence[int]) -> list[Tally]:
     """One tally for each run of `sizes` games."""
-    returns, endings, _, which = games.results
+    returns, endings, causes, which = games.results
     stops = np.cumsum(sizes)
     starts = stops - sizes
     runs = list(map(slice, starts.tolist(), stops.tolist()))
@@ -83,6 +84,7 @@ def tallies(env: Environment, games: Games, sizes: Sequence[int]) -> list[Tally]
         successes,
         map(len, seen),
         _step_moments(games.steps, starts, sizes),
+        [causes[result].endswith(ENDED_THE_MATCH) for result in which[stops - 1].tolist()],
     )
     return list(map(Tally, results, seen))
 

@@ -3,26 +3,42 @@
 A cause is its kind, a colon and the details.
 """
 
+import errno
+import os
 import sys
 import threading
-from collections import OrderedDict, defaultdict
+from bisect import insort
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from arena.core.arrays import Floats, Ints, Mask, find, normalised, sorted_by
-from arena.core.errors import ArenaError
+from arena.core.errors import ArenaError, CannotRunError
 from arena.core.luck import Luck
 from arena.envs.base import Environment, States
 from arena.policy.artifact import Artifact
-from arena.policy.base import Policy
-from arena.policy.host import KAGGLE_ENTRY
-from arena.policy.processes import KILLED, OUT_OF_MEMORY, Copy, Host, LoadError, Reply, Turns
+from arena.policy.base import GROUP, Policy
+from arena.policy.processes import (
+    KILLED,
+    OUT_OF_MEMORY,
+    Copy,
+    Host,
+    LoadError,
+    Reply,
+    Turns,
+    check_disk,
+)
 
-STRIKES = 500  # disqualify an agent
-_STRIKES_FOR = {"time-out": 100, "memory": 100, "output": 1}  # in proportion to the time wasted
+_COSTLY = ("time-out", "memory")  # the kinds of fault that waste seconds
+_MOST_COSTLY = 5  # faults in one group of games, the last of which ends the match
+_BATCH_SECONDS = 2.0  # about the most play that stopping a run can lose
+_BATCH_SIZES = (GROUP, 2 * GROUP, 4 * GROUP, 200, 1000, 5000)
+_UNTIMED_BATCH = 200
+_WARM_UP_MOVES = 10  # a warm-up may take as long as this many moves
 _FILE = "file:"
 _ROOM_MB = 3000  # for the hosts that wait between matches
 
@@ -79,32 +95,52 @@ class Tabled(Policy):
         return np.where(found[:, None], self._table[rows], forfeit)
 
 
+class Pace(NamedTuple):
+    """How fast an agent played at its trial. That is no part of its hash.
+
+    Attributes:
+        game_seconds: What it spent on a game, warm-up apart.
+        warms_up: Whether it had a slow move.
+    """
+
+    game_seconds: float
+    warms_up: bool
+
+
+def with_pace(artifact: Artifact, pace: Pace) -> Artifact:
+    return replace(artifact, compiled={"pace": np.array(pace, float)})
+
+
 class Hosts:
-    """A cache of hosts. Those used last stay loaded, since importing torch takes seconds."""
+    """The hosts that are running no copy. The latest stay, since importing torch takes seconds."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._loading = defaultdict[str, Any](threading.Lock)  # a lock for each agent
-        self._kept: OrderedDict[str, Host] = OrderedDict()
+        self.forget()
+        os.register_at_fork(after_in_child=self.forget)
 
-    def of(self, artifact: Artifact) -> Host:
-        """The agent's host, which is started if it is not running."""
+    def forget(self) -> None:
+        self._lock = threading.RLock()  # a copy that is collected gives its host back at any moment
+        self.idle: dict[Host, str] = {}  # with the hashes of their agents, oldest first
+
+    def take(self, artifact: Artifact) -> Host:
+        """A host of the agent for the caller alone, which is started if none is idle."""
         with self._lock:
-            loading = self._loading[artifact.hash]
-        with loading:
-            host = self._kept.get(artifact.hash)
-            if host is None or host.process.poll() is not None:
-                settings = artifact.settings
-                host = Host(files_of(artifact), settings["memory_mb"], settings.get("connectx"))
-            with self._lock:
-                self._kept[artifact.hash] = host
-                self._kept.move_to_end(artifact.hash)
-                while len(self._kept) > 2 and self._megabytes() > _ROOM_MB:
-                    self._kept.popitem(last=False)
-            return host
+            own = [host for host, key in list(self.idle.items()) if key == artifact.hash]
+            taken = own and self.idle.pop(own[-1], "")
+        if taken and own[-1].is_as_loaded:
+            return own[-1]
+        settings = artifact.settings
+        return Host(files_of(artifact), settings["memory_mb"], settings.get("connectx"))
 
-    def _megabytes(self) -> int:
-        return sum(host.megabytes for host in self._kept.values())
+    def keep(self, key: str, host: Host) -> None:
+        """Hold on to the host of the agent whose hash is `key`, if it can be used again."""
+        if not host.is_as_loaded:
+            host.close()
+            return
+        with self._lock:
+            self.idle[host] = key
+            while len(self.idle) > 2 and sum(one.megabytes for one in list(self.idle)) > _ROOM_MB:
+                del self.idle[next(iter(self.idle))]
 
 
 HOSTS = Hosts()
@@ -115,6 +151,7 @@ class Agent(Policy):
 
     Attributes:
         entry: What its agent.py defines: "act", "Agent", "probabilities" or Kaggle's "agent".
+        warms_up: Whether each copy may take longer over one move.
         room: How many games' memories fit in one copy.
         abandoned: Set when nobody waits for its moves any more.
     """
@@ -126,60 +163,63 @@ class Agent(Policy):
         self.env = env
         self.artifact = artifact
         self.entry = artifact.settings.get("entry")
-        self.batch_games = 5000 if self.entry in ("act", KAGGLE_ENTRY) else 1000
+        self.batch_games = _UNTIMED_BATCH
+        self.warms_up = False
+        if "pace" in artifact.compiled:
+            pace = Pace(*artifact.compiled["pace"].tolist())
+            sizes = _BATCH_SIZES[:-1] if self.entry == "Agent" else _BATCH_SIZES
+            quick = [size for size in sizes if size * pace.game_seconds <= _BATCH_SECONDS]
+            self.batch_games = max(quick, default=GROUP)
+            self.warms_up = bool(pace.warms_up)
         self.room = sys.maxsize
         self.abandoned = threading.Event()
-        self._load_fault: str | None = None
+        self._cannot_start: str | None = None
 
     def abandon(self) -> None:
         self.abandoned.set()
 
-    def seated(self) -> "Seat":
-        return Seat(self)
+    def seated(self, first_game: int = 0) -> "Seat":
+        return Seat(self, first_game)
 
     def probabilities(self, states: States, luck: Luck | None = None) -> Floats:
         return self.seated().probabilities(states, luck)
 
-    @property
-    def barred(self) -> str | None:
-        """The cause for which it forfeits without being asked, if there is one."""
-        if self._load_fault:
-            return self._load_fault
-        if self.strikes >= STRIKES:
-            return "disqualified: kept running out of time, memory or output"
-        return None
-
-    def copy(self) -> Copy | None:
-        """A fresh copy, or `None` if it cannot be loaded through its own fault.
-
-        An error of the machine is tried again and then raised, so that it is never scored.
-        """
+    def copy(self) -> Copy:
+        """A fresh copy. It loaded when it was registered, so a failure is never scored."""
         if self.artifact.refusal:
             raise ArenaError(self.artifact.refusal)
-        last_error: Exception | None = None
-        for _ in range(2):
+        move_seconds = self.artifact.settings["move_seconds"]
+        warm_up = _WARM_UP_MOVES * move_seconds if self.warms_up else 0.0
+        release = partial(HOSTS.keep, self.artifact.hash)
+        cause = self._cannot_start
+        for _ in range(0 if cause else 2):
             try:
-                return Copy(HOSTS.of(self.artifact), self.artifact.settings["move_seconds"])
+                return Copy(HOSTS.take(self.artifact), release, move_seconds, warm_up)
             except (OSError, LoadError) as error:
-                last_error = error
-        if isinstance(last_error, LoadError) and not last_error.missing:
-            self._load_fault = f"load: {last_error}"
-            return None
-        raise ArenaError(
-            f"The agent with hash {self.artifact.hash[:8]} could not be started ({last_error}), "
-            "so nothing was scored for it. Put that right on each machine; `arena resume` plays "
-            "what is missing."
-        )
+                cause = str(error).removeprefix("error: ")
+        self._cannot_start = cause
+        raise CannotRunError(self.artifact.hash, str(cause))
 
 
 class Seat(Policy):
-    """An agent in one seat, through one batch of games. Its copy is replaced if it dies."""
+    """An agent in one seat, through one batch of games. Its copy is replaced if it dies.
+
+    Args:
+        agent: Who plays.
+        first_game: The number of the first game that will be kept.
+
+    Attributes:
+        seconds: How long the agent took over each set of positions.
+    """
 
     positional = False
 
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: Agent, first_game: int) -> None:
         self._agent = agent
+        self._first_game = first_game
         self.causes: dict[int, str] = {}
+        self.seconds: list[float] = []
+        self._costly_games = defaultdict[int, list[int]](list)  # by group
         self._copy: Copy | None = None
         self._past: list[Turns] = []  # kept for an agent with memory
         self._known_games = set[int]()  # those that this copy has seen
@@ -214,7 +254,11 @@ class Seat(Policy):
         observations = env.observe(states)
         if observations.dtype == np.float16:  # which a memoryview cannot read
             observations = observations.astype(float)
-        return Turns(luck.numbers, luck.step_seeds(), observations, env.legal(states))
+        seeds = luck.step_seeds()
+        if self._agent.entry != "Agent":  # seeding takes longer than a simple move
+            groups = luck.numbers // GROUP
+            seeds[1:][groups[1:] == groups[:-1]] = 0
+        return Turns(luck.numbers, seeds, observations, env.legal(states))
 
     def _forfeits(self, turns: Turns, valid: Mask) -> Mask:
         """Which games are forfeited, for a fault or for an answer that is not `valid`.
@@ -233,23 +277,24 @@ class Seat(Policy):
         count = len(turns.numbers)
         answers = np.zeros((count, width))
         pending = np.arange(count)
-        size = count  # how many to ask at once
-        while len(pending):
-            size = min(size, agent.room)
-            rows = pending[:size]
-            if agent.barred or self._lacks_room_for(turns.numbers[rows]):
-                self._drop_copy()
-            if self._copy is None and not agent.barred:
-                self._copy = agent.copy()
-            if self._copy is None:
-                for number in turns.numbers[pending].tolist():
-                    self.causes[number] = str(agent.barred)
+        while True:
+            if self.last_game is not None:  # later ones will be dropped
+                unwanted = turns.numbers[pending] > self.last_game
+                self.causes.update(dict.fromkeys(turns.numbers[pending[unwanted]].tolist(), ""))
+                pending = pending[~unwanted]
+            if not len(pending):
                 break
-            answered, fatal_game = self._ask(turns if len(rows) == count else turns.take(rows))
+            rows = pending[: agent.room]
+            if self._lacks_room_for(turns.numbers[rows]):
+                self._drop_copy()
+            asked = turns if len(rows) == count else turns.take(rows)
+            if self._copy is None:
+                self._copy = agent.copy()
+                asked.seeds[0] = asked.seeds[0] or asked.numbers[0] + 1
+            answered, fatal_game = self._ask(asked)
             answers[pending[: len(answered)]] = answered
             pending = pending[len(answered) :]
             pending = pending[turns.numbers[pending] != fatal_game]
-            size = 2 * size if self._copy else 1  # after a death, singly at first
         if agent.entry == "Agent":
             self._past.append(turns)
         return answers
@@ -275,8 +320,7 @@ class Seat(Policy):
                 return reply.answers[:0], -1
         if reply.dead == KILLED:  # perhaps from outside, so it gets a second go
             self._copy = agent.copy()
-            if self._copy:
-                asked, reply = self._reply(turns)
+            asked, reply = self._reply(turns)
 
         numbers = asked.numbers
         faults = dict(reply.faults)
@@ -284,13 +328,34 @@ class Seat(Policy):
         if reply.dead:
             faults[len(reply.answers)] = reply.dead
             fatal_game = int(numbers[len(reply.answers)])
-        strikes = 0
+        else:
+            self.seconds.append(reply.seconds)
         for row, fault in faults.items():
-            self.causes[int(numbers[row % len(numbers)])] = fault
-            strikes += _STRIKES_FOR.get(fault.partition(":")[0], 0)
-        agent.strikes += strikes
+            self._note_fault(int(numbers[row % len(numbers)]), fault)
         repeated = len(numbers) - len(turns.numbers)
         return reply.answers[repeated:], fatal_game
+
+    def _note_fault(self, game: int, cause: str) -> None:
+        if os.strerror(errno.ENOSPC) in cause:
+            self._check_disk()
+        self.causes[game] = cause
+        if cause.partition(":")[0] not in _COSTLY:
+            return
+        costly = self._costly_games[game // GROUP]
+        insort(costly, game)
+        enders = [one for one in costly[_MOST_COSTLY - 1 :] if one >= self._first_game]
+        if enders and (self.last_game is None or enders[0] < self.last_game):
+            self.last_game = enders[0]
+
+    def _check_disk(self) -> None:
+        """A disk that is still full without the agent's own files is the machine's fault."""
+        if self._copy:
+            self._copy.close()
+        self._drop_copy()
+        try:
+            check_disk()
+        except OSError as error:
+            raise CannotRunError(self._agent.artifact.hash, str(error)) from error
 
     def _reply(self, turns: Turns) -> tuple[Turns, Reply]:
         """The turns that the copy was asked, and its reply.

@@ -8,6 +8,8 @@ from arena.core.draws import draw_evenly
 from arena.core.luck import Luck, pick, thresholds
 from arena.envs.base import States
 
+GROUP = 25  # games that always meet a code entrant together
+
 
 class Policy(ABC):
     """A distribution over actions in each position.
@@ -17,19 +19,20 @@ class Policy(ABC):
     Attributes:
         positional: Whether its probabilities depend on the position alone, as exact figures need.
         batch_games: The most games that it should play in one batch.
-        interleaved: Whether its play in one game may depend on the earlier games of its batch.
-        strikes: A count of costly faults, of which too many disqualify it.
+        interleaved: Whether its play in one game may depend on the earlier games of its `GROUP`.
         causes: Why it forfeited, by the game's number.
+        last_game: The game with which it ends its match, by wasting too much time, if it does.
     """
 
     positional = True
     batch_games = 128_000
     interleaved = False
-    strikes = 0
+    last_game: int | None = None
+
     causes: Mapping[int, str] = {}
 
-    def seated(self) -> "Policy":
-        """What plays one seat through one batch of games."""
+    def seated(self, first_game: int = 0) -> "Policy":
+        """What plays one seat through one batch of games, which are kept from `first_game` on."""
         return self
 
     def abandon(self) -> None:  # noqa: B027

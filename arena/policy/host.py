@@ -1,15 +1,14 @@
 """The process that holds a code entrant.
 
-It imports the agent once, and forks a fresh copy for each seat of a batch. This file runs as a
-script and imports nothing of arena's. Requests come as pickles. Answers go back as JSON and through
-shared memory, so that nothing an agent sends is ever run.
+It imports the agent once, and forks a fresh copy for each seat of a batch, one at a time. This file
+runs as a script, in the sandbox, and imports nothing of arena's. Requests come as pickles. Answers
+go back as JSON and through shared memory, so that nothing an agent sends is ever run.
 """
 
-import fcntl
+import ctypes
 import gc
 import importlib
 import inspect
-import io
 import json
 import mmap
 import operator
@@ -18,50 +17,38 @@ import pickle
 import random
 import re
 import resource
+import select
 import shutil
 import signal
 import socket
 import sys
+import threading
+import time
 import traceback
 from collections.abc import Callable, Container, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-MAX_OUTPUT = 1 << 16  # bytes in one move
-
 # Places in the shared memory, which holds doubles.
 DONE = 0  # how many turns have been answered
 OUT_OF_MEMORY = 1  # set if the copy ran out of it
-ANSWERS = 2  # where the answers start
+SECONDS = 2  # how long the answers took
+ANSWERS = 3  # where the answers start
 
 KAGGLE_ENTRY = "agent"
 _KAGGLE_OVERAGE_SECONDS = 60
 
+FOLDER_PREFIX = "arena-agent-"
+_LARGEST_FILE = 1 << 30  # that an agent may write
+
+_copies: set[int] = set()  # the process ids of those that are running
 _LIBRARIES = ("numpy", "torch")
 _generators: list[Any] = []  # those that the agent's modules hold
 
 
 class Fault(BaseException):
     """Loses the game. An agent's `except Exception` does not catch it."""
-
-
-class Sink(io.RawIOBase):
-    """Counts what the agent prints, and drops it."""
-
-    written = 0
-
-    def writable(self) -> bool:
-        return True
-
-    def fileno(self) -> int:
-        return 2
-
-    def write(self, data: Any) -> int:
-        self.written += len(data)
-        if self.written > MAX_OUTPUT:
-            raise Fault(f"output: printed over {MAX_OUTPUT >> 10} kB in one move")
-        return len(data)
 
 
 class Struct(dict[str, Any]):
@@ -102,7 +89,11 @@ def seeded_import(source: bytes) -> Any:
         default_rng = numpy.random.default_rng
         numpy.random.default_rng = lambda seed=None: default_rng(given_or_drawn(seed))
     reseed = random.Random.seed
-    random.Random.seed = lambda own, a=None: reseed(own, given_or_drawn(a))  # type: ignore
+
+    def seed_given_or_drawn(own: random.Random, a: Any = None, version: int = 2) -> None:
+        reseed(own, given_or_drawn(a), version)
+
+    random.Random.seed = seed_given_or_drawn  # type: ignore
     seed(0)
     agent = importlib.import_module("agent")
     for module in list(sys.modules.values()):
@@ -110,6 +101,22 @@ def seeded_import(source: bytes) -> Any:
             values = vars(module).values()
             _generators.extend(value for value in values if type(value) in generator_types)
     return agent
+
+
+def use_unnamed_semaphores() -> None:
+    """Let multiprocessing's pools work. Their locks would be files in /dev/shm, which is shut."""
+    library: Any = importlib.import_module("_multiprocessing")
+    named = library.SemLock
+    memories = []
+
+    def unnamed(kind: int, value: int, most: int, _name: str, _unlink: bool) -> Any:
+        memories.append(mmap.mmap(-1, mmap.PAGESIZE))
+        address = ctypes.addressof(ctypes.c_char.from_buffer(memories[-1]))
+        ctypes.CDLL(None).sem_init(ctypes.c_void_p(address), 1, value)
+        return named._rebuild(address, kind, most, None)
+
+    vars(unnamed)["SEM_VALUE_MAX"] = named.SEM_VALUE_MAX
+    library.SemLock = unnamed
 
 
 def given_or_drawn(given: Any) -> Any:
@@ -162,9 +169,7 @@ def view_of(data: bytes, item_format: Any, shape: Any) -> Any:
     return memoryview(data).cast(item_format, shape)
 
 
-def serve(
-    channel: socket.socket, memory: int, entry: str, agent: Callable[..., Any], sink: Sink
-) -> None:
+def serve(channel: socket.socket, memory: int, entry: str, agent: Callable[..., Any]) -> None:
     """Answer batches of positions.
 
     Each answer or fault is passed on as it comes, so that a crash points to its game.
@@ -174,13 +179,11 @@ def serve(
         memory: The descriptor of the shared memory, where answers go.
         entry: The name of `agent`.
         agent: The function or class that agent.py defines.
-        sink: Where the agent's output goes.
     """
     requests = channel.makefile("rb")
     players: dict[int, Callable[..., Any]] = {}  # the `act` of each game's own Agent
 
     def ask_instance(observation: Any, legal: list[int]) -> Any:
-        seed(seeds[row])
         if numbers[row] not in players:
             players[numbers[row]] = agent().act
         return players[numbers[row]](observation, legal)
@@ -207,14 +210,14 @@ def serve(
         shared: Any = memoryview(mmap.mmap(memory, 0)).cast("d")
         answers = shared[ANSWERS:]
         moves = [0] * len(numbers) if ask is ask_probabilities else answers
-        seed(seeds[0])
-        turns = zip(observations.tolist(), list_of_row, strict=True)
-        for row, (observation, list_number) in enumerate(turns):
+        started = time.perf_counter()
+        turns = zip(observations.tolist(), list_of_row, seeds, strict=True)
+        for row, (observation, list_number, new_seed) in enumerate(turns):
+            if new_seed:
+                seed(new_seed)
             legal = legal_lists[list_number]
             try:
                 move = ask(observation, legal[:])
-                if sink.written:
-                    sink.write(b"")  # raises again if the agent caught it
                 if type(move) is not int or move not in legal:
                     move = checked_move(move, legal)
                 moves[row] = move
@@ -224,7 +227,7 @@ def serve(
                     return
                 channel.sendall(json.dumps([row, cause(error)]).encode() + b"\t")
             shared[DONE] = row + 1
-            sink.written = 0
+        shared[SECONDS] = time.perf_counter() - started
         channel.sendall(b"\n")
 
 
@@ -283,22 +286,15 @@ def from_kaggle(agent: Callable[..., Any], configuration: Mapping[str, Any]) -> 
     return act
 
 
-def load(
-    files: Mapping[str, bytes], memory_mb: int, connectx: Mapping[str, Any] | None
-) -> tuple[str, Callable[..., Any]]:
-    """Write out the agent's files and import it. Gives its entry's name, and the entry.
+def load(connectx: Mapping[str, Any] | None) -> tuple[str, Callable[..., Any]]:
+    """Import the agent. Gives its entry's name, and the entry.
 
     Args:
-        files: The agent's files by name.
-        memory_mb: Its memory limit.
         connectx: Kaggle's configuration, if the agent may be one of Kaggle's.
     """
-    for name, data in files.items():
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_bytes(data)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    resource.setrlimit(resource.RLIMIT_DATA, (memory_mb << 20, memory_mb << 20))
-    source = b"\n".join(data for name, data in files.items() if name.endswith(".py"))
+    if sys.platform == "linux":
+        use_unnamed_semaphores()
+    source = b"\n".join(file.read_bytes() for file in Path().rglob("*.py") if file.is_file())
     module = seeded_import(source)
     if connectx:
         found = kaggle_agent(module)
@@ -314,94 +310,105 @@ def load(
     )
 
 
-def open_files() -> list[int]:
-    """The descriptors of this process's plain files."""
+def open_files() -> dict[int, int]:
+    """The place that this process has reached in each plain file, by its descriptor."""
     links = Path("/proc/self/fd").glob("*")
-    return [int(link.name) for link in links if link.is_file()]
-
-
-def reopen(descriptor: int) -> None:
-    """Give this fork its own place in an open file, which it would share with the other forks."""
-    with suppress(OSError):
-        own = os.open(f"/proc/self/fd/{descriptor}", fcntl.fcntl(descriptor, fcntl.F_GETFL))
-        os.lseek(own, os.lseek(descriptor, 0, os.SEEK_CUR), os.SEEK_SET)
-        os.dup2(own, descriptor)
-        os.close(own)
+    descriptors = [int(link.name) for link in links if link.is_file()]
+    return {descriptor: os.lseek(descriptor, 0, os.SEEK_CUR) for descriptor in descriptors}
 
 
 def main() -> None:
     control = socket.socket(fileno=int(sys.argv[1]))
-    files, memory_mb, connectx = pickle.load(control.makefile("rb"))
-    sink = Sink()
-    sys.stdout = sys.stderr = io.TextIOWrapper(io.BufferedWriter(sink), "utf-8", "replace")
+    memory_mb, connectx = pickle.load(control.makefile("rb"))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_DATA, (memory_mb << 20, memory_mb << 20))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (_LARGEST_FILE, _LARGEST_FILE))
+    os.dup2(1, 2)  # so far errors went to arena, and from here on they are the agent's
     sys.argv = ["agent.py"]
     sys.path.insert(0, str(Path.cwd()))
+    reply(control, "ready")
+    control.recv(1)
+    threading.Thread(target=exit_with, args=[control], daemon=True).start()
     try:
-        sink.written = -1000 * MAX_OUTPUT  # an import may print far more than a move
-        signal.alarm(60)  # in case arena is gone, and so cannot stop an import that never ends
-        entry, agent = load(files, memory_mb, connectx)
-        signal.alarm(0)
-        sys.stdout.flush()
-        sink.written = 0
+        entry, agent = load(connectx)
         gc.freeze()
         gc.set_threshold(20_000)
     except BaseException as error:
         reply(control, {"fault": cause(error), "missing": isinstance(error, ModuleNotFoundError)})
         return
-    held_files = open_files()
+    places = open_files()
 
     def run_copy(channel: int, memory: int) -> None:
-        control.close()
-        for descriptor in held_files:
-            reopen(descriptor)
-        serve(socket.socket(fileno=channel), memory, entry, agent, sink)
+        for descriptor, place in places.items():  # an earlier copy may have moved on in them
+            os.lseek(descriptor, place, os.SEEK_SET)
+        serve(socket.socket(fileno=channel), memory, entry, agent)
 
-    reply(control, {"entry": entry, "modules": len(sys.modules)})
-    take_orders(control, run_copy)
+    forks = threading.active_count() == 2  # a fork would lack any threads of the agent's own
+    reply(control, {"entry": entry, "modules": len(sys.modules), "forks": forks})
+    if forks:
+        take_orders(control, run_copy)
+    else:
+        _, descriptors, _, _ = socket.recv_fds(control, 1, 2)
+        reply(control, os.getpid())
+        run_copy(*descriptors)
+
+
+def exit_with(control: socket.socket) -> None:
+    """End everything once arena hangs up, even if the agent never returns."""
+    poll = select.poll()
+    poll.register(control, select.POLLHUP)
+    poll.poll()
+    end_all()
 
 
 def take_orders(control: socket.socket, run_copy: Callable[[int, int], None]) -> None:
-    """Fork and end copies until arena hangs up. Only an order to fork comes with descriptors."""
-    copies: set[int] = set()
-    try:
-        while True:
-            message, descriptors, _, _ = socket.recv_fds(control, 32, 2)
-            if not message:
-                return
-            if not descriptors:
-                copy = int(message)
-                copies.remove(copy)
-                reply(control, end(copy))
-                continue
-            copy = os.fork()
-            if copy == 0:
-                try:
-                    run_copy(*descriptors)
-                finally:
-                    os._exit(0)
-            os.setpgid(copy, copy)
-            copies.add(copy)
-            for descriptor in descriptors:
-                os.close(descriptor)
-            reply(control, copy)
-    finally:
-        for copy in copies:
-            end(copy)
+    """Fork a copy and end it, by turns, until arena hangs up."""
+    while True:
+        _, descriptors, _, _ = socket.recv_fds(control, 1, 2)
+        if not descriptors:
+            return
+        copy = os.fork()
+        if copy == 0:
+            try:
+                os.setpgid(0, 0)
+                control.close()
+                run_copy(*descriptors)
+            finally:
+                os._exit(0)
+        os.setpgid(copy, copy)
+        _copies.add(copy)
+        for descriptor in descriptors:
+            os.close(descriptor)
+        reply(control, copy)
+        control.recv(1)
+        kill_group(copy)
+        _, status = os.waitpid(copy, 0)
+        _copies.remove(copy)
+        reply(control, os.waitstatus_to_exitcode(status))
 
 
-def end(copy: int) -> int:
-    """Stop a copy and all that it started. Gives its exit code if it had ended by itself."""
+def kill_group(leader: int) -> None:
+    """Stop a process and all that it started."""
     with suppress(ProcessLookupError, PermissionError):
-        os.killpg(copy, signal.SIGKILL)
-    _, status = os.waitpid(copy, 0)
-    return os.waitstatus_to_exitcode(status)
+        os.killpg(leader, signal.SIGKILL)
+
+
+def end_all() -> None:
+    """Stop any copy, empty the agent's folder, and stop this process."""
+    for copy in list(_copies):
+        kill_group(copy)
+        with suppress(ChildProcessError):
+            os.waitpid(copy, 0)
+    if _home.name.startswith(FOLDER_PREFIX):
+        shutil.rmtree(_home, ignore_errors=True)
+    kill_group(os.getpid())
 
 
 if __name__ == "__main__":
-    home = Path.cwd()  # made for this process
+    _home = Path.cwd()  # made for this process
     try:
         main()
+    except Exception:
+        traceback.print_exc()
     finally:
-        if home.name.startswith("arena-agent-"):
-            shutil.rmtree(home, ignore_errors=True)
-        os.killpg(os.getpid(), signal.SIGKILL)  # with whatever the agent started
+        end_all()

@@ -28,7 +28,7 @@ def load(artifact: Artifact, env: Environment, device: str | None = None) -> Pol
         return QPolicy(env, artifact, device)
     from arena.policy.agent import Agent, Tabled
 
-    if artifact.compiled and artifact.env == env.spec:
+    if "states" in artifact.compiled and artifact.env == env.spec:
         return Tabled(env, artifact)
     return Agent(env, artifact)
 

@@ -1,9 +1,11 @@
 """Starting, asking and stopping the processes of a code entrant. host.py is the other end."""
 
+import fcntl
 import json
 import mmap
 import os
 import pickle
+import resource
 import shutil
 import signal
 import socket
@@ -15,13 +17,14 @@ import time
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import compress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from arena.core import sandbox
 from arena.core.arrays import Array, Floats, Ints, Mask, representatives
 from arena.core.luck import splitmix64
 from arena.policy import host
@@ -31,19 +34,10 @@ KILLED = "exit: its process was killed"
 LOAD_SECONDS = 30
 _MACHINE_SECONDS = 30  # for what no agent has a hand in
 _MAX_REPLY = 1 << 26
-_IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
-_INHERITED_VARIABLES = (
-    "PATH",
-    "HOME",
-    "LANG",
-    "LC_ALL",
-    "TMPDIR",
-    "PYTHONPATH",
-    "PYTHONHOME",
-    "LD_LIBRARY_PATH",
-)
+_SPARE_BYTES = 16 << 20  # with less left, a disk is full
 _FIXED_VARIABLES = {
     "PYTHONHASHSEED": "0",
+    "PYTHONIOENCODING": "utf-8:replace",
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
     "CUDA_VISIBLE_DEVICES": "",
@@ -59,7 +53,7 @@ class LoadError(Exception):
 
 
 class Turns(NamedTuple):
-    """Positions to answer, each with its game's number and a seed."""
+    """Positions to answer, each with its game's number, and a seed or else 0."""
 
     numbers: Ints
     seeds: Ints
@@ -85,17 +79,20 @@ class Reply(NamedTuple):
         answers: A move or probabilities for each turn [rows, width], up to where it died.
         faults: The cause of each fault that it survived, by row.
         dead: Why it died, if it did.
+        seconds: How long the agent took, if it lived.
     """
 
     answers: Floats
     faults: Mapping[int, str]
     dead: str | None = None
+    seconds: float = 0.0
 
 
 class Host:
-    """A process with one agent imported, ready to be copied.
+    """A sandboxed process with one agent imported, of which it runs one copy at a time.
 
-    It ends when it is no longer referred to, or when arena itself ends.
+    So a copy has the agent's folder to itself. The process ends when it is no longer referred to,
+    or when arena itself ends. An `OSError` is the machine's fault, and a `LoadError` the agent's.
 
     Args:
         files: The agent's files by name.
@@ -106,25 +103,47 @@ class Host:
     def __init__(
         self, files: Mapping[str, bytes], memory_mb: int, connectx: Mapping[str, Any] | None = None
     ) -> None:
+        _check_memory_limit(memory_mb)
+        self._folder = _folder_with(files)
         self._control, theirs = socket.socketpair()
-        self._lock = threading.RLock()
-        folder = tempfile.mkdtemp(prefix="arena-agent-")
-        inherited = {name: os.environ[name] for name in _INHERITED_VARIABLES if name in os.environ}
         with theirs:
+            arguments = ["-P", "-B", host.__file__, str(theirs.fileno())]
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-B", host.__file__, str(theirs.fileno())],
+                sandbox.command(arguments, self._folder),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
-                env=inherited | _FIXED_VARIABLES,
-                cwd=folder,
+                env=sandbox.variables(self._folder) | _FIXED_VARIABLES,
+                cwd=self._folder,
                 start_new_session=True,
             )
-        self.close = weakref.finalize(self, _stop, self._control, self.process, folder)
-        self._control.sendall(pickle.dumps((dict(files), memory_mb, connectx)))
+        self.close = _finalizer(self, _stop, self._control, self.process, self._folder)
+        self._start(pickle.dumps((memory_mb, connectx)))
+        loaded = self._load()
+        self.entry = str(loaded["entry"])
+        self._forks = bool(loaded["forks"])
+        self._as_loaded = _listing(self._folder)
+        # A rough estimate: a fifth of a megabyte for each module, and twice the size of its files.
+        file_bytes = sum(len(data) for data in files.values())
+        self.megabytes: int = loaded["modules"] // 5 + (file_bytes >> 19)
+
+    def _start(self, settings: bytes) -> None:
+        """Wait until it is ready to import the agent, none of whose code has run so far."""
+        assert self.process.stderr
+        with self.process.stderr as errors:
+            try:
+                self._control.sendall(settings)
+                _receive(self._control, _MACHINE_SECONDS, bytearray())
+            except OSError as error:
+                self.close()
+                last_lines = errors.read().decode(errors="replace").splitlines()[-1:]
+                raise OSError(f"its process did not start: {''.join(last_lines)}") from error
+
+    def _load(self) -> dict[str, Any]:
         try:
-            loaded = json.loads(_receive(self._control, LOAD_SECONDS, bytearray()))
+            self._control.sendall(b".")
+            loaded: dict[str, Any] = json.loads(_receive(self._control, LOAD_SECONDS, bytearray()))
         except TimeoutError:
             loaded = {"fault": f"time-out: importing it took over {LOAD_SECONDS} s"}
         except (OSError, ValueError):
@@ -132,54 +151,110 @@ class Host:
         if "entry" not in loaded:
             self.close()
             raise LoadError(one_line(loaded.get("fault")), bool(loaded.get("missing")))
-        self.entry = str(loaded["entry"])
-        # A rough estimate: a fifth of a megabyte for each module, and twice the size of its files.
-        file_bytes = sum(len(data) for data in files.values())
-        self.megabytes: int = loaded["modules"] // 5 + (file_bytes >> 19)
+        return loaded
 
-    def order(self, message: bytes, descriptors: list[int]) -> int:
-        """Have the host fork a copy, or end one. Gives the copy's process id, or its exit code.
+    @property
+    def is_as_loaded(self) -> bool:
+        """Whether it runs, and no copy has changed its folder."""
+        return self.process.poll() is None and _listing(self._folder) == self._as_loaded
 
-        Args:
-            message: The process id of a copy to end. To fork, anything but nothing.
-            descriptors: To fork, the new copy's channel and shared memory.
-        """
-        with self._lock:
-            try:
-                socket.send_fds(self._control, [message], descriptors)
-                return int(_receive(self._control, _MACHINE_SECONDS, bytearray()))
-            except OSError:
-                self.close()
-                raise
+    def start_copy(self, channel: int, memory: int) -> int:
+        """Start a copy with the descriptors of its channel and shared memory. Gives its id."""
+        try:
+            socket.send_fds(self._control, [b"."], [channel, memory])
+            return int(_receive(self._control, _MACHINE_SECONDS, bytearray()))
+        except OSError:
+            self.close()
+            raise
+
+    def end_copy(self, pid: int) -> int | None:
+        """Stop the copy. Gives its exit code, unless the host itself has gone."""
+        if not self._forks:  # it was its own copy
+            self.close()
+            return self.process.returncode
+        try:
+            self._control.sendall(b".")
+            return int(_receive(self._control, _MACHINE_SECONDS, bytearray()))
+        except (OSError, ValueError):
+            host.kill_group(pid)
+            self.close()
+            return None
 
 
-def _stop(control: socket.socket, process: "subprocess.Popen[bytes]", folder: str) -> None:
-    control.close()
+def _check_memory_limit(memory_mb: int) -> None:
+    _, data_limit = resource.getrlimit(resource.RLIMIT_DATA)
+    address_limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+    for flag, limit in {"-d": data_limit, "-v": address_limit}.items():
+        if limit != resource.RLIM_INFINITY and limit < memory_mb << 20:
+            raise OSError(f"ulimit {flag} allows {limit >> 20:,} MB of its {memory_mb:,} MB")
+
+
+def _folder_with(files: Mapping[str, bytes]) -> Path:
+    folder = Path(tempfile.mkdtemp(prefix=host.FOLDER_PREFIX))
     try:
-        process.wait(1)
-    except subprocess.TimeoutExpired:
-        os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+        for name, data in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(data)
+    except OSError as error:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise OSError(f"{folder.parent} cannot take its files: {error.strerror}") from error
+    return folder
+
+
+def _listing(folder: Path) -> dict[Path, tuple[int, ...]] | None:
+    """What tells whether anything in `folder` has changed."""
+    try:
+        statuses = {path: path.lstat() for path in folder.rglob("*")}
+    except (OSError, RecursionError):
+        return None
+    return {path: (one.st_ino, one.st_size, one.st_ctime_ns) for path, one in statuses.items()}
+
+
+def _finalizer(owner: object, action: Callable[..., Any], *arguments: Any) -> Callable[[], Any]:
+    """Like `weakref.finalize`, but a forked child of this process leaves everything alone."""
+    pid = os.getpid()
+    return weakref.finalize(owner, lambda: action(*arguments) if os.getpid() == pid else None)
+
+
+def _stop(control: socket.socket, process: "subprocess.Popen[bytes]", folder: Path) -> None:
+    with control, suppress(OSError):
+        control.shutdown(socket.SHUT_RDWR)  # a forked child may hold it open too
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(0.2)
+    host.kill_group(process.pid)
+    process.wait()
     shutil.rmtree(folder, ignore_errors=True)
 
 
 class Copy:
-    """A fork of a host, which plays one seat."""
+    """A fresh copy of an agent, which plays one seat.
 
-    def __init__(self, parent: Host, move_seconds: float) -> None:
+    Args:
+        parent: A host that is running no other copy.
+        release: Takes the host when this copy has ended.
+        move_seconds: The time limit of a move.
+        warm_up_seconds: How much longer one of its moves may take.
+    """
+
+    def __init__(
+        self,
+        parent: Host,
+        release: Callable[[Host], None],
+        move_seconds: float,
+        warm_up_seconds: float,
+    ) -> None:
         self.entry = parent.entry
+
         self._move_seconds = move_seconds
-        self._channel, theirs = socket.socketpair()
-        self._memory = tempfile.TemporaryFile(dir=_IN_MEMORY)  # noqa: SIM115
-        try:
+        self._warm_up_seconds = warm_up_seconds
+        with ExitStack() as resources:
+            self._channel, theirs = socket.socketpair()
+            resources.enter_context(self._channel)
+            self._memory = resources.enter_context(_shared_memory())
             with theirs:
-                pid = parent.order(b"fork", [theirs.fileno(), self._memory.fileno()])
-        except OSError:
-            self._channel.close()
-            self._memory.close()
-            raise
+                pid = parent.start_copy(theirs.fileno(), self._memory.fileno())
+            self.close = _finalizer(self, _end, parent, pid, release, resources.pop_all())
         self._schedstat = Path(f"/proc/{pid}/schedstat")
-        self.close = weakref.finalize(self, _end, parent, pid, self._channel, self._memory)
 
     def _clock(self) -> float:
         """Seconds on a clock that stands still while the copy waits for a core."""
@@ -192,21 +267,16 @@ class Copy:
         """Have the copy answer `turns`. The wait is cancelled if `abandoned` is set."""
         count = len(turns.numbers)
         width = turns.legal.shape[1] if self.entry == "probabilities" else 1
-        self._memory.truncate(0)
-        self._memory.truncate(8 * (host.ANSWERS + count * width))
-        shared = np.frombuffer(mmap.mmap(self._memory.fileno(), 0))
+        size = 8 * (host.ANSWERS + count * width)
+        os.pwrite(self._memory.fileno(), bytes(size), 0)
+        shared = np.frombuffer(mmap.mmap(self._memory.fileno(), size))
         received = bytearray()
         dead = None
-
-        def progress() -> float:
-            if abandoned.is_set():
-                raise CancelledError
-            return float(shared[host.DONE])
-
         try:
             self._channel.settimeout(_MACHINE_SECONDS)
             self._channel.sendall(_request(turns))
-            _receive(self._channel, self._move_seconds, received, progress, self._clock)
+            is_in_time = self._watch(shared, abandoned)
+            _receive(self._channel, min(0.1, self._move_seconds / 10), received, is_in_time)
         except TimeoutError:
             self.close()
             dead = f"time-out: a move took over {self._move_seconds:g} s"
@@ -217,7 +287,36 @@ class Copy:
         if dead:  # the agent could have written anything there
             done = int(np.fmin(abs(shared[host.DONE]), count - 1))
         answers = shared[host.ANSWERS :].reshape(-1, width)[:done].copy()
-        return Reply(answers, _faults(received), dead)
+        return Reply(answers, _faults(received), dead, float(shared[host.SECONDS]))
+
+    def _watch(self, shared: Floats, abandoned: threading.Event) -> Callable[[], bool]:
+        """A function that tells whether the copy's present move is still within its time."""
+        move = -1
+        deadline = 0.0
+
+        def is_in_time() -> bool:
+            nonlocal move, deadline
+            if abandoned.is_set():
+                raise CancelledError
+            done = int(np.fmin(abs(shared[host.DONE]), len(shared)))  # whatever it wrote
+            if done > move:
+                move = done
+                deadline = self._clock() + self._move_seconds
+            elif self._clock() > deadline:
+                deadline += self._warm_up_seconds
+                self._warm_up_seconds = 0.0
+            return self._clock() <= deadline
+
+        return is_in_time
+
+
+def _shared_memory() -> IO[bytes]:
+    """A file in memory. On Linux it needs no room in /dev/shm, and an agent cannot shrink it."""
+    if sys.platform != "linux":
+        return tempfile.TemporaryFile()
+    descriptor = os.memfd_create("arena", os.MFD_ALLOW_SEALING | os.MFD_CLOEXEC)
+    fcntl.fcntl(descriptor, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_SEAL)
+    return os.fdopen(descriptor, "rb+")
 
 
 def _request(turns: Turns) -> bytes:
@@ -252,41 +351,37 @@ def _ending(code: int | None) -> str:
     return f"exit: its process ended with code {code}"
 
 
-def _end(parent: Host, pid: int, *resources: Any) -> int | None:
+def _end(
+    parent: Host, pid: int, release: Callable[[Host], None], resources: ExitStack
+) -> int | None:
     """End a copy and close its `resources`. Gives its exit code, unless its host is gone."""
-    try:
-        return parent.order(str(pid).encode(), [])
-    except OSError:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(pid, signal.SIGKILL)
-        return None
-    finally:
-        for resource in resources:
-            resource.close()
+    with resources:
+        code = parent.end_copy(pid)
+    release(parent)
+    return code
+
+
+def check_disk() -> None:
+    """Raise an `OSError` if the disk of the agents' folders is full."""
+    if shutil.disk_usage(tempfile.gettempdir()).free < _SPARE_BYTES:
+        raise OSError(f"{tempfile.gettempdir()} is full")
 
 
 def _receive(
     channel: socket.socket,
     seconds: float,
     data: bytearray,
-    progress: Callable[[], float] = lambda: 0.0,
-    clock: Callable[[], float] = time.monotonic,
+    wait_on: Callable[[], bool] = lambda: False,
 ) -> bytearray:
-    """Fill `data` with one line. The time limit starts again whenever `progress` changes."""
-    channel.settimeout(min(0.1, seconds / 10))
-    last_progress = -1.0
-    since = 0.0
+    """Fill `data` with one line. After each silence of `seconds`, ask whether to `wait_on`."""
+    channel.settimeout(seconds)
     while not data.endswith(b"\n"):
         try:
             more = channel.recv(1 << 16)
         except TimeoutError:
-            current_progress = progress()
-            if current_progress != last_progress:
-                last_progress = current_progress
-                since = clock()
-            elif clock() - since > seconds:
-                raise
-            continue
+            if wait_on():
+                continue
+            raise
         data += more
         if not more or len(data) > _MAX_REPLY:
             raise ConnectionError

@@ -60,9 +60,9 @@ def _policy(version: Version) -> Record:
 
 
 def _tournament(summary: Summary) -> Record:
-    tournament, matches, played = summary
+    tournament, matches, played, unfinished = summary
     planned = matches * tournament.games
-    finished = played == planned
+    finished = not unfinished
     return {
         **vars(tournament),
         "tournament_id": tournament.id,

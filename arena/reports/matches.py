@@ -26,9 +26,13 @@ def matrix(tournament: Tournament, matches: Sequence[Match], exact: bool = False
         exact=exact,
         openings=tournament.opening_count,
         games=tournament.games,
-        unfinished=sum(match.result.games < tournament.games for match in matches),
+        unfinished=sum(_lacks_games(match, tournament) for match in matches),
     )
     return table.drawn_with(matches=matches)
+
+
+def _lacks_games(match: Match, tournament: Tournament) -> bool:
+    return match.result.games < tournament.games and not match.result.ended_early
 
 
 def history(matches: Iterable[Match]) -> ResultTable:

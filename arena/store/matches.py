@@ -90,7 +90,8 @@ def unfinished(connection: Connection, tournament: Tournament) -> list[Pending]:
     """Those of a tournament's matches that lack games, in the order of its schedule."""
     query = select(matches.c.id, matches.c.series, seats.c.policy_id).join(seats)
     query = query.where(matches.c.tournament_id == tournament.id)
-    query = query.where(matches.c.games < tournament.games).order_by(matches.c.id, seats.c.seat)
+    query = query.where(matches.c.games < tournament.games, matches.c.ended_early == 0)
+    query = query.order_by(matches.c.id, seats.c.seat)
     pending: dict[int, Pending] = {}
     for match_id, series, policy_id in connection.execute(query):
         pending.setdefault(match_id, Pending(match_id, series, [])).policy_ids.append(policy_id)
@@ -190,6 +191,7 @@ def match_values(result: MatchResult, exact: ExactResult | None) -> tuple[float 
         expected.success,
         expected.optimal_return,
         expected.perfect_steps,
+        int(result.ended_early),
     )
 
 
@@ -226,10 +228,12 @@ def _match(
     )
     draws, truncated, successes, distinct_games = row[5:9]
     steps = _moments(games, *row[9:13])
-    result = MatchResult(seat_results, games, draws, truncated, successes, distinct_games, steps)
+    result = MatchResult(
+        seat_results, games, draws, truncated, successes, distinct_games, steps, bool(row[18])
+    )
     exact = None
     if seat_rows[0][10] is not None or row[13] is not None:
-        exact = ExactResult(tuple(ExactSeat(*own[9:]) for own in seat_rows), *row[13:])
+        exact = ExactResult(tuple(ExactSeat(*own[9:]) for own in seat_rows), *row[13:18])
     lineup = tuple(entrants[own[2]] for own in seat_rows)
     return Match(match_id, tournament, series, lineup, played_at, result, exact)
 

@@ -139,6 +139,7 @@ matches = Table(
     Column("exact_success", Double),
     Column("optimal_return", Double),
     Column("perfect_steps", Double),
+    _count("ended_early"),
     sqlite_autoincrement=True,
 )
 

@@ -34,11 +34,12 @@ class Tournament:
 
 
 class Summary(NamedTuple):
-    """A tournament, with its number of matches and the games that they have played."""
+    """A tournament, with its number of matches, their games, and how many of them lack some."""
 
     tournament: Tournament
     matches: int
     played: int
+    unfinished: int
 
 
 _COLUMNS = [tournaments.c[field.name] for field in fields(Tournament)]
@@ -122,11 +123,14 @@ def summaries(
     ours = matches.c.tournament_id == tournaments.c.id
     count = select(func.count()).where(ours).scalar_subquery()
     played = select(cast(func.sum(matches.c.games), BigInteger)).where(ours).scalar_subquery()
-    query = select(count, played, *_COLUMNS).order_by(tournaments.c.id.desc()).limit(latest)
+    lacking = (matches.c.games < tournaments.c.games) & (matches.c.ended_early == 0)
+    unfinished = select(func.count()).where(ours, lacking).scalar_subquery()
+    query = select(count, played, unfinished, *_COLUMNS)
+    query = query.order_by(tournaments.c.id.desc()).limit(latest)
     if only is not None:
         query = query.where(tournaments.c.id == only)
     rows = connection.execute(query).all()
-    return [Summary(Tournament(*row[2:]), row[0], row[1]) for row in reversed(rows)]
+    return [Summary(Tournament(*row[3:]), *row[:3]) for row in reversed(rows)]
 
 
 def environments(connection: Connection) -> dict[str, int]:

@@ -1,13 +1,13 @@
 """Playing whatever a tournament still lacks. Starting and resuming are the same job."""
 
 import time
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from arena.core.errors import ArenaError, Interrupted, WorkerLostError, require
+from arena.core.errors import ArenaError, Interrupted, UnfinishedError, WorkerLostError, require
 from arena.core.progress import Progress
 from arena.envs.registry import custom, make
 from arena.play.results import ExactResult
@@ -17,9 +17,10 @@ from arena.store import blocks, matches, policies, tournaments
 from arena.store.blocks import Block
 from arena.store.database import Database
 from arena.store.matches import Pending, Update
+from arena.store.policies import Version
 from arena.store.tournaments import Tournament
 from arena.workers.executor import Executor
-from arena.workers.plan import Plan, Task
+from arena.workers.plan import Plan
 
 _COMMIT_SECONDS = 0.25
 _LOST_WORKERS = 3
@@ -43,23 +44,43 @@ class Work(NamedTuple):
 def finish(db: Database, tournament: Tournament, executor: Executor, progress: Progress) -> Work:
     """Play and store the games that `tournament` lacks."""
     played: Counter[str] = Counter()
+    unable: dict[Version, str] = {}
     lost_workers = 0
+
     try:
         lacking = _unfinished(db, tournament)
         pending = lacking
         # It goes round again if a worker died, or another process stored some of the games first.
         while pending:
             try:
-                _Pass(db, tournament, pending, played, executor).run(progress)
+                _Pass(db, tournament, pending, played, unable, executor).run(progress)
             except WorkerLostError as error:
                 lost_workers += 1
                 if lost_workers == _LOST_WORKERS:
                     advice = f"`arena resume {tournament.id}` plays the rest."
                     raise ArenaError(f"{error.message} {advice}") from error
-            pending = _unfinished(db, tournament)
+            absent = {entrant.id for entrant in unable}
+            pending = [
+                one for one in _unfinished(db, tournament) if absent.isdisjoint(one.policy_ids)
+            ]
     except KeyboardInterrupt:
         raise Interrupted(tournament.id) from None
+    if unable:
+        raise _unfinished_error(tournament, unable)
+
     return Work(played.total(), sum(match.series in played for match in lacking))
+
+
+def _unfinished_error(tournament: Tournament, unable: Mapping[Version, str]) -> UnfinishedError:
+    names = defaultdict(list)
+    for entrant, cause in unable.items():
+        names[cause].append(str(entrant))
+    reasons = [f"{', '.join(own)} could not be run ({cause})" for cause, own in names.items()]
+    return UnfinishedError(
+        f"{'; '.join(reasons)}. Nothing was scored for that, and all other games were played. "
+        f"Put it right on each machine, and `arena resume {tournament.id}` plays the rest.",
+        {entrant.hash: cause for entrant, cause in unable.items()},
+    )
 
 
 def _unfinished(db: Database, tournament: Tournament) -> list[Pending]:
@@ -77,6 +98,10 @@ class _Series:
     exact: ExactResult | None = None
     tally: Tally | None = None
 
+    @property
+    def ended_early(self) -> bool:
+        return self.tally is not None and self.tally.result.ended_early
+
 
 class _Pass:
     """One attempt at the unfinished series: count the stored games, then play and save the rest."""
@@ -87,11 +112,13 @@ class _Pass:
         tournament: Tournament,
         pending: Sequence[Pending],
         played: Counter[str],
+        unable: dict[Version, str],
         executor: Executor,
     ) -> None:
         self._db = db
         self._tournament = tournament
         self._played = played
+        self._unable = unable
         self._executor = executor
         env = make(tournament.env)
         require(
@@ -105,6 +132,7 @@ class _Pass:
             artifacts = policies.contents(connection, entrants)
             openings = tournaments.openings(connection, tournament)
             stored = blocks.extents(connection, [match.series for match in pending])
+        self._entrants = entrants
         self._plan = Plan(env.spec, custom(env), artifacts, openings, executor.device)
         places = {version.id: place for place, version in enumerate(entrants)}
         self._series: dict[str, _Series] = {}
@@ -123,7 +151,7 @@ class _Pass:
         spans = [
             Span(key, series.lineup, series.stored, games)
             for key, series in self._series.items()
-            if series.stored < games
+            if series.stored < games and not series.ended_early
         ]
         if spans:
             self._play(spans, progress)
@@ -140,15 +168,15 @@ class _Pass:
         done = 0
         total = sum(span.games for span in spans)
         saved_at = time.monotonic()
-        strikes: Counter[int] = Counter()
+
         still_wanted = (
-            [span for span in batch if span.series in self._series]
+            [span for span in batch if self._is_open(span.series)]
             for batch in self._plan.sampler.batches(spans)
         )
-        tasks = (Task(batch, dict(strikes)) for batch in still_wanted if batch)
+        tasks = filter(None, still_wanted)
         with closing(self._executor.play(self._plan, tasks, total)) as batches:
             for batch in batches:
-                strikes |= Counter(batch.strikes)
+                self._give_up(batch.unable)
                 for span, tally, new in batch.spans:
                     self._add(span.series, tally, new)
                     done += span.games
@@ -157,9 +185,24 @@ class _Pass:
                     saved_at = time.monotonic()
                 progress("Playing", done, total)
 
-    def _add(self, key: str, tally: Tally, new: list[Block]) -> None:
+    def _is_open(self, key: str) -> bool:
+        """Whether more games of a series are wanted."""
         series = self._series.get(key)
-        if series:
+        if series is None or series.ended_early:
+            return False
+        return not self._unable or not any(
+            self._entrants[policy] in self._unable for policy in series.lineup
+        )
+
+    def _give_up(self, causes: Mapping[str, str]) -> None:
+        for entrant in self._entrants:
+            if entrant.hash in causes:
+                self._unable.setdefault(entrant, causes[entrant.hash])
+
+    def _add(self, key: str, tally: Tally, new: list[Block]) -> None:
+        if self._is_open(key):
+            series = self._series[key]
+
             series.tally = series.tally.joined(tally) if series.tally else tally
             self._unsaved.setdefault(key, []).extend(new)
 

@@ -2,11 +2,11 @@
 
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from arena.core import VERSION
-from arena.core.errors import require
+from arena.core.errors import CannotRunError, require
 from arena.envs.base import Environment
 from arena.envs.registry import make, register_environment
 from arena.play.openings import Lines
@@ -20,18 +20,14 @@ from arena.store.blocks import Block
 _LOADING = threading.Lock()
 
 
-class Task(NamedTuple):
-    """A batch to play, and each policy's `strikes` so far, so that a disqualification spreads."""
-
-    spans: Sequence[Span]
-    strikes: Mapping[int, int]
+Task = Sequence[Span]
 
 
 class Played(NamedTuple):
-    """The counts and blocks of each span of a batch, and its policies' strikes afterwards."""
+    """The counts and blocks of each span of a batch, or why a policy, by hash, could not play."""
 
     spans: list[tuple[Span, Tally, list[Block]]]
-    strikes: Mapping[int, int]
+    unable: Mapping[str, str] = {}
 
 
 @dataclass
@@ -45,6 +41,7 @@ class Plan:
     device: str | None
     version: str = VERSION
     _sampler: MatchSampler | None = None
+    _ends: dict[str, int] = field(default_factory=dict)  # of the series that have ended early
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_sampler": None}
@@ -63,14 +60,18 @@ class Plan:
 
     def play(self, task: Task) -> Played:
         sampler = self.sampler
-        policies = sampler.policies
-        for policy, strikes in task.strikes.items():
-            policies[policy].strikes = max(strikes, policies[policy].strikes)
-        games = sampler.play(task.spans)
-        counted = tallies(sampler.env, games, [span.games for span in task.spans])
-        packed = blocks.pack(games, task.spans)
-        struck = {one: policies[one].strikes for one in task.spans[0].lineup}
-        return Played(list(zip(task.spans, counted, packed, strict=True)), struck)
+        first = task[0]
+        if first.start >= self._ends.get(first.series, first.stop):
+            return Played([])
+        try:
+            games = sampler.play(task)
+        except CannotRunError as error:
+            return Played([], {error.policy: error.cause})
+        spans = task if len(task) > 1 else [first._replace(stop=first.start + len(games))]
+        counted = tallies(sampler.env, games, [span.games for span in spans])
+        if counted[0].result.ended_early:
+            self._ends[first.series] = spans[0].stop
+        return Played(list(zip(spans, counted, blocks.pack(games, spans), strict=True)))
 
     def _loaded(self) -> MatchSampler:
         require(

@@ -58,6 +58,9 @@ def upgrade() -> None:
     )
     op.add_column("matches", sa.Column("fewest_steps", sa.Integer))
     op.add_column("matches", sa.Column("most_steps", sa.Integer))
+    op.add_column(
+        "matches", sa.Column("ended_early", sa.BigInteger, nullable=False, server_default="0")
+    )
     _fill(seats)
     _drop_moved_columns()
 

@@ -19,7 +19,7 @@ _SYSTEM = (
     *("/sys/devices/system/cpu", "/sys/devices/system/node"),
     *("/dev/random", "/dev/urandom", "/dev/zero"),
 )
-# Never a whole prefix: people keep their work in /usr/src, or make a venv of their project's folder.
+# Never a whole prefix: people keep their work in /usr/src, or make their project's folder a venv.
 _IN_A_PREFIX = ("bin", "lib", "lib64", "libexec", "share", "pyvenv.cfg")
 _INHERITED_VARIABLES = ("PATH", "LANG", "LC_ALL", "PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH")
 _FIRST_WITH_SCOPES = 6  # the version of Landlock that can stop signals
@@ -73,5 +73,6 @@ def _libraries() -> Iterator[Path]:
 
 def _import_folders() -> list[str]:
     """Where Python looks for libraries. The first place is that of the running script."""
-    folders = sys.path if sys.flags.safe_path else sys.path[1:]
-    return [folder for folder in folders if os.path.isdir(folder)]  # noqa: PTH112
+    own = sys.path if sys.flags.safe_path else sys.path[1:]
+    folders = [*own, *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+    return [folder for folder in folders if Path(folder).is_absolute()]

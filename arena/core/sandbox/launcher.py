@@ -38,7 +38,7 @@ _ERRNO = 0x00050000
 _NOT_EQUAL = 1
 # Landlock does not cover these ways of reaching the network or other processes.
 _REFUSED = (
-    *("socket", "connect", "bind", "io_uring_setup", "setsid"),
+    *("socket", "connect", "bind", "io_uring_setup", "open_by_handle_at", "setsid"),
     *("shmget", "shmat", "shmctl", "semget", "semop", "semtimedop", "semctl"),
     *("msgget", "msgsnd", "msgrcv", "msgctl", "mq_open", "mq_unlink"),
     *("add_key", "request_key", "keyctl", "setpriority", "ioprio_set"),
