@@ -6,7 +6,9 @@ an ordinary container. This module says what is allowed, and launcher.py applies
 
 import json
 import os
+import site
 import sys
+
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -21,7 +23,10 @@ _SYSTEM = (
 )
 # Never a whole prefix: people keep their work in /usr/src, or make their project's folder a venv.
 _IN_A_PREFIX = ("bin", "lib", "lib64", "libexec", "share", "pyvenv.cfg")
-_INHERITED_VARIABLES = ("PATH", "LANG", "LC_ALL", "PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH")
+_INHERITED_VARIABLES = (
+    *("PATH", "LANG", "LC_ALL", "KERAS_BACKEND"),
+    *("PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH"),
+)
 _FIRST_WITH_SCOPES = 6  # the version of Landlock that can stop signals
 
 
@@ -45,7 +50,12 @@ def command(arguments: Sequence[str], folder: Path, readable: Sequence[Path] = (
 def variables(folder: Path) -> dict[str, str]:
     """The environment variables of a process that is confined to `folder`."""
     inherited = {name: os.environ[name] for name in _INHERITED_VARIABLES if name in os.environ}
-    return {**inherited, "HOME": str(folder), "TMPDIR": str(folder)}
+    return {
+        **inherited,
+        "HOME": str(folder),
+        "TMPDIR": str(folder),
+        "PYTHONUSERBASE": site.getuserbase(),  # where `pip install --user` puts libraries
+    }
 
 
 def shortfall() -> str | None:
@@ -69,6 +79,7 @@ def _libraries() -> Iterator[Path]:
             yield folder
         else:  # it may hold the database and the class too
             yield from (marker.parent for marker in folder.glob("*/__init__.py"))
+            yield from folder.glob("*.dist-info")
 
 
 def _import_folders() -> list[str]:

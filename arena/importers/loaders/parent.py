@@ -1,4 +1,4 @@
-"""Reading files with a loader. The user's code never runs in this process."""
+"""Reading files with a loader. The user's code runs in a sandbox, and never in this process."""
 
 import os
 import pickle
@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
+from arena.core import sandbox
 from arena.core.errors import PolicyFileError, require
 from arena.envs.registry import DEFAULT, make
 from arena.importers.layout import Layout
@@ -18,6 +19,7 @@ from arena.importers.loaders.replies import from_line
 from arena.importers.request import Imported, Request
 from arena.importers.trial import try_agent
 from arena.policy.agent import files_of
+from arena.policy.host import kill_group
 from arena.policy.processes import one_line
 
 
@@ -44,7 +46,14 @@ def read(files: Sequence[Path], request: Request) -> Generator[Imported, None, N
     if isinstance(request.normalize, Path):  # the child works in the loader's folder
         request = replace(request, normalize=request.normalize.resolve())
     job = [file.resolve() for file in files], replace(request, loader=loader.resolve())
-    with tempfile.TemporaryFile() as output, _start(output) as child:
+    readable = [loader.resolve().parent, *(file.resolve() for file in files)]
+    if isinstance(request.normalize, Path):
+        readable.append(request.normalize)
+    with (
+        tempfile.TemporaryDirectory(prefix="arena-loader-", ignore_cleanup_errors=True) as home,
+        tempfile.TemporaryFile() as output,
+        _start(Path(home), readable, output) as child,
+    ):
         assert child.stdin
         assert child.stdout
         try:
@@ -56,19 +65,25 @@ def read(files: Sequence[Path], request: Request) -> Generator[Imported, None, N
                     raise _crash_error(child.wait(), output)
                 yield _tried(from_line(line), request)
         finally:
-            child.kill()
+            kill_group(child.pid)
 
 
-def _start(output: IO[bytes]) -> "subprocess.Popen[bytes]":
-    """The process that runs a loader. What that prints goes to `output`."""
+def _start(home: Path, readable: Sequence[Path], output: IO[bytes]) -> "subprocess.Popen[bytes]":
+    """The process that runs a loader, which may write in `home`. It prints to `output`."""
     folders = [str(Path(folder).absolute()) for folder in sys.path if folder]
+    variables = {
+        **sandbox.variables(home),
+        "PYTHONPATH": os.pathsep.join(folders),
+        "PYTHONHASHSEED": "0",  # so that the order of a set is the same each time
+    }
     return subprocess.Popen(
-        [sys.executable, "-P", "-B", "-m", "arena.importers.loaders.child"],
+        sandbox.command(["-P", "-B", "-m", "arena.importers.loaders.child"], home, readable),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=output,
-        # As for a code entrant, so that the order of a set is the same each time.
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(folders), "PYTHONHASHSEED": "0"},
+        env=variables,
+        cwd=home,
+        start_new_session=True,
     )
 
 
