@@ -8,6 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import connect_four
+import connectx
 import exact
 import service
 import solo
@@ -28,6 +29,7 @@ JOBS = {
         connect_four.columns,
         connect_four.search,
         workers.agents,
+        connectx.connectx,
         workers.spreading,
         workers.writer,
         service.pages,

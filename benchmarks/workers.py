@@ -16,6 +16,7 @@ from harness import TTT, Row, arena, seconds
 from arena import Arena
 from arena.api.tournaments import start
 from arena.api.workspace import Sampling, Workspace
+from arena.core.progress import silent
 from arena.play.sampler import Span
 from arena.policy.baselines import baseline
 from arena.tournament import runner
@@ -116,7 +117,7 @@ def writer(folder):
     for attempt in range(3):
         with closing(Workspace(folder / f"writer-{attempt}.db")) as space:
             tournament = start(space, ["random", "naive"], Sampling(2_500_000))
-            runner.finish(space.db, tournament, Prepared(), lambda *_: None)
+            runner.finish(space.db, tournament, Prepared(), silent, print)
             times.append(time.perf_counter() - starts[-1])
     plan = Plan(TTT.spec, None, [baseline("random")], None, None)
 

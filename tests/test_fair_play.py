@@ -1,6 +1,7 @@
 """A code entrant's games depend on its own code, and not on the machine or on other matches."""
 
 import os
+import re
 import resource
 import shutil
 import signal
@@ -12,9 +13,10 @@ import pytest
 
 from arena import Arena, ArenaError
 from arena.policy.agent import HOSTS
+from arena.tournament import forecast
 
 from agents import FIRST_FREE, RANDOM, agent, guilty, misbehaving
-from support import allow_ctrl_c, games_of, spawn, wait_for
+from support import allow_ctrl_c, games_of, spawn, sql, wait_for
 
 
 @pytest.mark.parametrize(
@@ -186,3 +188,32 @@ def test_a_folder_that_cannot_be_made_is_not_scored(api, monkeypatch):
     with pytest.raises(ArenaError, match="user@1 could not be run"):
         api.run(["user"], games=10)
     assert api.matrix()["games"].tolist() == [0]
+
+
+def test_a_long_run_says_so_before_it_starts(api, db):
+    agent(api, "slow", "import time\n" + FIRST_FREE.replace("return", "time.sleep(0.05); return"))
+    with spawn(db, "run", "slow", "--against", "random", "--games", 10_000, "--workers", 1) as run:
+        said = run.stderr.readline()
+        run.kill()
+    assert 20 < int(re.search(r"about (\d+) minutes", said)[1]) < 100
+
+
+def test_a_forecast_follows_the_speed_so_far(monkeypatch):
+    clock = SimpleNamespace(now=0)
+    monkeypatch.setattr(forecast, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    said = []
+    watched = forecast.Forecast(said.append)
+    for clock.now, done in [(1, 1), (6, 500), (10, 10), (20, 20), (100, 21)]:
+        watched.observe(done, 1000)
+    assert [re.search(r"about (\w+ \w+)", line)[1] for line in said] == ["16 minutes", "78 minutes"]
+
+
+def test_games_that_a_release_scored_without_playing_are_never_reused(api, db):
+    agent(api, "bad", misbehaving("1 / 0"), seats="first")
+    api.run(["bad"], against=["random"], games=30)
+    sql(db, "UPDATE seats SET forfeits = replace(forfeits, 'error', 'disqualified')")
+    assert api.ratings()["status"].tolist() == ["unrated"] * 2
+    assert api.run(["bad"], against=["random"], games=30).attrs["played"] == 30
+    assert api.run(["bad"], against=["random"], games=30).attrs["played"] == 0
+    api.delete(1)
+    assert api.verify().empty

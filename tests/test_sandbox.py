@@ -4,9 +4,11 @@ import socket
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
+from arena import ArenaError
 from arena.core import sandbox
 
 from agents import FIRST_FREE, agent
@@ -94,3 +96,28 @@ def test_an_agent_has_its_own_folder_and_the_libraries_and_not_the_database(api,
             raise ValueError("it read the database")
     """)
     assert agent(api, "careful", source + FIRST_FREE).version == 1
+
+
+def test_a_loader_reads_its_own_folder_and_writes_nowhere_else(api, tmp_path):
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own" / "move.txt").write_text("0")
+    (tmp_path / "policy.txt").write_text("0")
+    (tmp_path / "secret").write_text("grades")
+
+    def register(statement):
+        (tmp_path / "own" / "loader.py").write_text(
+            f"def load(path):\n    {statement}\n    return lambda board, legal: legal[0]"
+        )
+        return api.register("mine", "policy.txt", loader="own/loader.py", trust_code=True)
+
+    assert register("open(path), open('move.txt')").version == 1
+    for statement in ("open('../secret')", "open('move.txt', 'w')"):
+        with pytest.raises(ArenaError, match="PermissionError"):
+            register(statement)
+
+
+def test_trusting_code_says_if_there_is_no_sandbox(cli, monkeypatch):
+    Path("agent.py").write_text(FIRST_FREE)
+    assert "sandbox" not in cli("register", "mine", "agent.py", "--trust-code").stderr
+    monkeypatch.setattr(sandbox.launcher, "landlock_version", lambda: 0)
+    assert "no sandbox" in cli("register", "mine", "agent.py", "--trust-code").stderr

@@ -61,6 +61,8 @@ def register(
         companions=companions or {},
         loader=Path(loader) if loader else None,
     )
+    if trust_code:
+        space.note_sandbox()
     earlier = space.roster().names.get(name)
     sources = [source] if second is None else [source, second]
     try:

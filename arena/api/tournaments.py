@@ -38,7 +38,7 @@ def run(
     """Play a round robin, or a gauntlet `against` a panel, and give its matrix."""
     check_plot(plot)
     tournament = start(space, policies, sampling, against=against, env=env, name=name)
-    work = runner.finish(space.db, tournament, sampling.executor, space.progress)
+    work = runner.finish(space.db, tournament, sampling.executor, space.progress, space.note)
     played = space.matches(tournament)
     space.note(work.remark(tournament, len(played)))
     _suggest_openings(space, tournament, played)
@@ -88,7 +88,7 @@ def resume(
     chosen = space.tournament(tournament)
     if replay_timeouts:
         play_doubtful_again(space, space.matches(chosen), executor)
-    work = runner.finish(space.db, chosen, executor, space.progress)
+    work = runner.finish(space.db, chosen, executor, space.progress, space.note)
     if work.games:
         space.note(work.remark(chosen, work.matches))
     else:
@@ -105,7 +105,7 @@ def play_doubtful_again(space: Workspace, played: Iterable[Match], executor: Exe
         policies.require_trust(one for one in policies.versions(connection) if one.id in ids)
         sharing = matches.forget(connection, series)
     for number in sorted(sharing):
-        runner.finish(space.db, space.tournament(number), executor, space.progress)
+        runner.finish(space.db, space.tournament(number), executor, space.progress, space.note)
     space.note(f"Played {len(series):,} matches again, for each tournament that includes them.")
 
 
@@ -161,7 +161,10 @@ def _matrix_after(tournament: Tournament, played: list[Match], work: Work) -> Re
 
 def _warn_of_wrong_forfeits(space: Workspace, tournament: Tournament, played: list[Match]) -> None:
     forfeited = [match for match in played if match.result.forfeits]
-    if any(scored_otherwise(make(tournament.env), match) for match in forfeited):
+    if any(
+        match.result.has_unplayed_games or scored_otherwise(make(tournament.env), match)
+        for match in forfeited
+    ):
         space.note(
             "arena 0.1.0 played this tournament, and scored its forfeits wrongly. Run it again."
         )

@@ -37,6 +37,7 @@ def retire(space: Workspace, policy: str, undo: bool) -> None:
 def trust(space: Workspace, chosen: names.Specs) -> None:
     agents = [version for version in space.roster().select(chosen) if version.kind == "code"]
     require(agents, "None of those is code, so there is nothing to trust.")
+    space.note_sandbox()
     for version in agents:
         policies.trust(version.hash)
     space.note(f"Trusted {', '.join(map(str, agents))}.")

@@ -91,6 +91,14 @@ class Workspace:
         if self._note:
             self._note(self.word(remark))
 
+    def note_sandbox(self) -> None:
+        """Before code is run, say what this machine cannot keep it from doing."""
+        from arena.core import sandbox
+
+        shortfall = sandbox.shortfall()
+        if shortfall:
+            self.note(shortfall)
+
     def check_writable(self) -> None:
         """A database that cannot take a result should say so before the wait."""
         with self.db.write():

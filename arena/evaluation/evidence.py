@@ -61,7 +61,9 @@ def pooled(
     longest: dict[Hashes, dict[object, Sample]] = defaultdict(dict)
     exact: dict[Hashes, list[float]] = {}
     for match in matches:
-        if not match.result.games or (match.result.forfeits and scored_otherwise(env, match)):
+        if not match.result.games or match.result.has_unplayed_games:
+            continue
+        if match.result.forfeits and scored_otherwise(env, match):
             continue
         lineup = tuple(entrant.hash for entrant in match.lineup)
         sample = Sample(match, independent_games(db, env, match))

@@ -126,7 +126,7 @@ class MatchPlayer:
         with self.db.write() as connection:
             tournament = tournaments.find(connection, job.tournament.id)
             tournament = tournaments.lengthen(connection, tournament, games)
-        return runner.finish(self.db, tournament, self.executor, self.progress)
+        return runner.finish(self.db, tournament, self.executor, self.progress, self.note)
 
     def _read(self, job: _Job) -> dict[Lineup, Match]:
         with self.db.read() as connection:

@@ -44,6 +44,7 @@ class StoredMatches:
             for match in history.find(self.db, history.Filter(env=env.spec, policy=ids))
             if _ids(match.lineup) in lineups
             and match.result.games
+            and not match.result.has_unplayed_games
             and match.tournament.rules_version == env.version
             and not scored_otherwise(env, match)
         ]

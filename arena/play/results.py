@@ -14,6 +14,10 @@ ENDED_THE_MATCH = ", which ended the match"
 """How the cause ends when a code entrant has wasted so much time that no later game is played."""
 
 
+NEVER_PLAYED = ("disqualified", "load")
+"""The kinds of forfeit with which arena 0.1.0 stored games that it had not played."""
+
+
 def fault_kind(cause: str) -> str:
     """A forfeit's cause is its kind, a colon and the details."""
     return cause.partition(":")[0]
@@ -55,6 +59,10 @@ class MatchResult(NamedTuple):
     @property
     def forfeits(self) -> int:
         return sum(games for seat in self.seats for games in seat.forfeits.values())
+
+    @property
+    def has_unplayed_games(self) -> bool:
+        return any(kind in NEVER_PLAYED for seat in self.seats for kind in seat.forfeits)
 
     def shares(self, seat: int) -> tuple[float, float, float]:
         """The shares of games that one of two seats won, drew and lost."""

@@ -107,6 +107,13 @@ class MatchSampler:
         choose = self._lookup.seated(np.array([span.lineup for span in spans]))
         return play(self._tabular, with_openings(choose, self._openings), which, luck_of(spans))
 
+    def seconds(self, spans: Iterable[Span]) -> float:
+        """How long `spans` would take on one core, as far as their policies know their speed."""
+        paces = [policy.game_seconds for policy in self.policies]
+        if not any(paces):
+            return 0.0
+        return sum(span.games * paces[policy] for span in spans for policy in span.lineup)
+
     def abandon(self) -> None:
         """Stop the batches that other threads are playing."""
         self._abandoned = True

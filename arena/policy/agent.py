@@ -170,6 +170,7 @@ class Agent(Policy):
             sizes = _BATCH_SIZES[:-1] if self.entry == "Agent" else _BATCH_SIZES
             quick = [size for size in sizes if size * pace.game_seconds <= _BATCH_SECONDS]
             self.batch_games = max(quick, default=GROUP)
+            self.game_seconds = pace.game_seconds
             self.warms_up = bool(pace.warms_up)
         self.room = sys.maxsize
         self.abandoned = threading.Event()

@@ -19,6 +19,7 @@ class Policy(ABC):
     Attributes:
         positional: Whether its probabilities depend on the position alone, as exact figures need.
         batch_games: The most games that it should play in one batch.
+        game_seconds: About how long it thinks in a game, if that is known.
         interleaved: Whether its play in one game may depend on the earlier games of its `GROUP`.
         causes: Why it forfeited, by the game's number.
         last_game: The game with which it ends its match, by wasting too much time, if it does.
@@ -26,6 +27,7 @@ class Policy(ABC):
 
     positional = True
     batch_games = 128_000
+    game_seconds = 0.0
     interleaved = False
     last_game: int | None = None
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Select, delete, func, insert, select, update
+from sqlalchemy import Connection, Select, delete, func, insert, or_, select, update
 
-from arena.play.results import ExactResult, ExactSeat, MatchResult, SeatResult
+from arena.play.results import NEVER_PLAYED, ExactResult, ExactSeat, MatchResult, SeatResult
 from arena.policy.baselines import label
 from arena.stats.estimates import Moments
 from arena.store import tournaments
@@ -96,6 +96,13 @@ def unfinished(connection: Connection, tournament: Tournament) -> list[Pending]:
     for match_id, series, policy_id in connection.execute(query):
         pending.setdefault(match_id, Pending(match_id, series, [])).policy_ids.append(policy_id)
     return list(pending.values())
+
+
+def with_unplayed_games(connection: Connection, series: Sequence[str]) -> set[str]:
+    """Those of `series` that hold games which were scored without being played."""
+    kinds = [seats.c.forfeits.contains(json.dumps(kind)) for kind in NEVER_PLAYED]
+    query = select(matches.c.series).join(seats).where(or_(*kinds))
+    return {row[0] for row in among(connection, query, matches.c.series, series)}
 
 
 def schedule(

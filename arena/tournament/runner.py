@@ -2,12 +2,13 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from arena.core.errors import ArenaError, Interrupted, UnfinishedError, WorkerLostError, require
+from arena.core.parallel import threads
 from arena.core.progress import Progress
 from arena.envs.registry import custom, make
 from arena.play.results import ExactResult
@@ -19,6 +20,7 @@ from arena.store.database import Database
 from arena.store.matches import Pending, Update
 from arena.store.policies import Version
 from arena.store.tournaments import Tournament
+from arena.tournament.forecast import Forecast
 from arena.workers.executor import Executor
 from arena.workers.plan import Plan
 
@@ -41,8 +43,14 @@ class Work(NamedTuple):
         return f"{remark}; {reused}. Another --seed gives new games."
 
 
-def finish(db: Database, tournament: Tournament, executor: Executor, progress: Progress) -> Work:
-    """Play and store the games that `tournament` lacks."""
+def finish(
+    db: Database,
+    tournament: Tournament,
+    executor: Executor,
+    progress: Progress,
+    note: Callable[[str], None],
+) -> Work:
+    """Play and store the games that `tournament` lacks. `note` hears if that will take long."""
     played: Counter[str] = Counter()
     unable: dict[Version, str] = {}
     lost_workers = 0
@@ -53,7 +61,7 @@ def finish(db: Database, tournament: Tournament, executor: Executor, progress: P
         # It goes round again if a worker died, or another process stored some of the games first.
         while pending:
             try:
-                _Pass(db, tournament, pending, played, unable, executor).run(progress)
+                _Pass(db, tournament, pending, played, unable, executor).run(progress, note)
             except WorkerLostError as error:
                 lost_workers += 1
                 if lost_workers == _LOST_WORKERS:
@@ -145,7 +153,7 @@ class _Pass:
             series.exact = result
         self._unsaved: dict[str, list[Block]] = {}
 
-    def run(self, progress: Progress) -> None:
+    def run(self, progress: Progress, note: Callable[[str], None]) -> None:
         self._count_stored_games()
         games = self._tournament.games
         spans = [
@@ -154,7 +162,7 @@ class _Pass:
             if series.stored < games and not series.ended_early
         ]
         if spans:
-            self._play(spans, progress)
+            self._play(spans, progress, Forecast(note))
         self._save()
 
     def _count_stored_games(self) -> None:
@@ -164,11 +172,14 @@ class _Pass:
             for _, games in blocks.read(self._db, key, 0, stop, env.no_move):
                 self._add(key, tallies(env, games, [len(games)])[0], [])
 
-    def _play(self, spans: list[Span], progress: Progress) -> None:
+    def _play(self, spans: list[Span], progress: Progress, forecast: Forecast) -> None:
         done = 0
         total = sum(span.games for span in spans)
+        if not self._executor.scheduler:
+            forecast.expect(
+                self._plan.sampler.seconds(spans) / (self._executor.workers or threads())
+            )
         saved_at = time.monotonic()
-
         still_wanted = (
             [span for span in batch if self._is_open(span.series)]
             for batch in self._plan.sampler.batches(spans)
@@ -180,10 +191,14 @@ class _Pass:
                 for span, tally, new in batch.spans:
                     self._add(span.series, tally, new)
                     done += span.games
+                    if tally.result.ended_early:
+                        total -= self._tournament.games - span.stop
+
                 if time.monotonic() - saved_at > _COMMIT_SECONDS:
                     self._save()
                     saved_at = time.monotonic()
                 progress("Playing", done, total)
+                forecast.observe(done, total)
 
     def _is_open(self, key: str) -> bool:
         """Whether more games of a series are wanted."""

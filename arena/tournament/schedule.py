@@ -18,7 +18,7 @@ from arena.store import matches, policies, tournaments
 from arena.store.database import Database
 from arena.store.policies import Version
 from arena.store.tournaments import Tournament
-from arena.tournament.series import Conditions
+from arena.tournament.series import AFRESH, Conditions
 
 MAX_GAMES = 10**9
 MAX_ENTRANTS = 1000
@@ -128,6 +128,9 @@ def open_tournament(
         tournament = tournaments.create(
             connection, {"name": name, "software": software, **book, **settings}
         )
+        if any(version.kind == "code" for version in entrants):
+            spoilt = matches.with_unplayed_games(connection, series)
+            series = [key + AFRESH if key in spoilt else key for key in series]
         matches.schedule(connection, tournament, series, lineups)
         return tournament
 

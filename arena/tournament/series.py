@@ -9,6 +9,9 @@ from arena.envs.registry import scoring_key
 from arena.play.sampler import LUCK_DIGITS
 from arena.store.matches import Match
 
+AFRESH = "-2"
+"""Ends the key of a series that takes the place of one with games that were never played."""
+
 
 class Conditions(NamedTuple):
     """What all the matches of a tournament share."""
@@ -37,7 +40,8 @@ class Conditions(NamedTuple):
         """Whether the match's games are those of its policies under these conditions."""
         hashes = [entrant.hash for entrant in match.lineup]
         candidates = (None, *range(len(hashes)))
-        return any(match.series == self.series(hashes, candidate) for candidate in candidates)
+        key = match.series.removesuffix(AFRESH)
+        return any(key == self.series(hashes, candidate) for candidate in candidates)
 
     def _digest(self, hashes: Sequence[str | None]) -> str:
         env = self.env

@@ -8,7 +8,6 @@ import json
 import os
 import site
 import sys
-
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
