@@ -22,6 +22,7 @@ lint: .venv/.installed .venv/.lint
 	$(BIN)/lint-imports
 
 bench: .venv/.installed .venv/.bench
+	$(INSTALL) --no-deps kaggle-environments # ConnectX needs few of its many dependencies
 	$(BIN)/python benchmarks/run.py
 
 .venv/.installed: pyproject.toml constraints.txt

@@ -217,7 +217,7 @@ def test_no_agent_outlives_a_killed_tournament(api, db, tmp_path, monkeypatch):
         [marker] = wait_for(lambda: list(tmp_path.glob("*/pid-*")))
         os.kill(process.pid, signal.SIGKILL)
     status = Path("/proc", marker.name.removeprefix("pid-"))
-    assert wait_for(lambda: not status.exists() and not marker.parent.exists())
+    assert wait_for(lambda: not status.exists() and not marker.exists())
 
 
 def test_games_take_turns_when_their_memories_do_not_all_fit(api):

@@ -153,8 +153,8 @@ def test_a_folder_of_checkpoints_imports_the_loader_once_and_elsewhere(api):
     loader = """
 from choosing import nth
 print("loading")
-with open("imports", "a") as file:
-    file.write("once")
+import os
+open(os.path.expanduser("~/imported"), "x")  # which fails a second time
 
 def load(path):
     return nth(int(open(path).read()))
@@ -172,7 +172,7 @@ def load(path):
     assert (version.kind, version.version, version.details["step"]) == ("table", 2, 200)
     assert move(api, "mine@1", "") == 9
     assert api.audit("mine")["win_vs_random"][0] == pytest.approx(chances(first_free, free)[0])
-    assert Path("code/imports").read_text() == "once"
+
     assert "choosing" not in sys.modules
 
 

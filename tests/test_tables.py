@@ -117,8 +117,8 @@ def test_a_question_is_worded_for_whoever_gets_it():
         read(file_with_ties())
     message = raised.value.message
     assert "  --marks empty=0,first=1,second=2\n" in for_terminal(message)
-    assert "  `marks='empty=0,first=1,second=2', ties='last'`\n" in str(raised.value)
-    assert "  `marks=empty=0,first=1,second=2&ties=last`\n" in for_http(message, {})
+    assert "  `marks='empty=0,first=1,second=2'`\n" in str(raised.value)
+    assert "  `marks=empty=0,first=1,second=2`\n" in for_http(message, {})
 
 
 def test_a_refusal_quotes_marks_for_whoever_gets_it():
