@@ -62,3 +62,25 @@ def test_an_agent_written_for_arena_is_not_taken_for_kaggle_s(api, tmp_path):
 def test_only_connect_four_takes_them(api, tmp_path):
     with pytest.raises(PolicyFileError, match="connect-four"):
         register(api, tmp_path, SUBMISSIONS["with one parameter"], env="tic-tac-toe")
+
+
+MEMORIES = {
+    "a global": "turns = -1\ndef count():\n    global turns\n    turns += 1\n    return turns",
+    "a list": "seen = []\ndef count():\n    seen.append(1)\n    return len(seen) - 1",
+    "a default": "def count(seen=[]):\n    seen.append(1)\n    return len(seen) - 1",
+    "an object": (
+        "class Counter:\n    turns = -1\n    def __call__(self):\n"
+        "        self.turns += 1\n        return self.turns\ncount = Counter()"
+    ),
+}
+
+
+@pytest.mark.parametrize("memory", MEMORIES)
+def test_each_game_has_its_own_globals(api, tmp_path, memory):
+    source = """
+def agent(obs, config):
+    assert count() == obs.step // 2
+    return obs.board.index(0)
+"""
+    register(api, tmp_path, MEMORIES[memory] + source)
+    assert api.run(["mine", "random"], games=30)["forfeits"].sum() == 0

@@ -5,7 +5,7 @@ import os
 import pytest
 import torch
 
-from arena import AmbiguousFileError
+from arena import AmbiguousFileError, ArenaError
 from arena.envs.registry import make
 from arena.play.samples import sample_games, tactics
 from arena.policy.baselines import baseline_policy
@@ -92,3 +92,12 @@ def test_tactics_tell_a_search_from_chance(seat):
 
     assert shares("minimax:depth=2") == (1, 1)
     assert shares("random") == pytest.approx((1 / 6, 1 / 7), abs=0.05)
+
+
+def test_layers_named_as_residual_are_not_taken_for_a_plain_stack(api):
+    shapes = {"fc1": (42, 8), "res1": (8, 8), "out": (8, 7)}
+    layers = {name: torch.nn.Linear(*shape) for name, shape in shapes.items()}
+    torch.save(torch.nn.ModuleDict(layers).state_dict(), "net.pt")
+    with pytest.raises(ArenaError, match="skip connection"):
+        api.register("net", "net.pt", env="connect-four", **READING)
+    assert api.register("net", "net.pt", env="connect-four", key="fc1+res1+out", **READING).version

@@ -282,3 +282,19 @@ def test_a_tasks_image_has_its_channels_moved_first(tmp_path, monkeypatch):
     imported = read(tmp_path / "model.zip", "gymnasium:Image-v0")
     scores = run(imported, "policy", images.reshape(50, -1))
     assert scores.argmax(axis=1).tolist() == predicted(model, images)
+
+
+def test_a_dqn_takes_statistics_beside_it_only_if_they_fit_what_it_saw(api, tmp_path):
+    def pole():
+        return DummyVecEnv([lambda: gymnasium.make("CartPole-v1")])
+
+    normalizer = VecNormalize(pole())
+    sb3.DQN("MlpPolicy", normalizer, buffer_size=99, seed=0).learn(90).save("own.zip")
+    sb3.DQN("MlpPolicy", pole(), buffer_size=99, seed=0).learn(90).save("plain.zip")
+    alone = api.register("alone", "plain.zip", env=POLE)
+    normalizer.save("vec_normalize.pkl")
+    told = api.register("told", "own.zip", env=POLE, normalize="vec_normalize.pkl")
+    assert api.register("own", "own.zip", env=POLE).hash == told.hash
+    with pytest.raises(ArenaError, match="does not fit the last observation"):
+        api.register("plain", "plain.zip", env=POLE)
+    assert api.register("plain", "plain.zip", env=POLE, normalize="none").hash == alone.hash

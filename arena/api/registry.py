@@ -47,12 +47,14 @@ def register(
     """Import, check and store a policy. `options` are layout options, which outrank `layout`."""
     from arena.evaluation.first_look import sampled_look
     from arena.importers.layout import Layout
-    from arena.importers.request import Request, Upload
+    from arena.importers.request import NO_STATISTICS, Request, Upload
 
     names.check_policy_name(name)
     names.check_description(description)
     tags = names.checked_tags(tags)
     spec = env and names.environment(env).spec
+    if normalize == NO_STATISTICS.name:
+        normalize = NO_STATISTICS
     request = Request(
         spec,
         Layout.given(options, layout),
@@ -68,7 +70,8 @@ def register(
     try:
         drafts = _read(space, sources, request, earlier, encoder)
     except LoaderNeededError as error:
-        if isinstance(source, str | os.PathLike) and not encoder:
+        may_lack_env = not (env or earlier) and "--env" in error.message
+        if isinstance(source, str | os.PathLike) and not encoder and not may_lack_env:
             error.args = (f"{error.message}\n\n{loader_advice(space, name, source, env)}",)
         raise
     for remark in dict.fromkeys(remark for draft in drafts for remark in draft.remarks):

@@ -67,7 +67,7 @@ layout_options = options(
     "--normalize",
     metavar="FILE",
     type=click.Path(),
-    help="Stable-Baselines3's VecNormalize statistics.  [default: those beside the model]",
+    help="Stable-Baselines3's VecNormalize statistics, or none.  [default: those beside it]",
 )
 @click.option(
     "--loader",

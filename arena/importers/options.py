@@ -8,7 +8,8 @@ FILE_OPTIONS = {
     ),
     "planes": (
         "PLANES",
-        "A network's planes, in order, from own, other, empty, first, second and turn.",
+        "A network's planes, in order, from own, other, empty, first, second and turn, "
+        "which is all ones when the first seat is to move.",
     ),
     "channels": ("first|last", "Plane after plane, or cell after cell."),
     "rows": ("top|bottom", "Which row of the board comes first, in a key or an input."),

@@ -57,6 +57,10 @@ class Upload(NamedTuple):
     data: bytes
 
 
+NO_STATISTICS = Upload("none", b"")
+"""What `--normalize none` gives: the observations were not normalised."""
+
+
 @dataclass(frozen=True)
 class Imported:
     """A policy that is ready to store, and how it was read.

@@ -10,15 +10,15 @@ from arena.core.arrays import Floats, Ints
 from arena.core.errors import CannotRunError, PolicyFileError
 from arena.core.luck import Luck
 from arena.envs.base import Environment, States
-from arena.envs.board import BoardGame
 from arena.envs.tabular import TabularEnv, tabular
+from arena.importers import kaggle
 from arena.importers.layout import LIMIT_OPTIONS, Layout
 from arena.importers.option_parsers import flag_of
 from arena.play.sampler import MatchSampler, Span
 from arena.policy.agent import HOSTS, Agent, Pace, Seat, code_artifact, with_pace, with_table
 from arena.policy.artifact import Artifact
 from arena.policy.baselines import baseline_policy
-from arena.policy.host import KAGGLE_ENTRY
+from arena.policy.host import ANEW_EACH_GAME, KAGGLE_ENTRY
 from arena.policy.processes import Copy, LoadError
 
 _DEFAULT_MOVE_SECONDS = 1.0
@@ -49,11 +49,14 @@ def try_agent(
     move_seconds = told.move_seconds or _DEFAULT_MOVE_SECONDS
     memory_mb = told.memory_mb or _DEFAULT_MEMORY_MB
     artifact = code_artifact(env, files, seats, move_seconds, memory_mb)
-    connectx = _connectx(env, told.move_seconds or _KAGGLE_MOVE_SECONDS)
+    connectx = kaggle.configuration(env, told.move_seconds or _KAGGLE_MOVE_SECONDS)
     entry = _entry_point(_with_settings(artifact, connectx=connectx))
     artifact = _with_settings(artifact, entry=entry)
     if connectx and entry == KAGGLE_ENTRY:
         artifact = _with_settings(artifact, connectx=connectx, move_seconds=connectx["actTimeout"])
+        if kaggle.may_remember(files):
+            connectx = {**connectx, ANEW_EACH_GAME: True}
+            artifact = _with_settings(artifact, connectx=connectx, entry="Agent")
 
     if entry == "probabilities":
         tabular_env = tabular(env)
@@ -64,23 +67,6 @@ def try_agent(
 
 def _with_settings(artifact: Artifact, **settings: Any) -> Artifact:
     return replace(artifact, settings={**artifact.settings, **settings})
-
-
-def _connectx(env: Environment, move_seconds: float) -> dict[str, float] | None:
-    """Kaggle's ConnectX configuration, if `env` is a game in which stones fall down columns."""
-    if not isinstance(env, BoardGame) or not env.has_an_up or env.actions != env.shape[1]:
-        return None
-    rows, columns = env.shape
-    return {
-        "rows": rows,
-        "columns": columns,
-        "inarow": 4,
-        "episodeSteps": 1000,
-        "actTimeout": move_seconds,
-        "timeout": move_seconds,
-        "agentTimeout": 60,
-        "runTimeout": 1200,
-    }
 
 
 def _entry_point(artifact: Artifact) -> str:

@@ -7,7 +7,7 @@ go back as JSON and through shared memory, so that nothing an agent sends is eve
 
 import ctypes
 import gc
-import importlib
+import importlib.util
 import inspect
 import json
 import mmap
@@ -28,6 +28,7 @@ import traceback
 from collections.abc import Callable, Container, Mapping
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 # Places in the shared memory, which holds doubles.
@@ -37,6 +38,7 @@ SECONDS = 2  # how long the answers took
 ANSWERS = 3  # where the answers start
 
 KAGGLE_ENTRY = "agent"
+ANEW_EACH_GAME = "anewEachGame"  # in the configuration of an agent that remembers
 _KAGGLE_OVERAGE_SECONDS = 60
 
 FOLDER_PREFIX = "arena-agent-"
@@ -286,6 +288,18 @@ def from_kaggle(agent: Callable[..., Any], configuration: Mapping[str, Any]) -> 
     return act
 
 
+def kaggle_player(module: Any, configuration: Mapping[str, Any]) -> Callable[[], Any]:
+    """What makes a player for one game, by running the agent's file anew as Kaggle does."""
+    code = module.__loader__.get_code(module.__name__)
+
+    def player() -> Any:
+        own = importlib.util.module_from_spec(module.__spec__)
+        exec(code, vars(own))
+        return SimpleNamespace(act=from_kaggle(kaggle_agent(own), configuration))
+
+    return player
+
+
 def load(connectx: Mapping[str, Any] | None) -> tuple[str, Callable[..., Any]]:
     """Import the agent. Gives its entry's name, and the entry.
 
@@ -296,6 +310,8 @@ def load(connectx: Mapping[str, Any] | None) -> tuple[str, Callable[..., Any]]:
         use_unnamed_semaphores()
     source = b"\n".join(file.read_bytes() for file in Path().rglob("*.py") if file.is_file())
     module = seeded_import(source)
+    if connectx and connectx.get(ANEW_EACH_GAME):
+        return "Agent", kaggle_player(module, connectx)
     if connectx:
         found = kaggle_agent(module)
         if found is not None:

@@ -25,9 +25,11 @@ import numpy as np
 
 
 def load(path):
-    model = keras.saving.load_model(path, compile=False)  # add your custom_objects
+    {load}
     return lambda {seen}, legal: model.predict(inputs({seen})[None], verbose=0)[0]
 """
+_KERAS_MODEL = "model = keras.saving.load_model(path, compile=False)  # add your custom_objects"
+_KERAS_WEIGHTS = "model = build_model()  # paste your own function\n    model.load_weights(path)"
 _STABLE_BASELINES = """import numpy as np
 from stable_baselines3 import PPO  # or the algorithm that you trained
 
@@ -91,7 +93,8 @@ def template(file: Path, env: Environment) -> str:
         case ".onnx":
             return "import numpy as np\n" + encode
         case ".h5" | ".hdf5" | ".keras":
-            return _KERAS.format(seen=seen) + inputs
+            load = _KERAS_WEIGHTS if "weights" in file.name.lower() else _KERAS_MODEL
+            return _KERAS.format(seen=seen, load=load) + inputs
         case ".zip":
             return _STABLE_BASELINES.format(seen=seen) + inputs
         case suffix:

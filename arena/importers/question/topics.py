@@ -16,7 +16,7 @@ _PLANES = {
     "empty": "empty cells",
     "first": "the first player's",
     "second": "the second player's",
-    "turn": "whose turn it is",
+    "turn": "all ones if the first player is to move",
 }
 _TIES = {
     "first": "It takes the first of equal values, as argmax and max do.",
@@ -47,6 +47,17 @@ def _topic(name: str, question: str, answers: Mapping[str, str], other: str = "{
     return Topic([name], lambda _: question, in_words)
 
 
+def _part_question(answers: Sequence[Options]) -> str:
+    if all("+" in options.get("key", "+") for options in answers):
+        return "In which order do its layers run?"
+    return "Which part of the file is the policy?"
+
+
+def _part_in_words(options: Options) -> str:
+    key = options["key"]
+    return f"{key.replace('+', ', then ')}." if "+" in key else f"The part called {key}."
+
+
 def _board_question(answers: Sequence[Options]) -> str:
     if any("planes" in options for options in answers):
         return "Which planes does it take, in order?"
@@ -70,7 +81,7 @@ def _selection_in_words(options: Options) -> str:
 
 
 TOPICS = (
-    _topic("key", "Which part of the file is the policy?", {}, "The part called {}."),
+    Topic(["key"], _part_question, _part_in_words),
     Topic(["marks", "planes"], _board_question, _board_in_words),
     _topic(
         "channels",
@@ -102,7 +113,12 @@ TOPICS = (
         "Did it treat turned or mirrored boards as one?",
         {"none": "No.", "rotations": "Turned ones only.", "all": "Turned and mirrored ones."},
     ),
-    _topic("activation", "Which activation follows its hidden layers?", {}, "It is {}."),
+    _topic(
+        "activation",
+        "Which activation follows its hidden layers?",
+        {},
+        "It is {}, and the layers run one after another, with no skip connection.",
+    ),
     _topic(
         "seats",
         "Which seats was it trained for?",

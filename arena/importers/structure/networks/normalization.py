@@ -11,7 +11,7 @@ from arena.core.arrays import Array
 from arena.core.errors import LoaderNeededError, PolicyFileError
 from arena.importers.companions import Companions
 from arena.importers.formats.containers import unpack
-from arena.importers.request import Upload
+from arena.importers.request import NO_STATISTICS, Upload
 from arena.policy.graphs import Graph, prefixed
 
 _CLASS_PATH = "stable_baselines3.common.vec_env.vec_normalize.VecNormalize"
@@ -37,9 +37,18 @@ class Statistics:
         """Whether it can be that of a model whose input has `shape`."""
         return self.mean is None or self.mean.size == math.prod(shape)
 
+    def explains(self, original: Array, seen: Array) -> bool:
+        """Whether `seen` is nearer to `original` as these normalise it than to that itself."""
+        if self.mean is None or self.deviation is None:
+            return True
+        normalised = ((original - self.mean) / self.deviation).clip(-self.clip, self.clip)
+        return bool(np.abs(normalised - seen).sum() <= np.abs(original - seen).sum())
+
 
 def read_statistics(file: Upload) -> Statistics:
     """The statistics in a `file` that `VecNormalize.save` wrote."""
+    if file == NO_STATISTICS:
+        return Statistics(file.name)
     not_statistics = PolicyFileError(
         f"{file.name} does not hold VecNormalize statistics, or is damaged. "
         "Give --normalize the file that VecNormalize.save() wrote."

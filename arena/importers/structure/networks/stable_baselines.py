@@ -1,8 +1,9 @@
 """From a Stable-Baselines3 zip to a network.
 
-The zip's JSON has a readable copy of each object that it pickles, so none is unpickled.
+The zip's JSON has a readable copy of each object that it pickles, so none of its code is needed.
 """
 
+import base64
 import math
 import re
 from collections.abc import Callable, Mapping
@@ -16,6 +17,7 @@ from arena.core.errors import LoaderNeededError, PolicyFileError
 from arena.envs.base import Environment
 from arena.envs.board import BoardGame
 from arena.importers.companions import Companions
+from arena.importers.formats.containers import unpack
 from arena.importers.formats.saved_models import StableBaselinesArchive
 from arena.importers.structure.networks.normalization import (
     Statistics,
@@ -285,15 +287,38 @@ def _own_statistics(
         if was_normalized:
             raise PolicyFileError(
                 "it was trained under VecNormalize, and its statistics did not come with it. "
-                "Give --normalize the file that VecNormalize.save() wrote."
+                "Give --normalize the file that VecNormalize.save() wrote, or "
+                "`--normalize none` if it normalised only rewards."
             )
         return None
     [statistics] = found
+    last_observations = _last_observations(data) if family.target else None
+    if last_observations and not statistics.explains(*last_observations):
+        raise PolicyFileError(
+            f"{statistics.name} lies beside it, but does not fit the last observation that it saw. "
+            "If it was trained without VecNormalize, give `--normalize none`. Otherwise name its "
+            "statistics with --normalize."
+        )
+
     if statistics.mean is None:
         companions.remarks.append(f"{statistics.name} normalises only rewards, so no move changes.")
     else:
         companions.remarks.append(f"Its observations are normalised with {statistics.name}.")
     return statistics
+
+
+def _last_observations(data: Mapping[str, Any]) -> tuple[Array, Array] | None:
+    """What an off-policy algorithm last saw, before and after any normalising.
+
+    Without VecNormalize, they are two observations in a row.
+    """
+    entries = data.get("_last_original_obs"), data.get("_last_obs")
+    if not all(entries):
+        return None
+    original, seen = (
+        unpack(base64.b64decode(entry[":serialized:"]))[1] for entry in entries if entry
+    )
+    return np.asarray(original, float), np.asarray(seen, float)
 
 
 def _was_normalized(data: Mapping[str, Any], family: _Family) -> bool | None:

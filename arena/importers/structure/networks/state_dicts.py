@@ -1,5 +1,6 @@
 """From a state_dict to the networks of dense layers that it may hold."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -19,6 +20,7 @@ THEN = "+"
 # an activation and a Dropout between two dense layers.
 _MAX_UNSEEN_AT_START = 1
 _MAX_UNSEEN_BETWEEN = 2
+_RESIDUAL = re.compile(r"(^|[._])(res(idual|block|net)?s?|skip|shortcut)([._\d]|$)", re.IGNORECASE)
 _NAME_THE_LAYERS = f"If some run one after another, name them in order, as in `--key a{THEN}b`."
 
 
@@ -36,6 +38,8 @@ def from_state_dict(
     """
     weights = _Weights(tensors, actions)
     orders = weights.networks()
+    for order in orders.values():
+        _check_names(order)
     if shown is None:
         for order in orders.values():
             _check_numbering(order)
@@ -169,6 +173,16 @@ def _common_scope(names: Collection[str]) -> str:
             break
         scope += parts[0] + "."
     return scope
+
+
+def _check_names(order: Order) -> None:
+    """Refuse layers that are named as in a residual network. Weights cannot show the skip."""
+    named = [name for name in order if _RESIDUAL.search(name)]
+    if named:
+        raise LoaderNeededError(
+            f"the name {named[0]} suggests a skip connection, which weights cannot show. If its "
+            f"layers just run one after another, give `--key {THEN.join(order)}`."
+        )
 
 
 def _check_numbering(order: Order) -> None:
