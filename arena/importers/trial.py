@@ -18,7 +18,7 @@ from arena.play.sampler import MatchSampler, Span
 from arena.policy.agent import HOSTS, Agent, Pace, Seat, code_artifact, with_pace, with_table
 from arena.policy.artifact import Artifact
 from arena.policy.baselines import baseline_policy
-from arena.policy.host import ANEW_EACH_GAME, KAGGLE_ENTRY
+from arena.policy.host.kaggle import ANEW_EACH_GAME, KAGGLE_ENTRY
 from arena.policy.processes import Copy, LoadError
 
 _DEFAULT_MOVE_SECONDS = 1.0

@@ -1,4 +1,4 @@
-"""Starting, asking and stopping the processes of a code entrant. host.py is the other end."""
+"""Starting, asking and stopping the processes of a code entrant. `host` is the other end."""
 
 import fcntl
 import json
@@ -107,7 +107,7 @@ class Host:
         self._folder = _folder_with(files)
         self._control, theirs = socket.socketpair()
         with theirs:
-            arguments = ["-P", "-B", host.__file__, str(theirs.fileno())]
+            arguments = ["-P", "-B", "-m", host.__name__, str(theirs.fileno())]
             self.process = subprocess.Popen(
                 sandbox.command(arguments, self._folder),
                 stdin=subprocess.DEVNULL,

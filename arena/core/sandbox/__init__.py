@@ -13,6 +13,7 @@ from pathlib import Path
 
 from arena.core.sandbox import launcher
 
+_ARENA = Path(__file__).resolve().parents[2]
 _SYSTEM = (
     *("/bin", "/lib", "/lib32", "/lib64"),
     *("/etc/alternatives", "/etc/ld.so.cache", "/etc/localtime", "/etc/os-release", "/etc/passwd"),
@@ -24,7 +25,7 @@ _SYSTEM = (
 _IN_A_PREFIX = ("bin", "lib", "lib64", "libexec", "share", "pyvenv.cfg")
 _INHERITED_VARIABLES = (
     *("PATH", "LANG", "LC_ALL", "KERAS_BACKEND"),
-    *("PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH"),
+    *("PYTHONHOME", "LD_LIBRARY_PATH"),
 )
 _FIRST_WITH_SCOPES = 6  # the version of Landlock that can stop signals
 
@@ -51,6 +52,7 @@ def variables(folder: Path) -> dict[str, str]:
     inherited = {name: os.environ[name] for name in _INHERITED_VARIABLES if name in os.environ}
     return {
         **inherited,
+        "PYTHONPATH": os.pathsep.join(_import_folders()),
         "HOME": str(folder),
         "TMPDIR": str(folder),
         "PYTHONUSERBASE": site.getuserbase(),  # where `pip install --user` puts libraries
@@ -72,7 +74,7 @@ def shortfall() -> str | None:
 def _libraries() -> Iterator[Path]:
     for prefix in {"/usr", "/usr/local", sys.prefix, sys.base_prefix}:
         yield from (Path(prefix, name) for name in _IN_A_PREFIX)
-    yield Path(__file__).parents[2]  # arena itself, which may be installed in place
+    yield _ARENA  # which may be installed in place
     for folder in map(Path, _import_folders()):
         if folder.name in ("site-packages", "dist-packages"):
             yield folder
@@ -84,5 +86,5 @@ def _libraries() -> Iterator[Path]:
 def _import_folders() -> list[str]:
     """Where Python looks for libraries. The first place is that of the running script."""
     own = sys.path if sys.flags.safe_path else sys.path[1:]
-    folders = [*own, *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
-    return [folder for folder in folders if Path(folder).is_absolute()]
+    folders = [*own, *os.environ.get("PYTHONPATH", "").split(os.pathsep), str(_ARENA.parent)]
+    return [folder for folder in dict.fromkeys(folders) if Path(folder).is_absolute()]

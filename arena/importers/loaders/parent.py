@@ -3,7 +3,6 @@
 import os
 import pickle
 import subprocess
-import sys
 import tempfile
 from collections.abc import Generator, Sequence
 from contextlib import suppress
@@ -70,10 +69,8 @@ def read(files: Sequence[Path], request: Request) -> Generator[Imported, None, N
 
 def _start(home: Path, readable: Sequence[Path], output: IO[bytes]) -> "subprocess.Popen[bytes]":
     """The process that runs a loader, which may write in `home`. It prints to `output`."""
-    folders = [str(Path(folder).absolute()) for folder in sys.path if folder]
     variables = {
         **sandbox.variables(home),
-        "PYTHONPATH": os.pathsep.join(folders),
         "PYTHONHASHSEED": "0",  # so that the order of a set is the same each time
     }
     return subprocess.Popen(
