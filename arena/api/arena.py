@@ -682,6 +682,7 @@ class Arena:
         name: str | None = None,
         env: str | None = None,
         tags: Sequence[str] = (),
+        unset: str | Sequence[str] = (),
         trust_code: bool = False,
         layout: PathLike | None = None,
         key: str | None = None,
@@ -704,13 +705,15 @@ class Arena:
     ) -> DataFrame:
         """Register each file or folder in a folder under its own name, as a class.
 
-        A submission's own layout file outranks the layout options, except for its limits.
+        The class keeps its environment and layout options until they are changed. A submission's
+        own layout file outranks them, except for `illegal` and the limits.
 
         Args:
             folder: The submissions.
             name: A name for the class. The default is the folder's.
-            env: The environment. The default is tic-tac-toe.
+            env: The environment. The default is the class's own, else tic-tac-toe.
             tags: More tags for them all.
+            unset: Layout options that the class is to have no longer, such as "illegal".
             trust_code: Accept agents' Python code, which will be run.
             layout: A TOML file of the layout options, from `key` on. The keywords outrank it.
             key: Where in the file the policy is, such as "agent/q".
@@ -750,13 +753,14 @@ class Arena:
             "move_seconds": move_seconds,
             "memory_mb": memory_mb,
         }
-        table = api.classes.enroll(
+        table = api.enrolment.enroll(
             self._space,
             folder,
             options=options,
             name=name,
             env=env,
             tags=tags,
+            unset=unset,
             trust_code=trust_code,
             layout=layout,
         )
@@ -771,6 +775,7 @@ class Arena:
         class_games: int = 100,
         seats: Seats = "both",
         replay_timeouts: bool = False,
+        again: str | Sequence[str] = (),
         games: int = 1000,
         seed: int = 0,
         openings: int | PathLike | None = None,
@@ -787,6 +792,7 @@ class Arena:
             class_games: How many to play in each seating of the class's round robin. 0 is none.
             seats: The seats in which to judge them.
             replay_timeouts: Play again the matches with forfeits that the machine may have caused.
+            again: Members whose games are dropped and played again.
             games: How many to play in each seating.
             seed: The same seed gives the same games.
             openings: Start from random positions this many moves deep, or a file's lines.
@@ -804,6 +810,7 @@ class Arena:
             env=env,
             seats=seats,
             replay_timeouts=replay_timeouts,
+            again=again,
         )
         return _frame(table)
 

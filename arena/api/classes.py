@@ -1,123 +1,52 @@
-"""A class in two calls: enrolling it, and grading it."""
+"""Grading a class."""
 
-import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from arena.api import names
-from arena.api.drafts import Draft, read_draft
 from arena.api.panels import panel_for
-from arena.api.tournaments import play_doubtful_again
-from arena.api.workspace import PathLike, Sampling, Workspace
-from arena.core.errors import AmbiguousFileError, ArenaError, PolicyFileError, require
-from arena.core.parallel import in_order
+from arena.api.tournaments import play_again, play_doubtful_again
+from arena.api.workspace import Sampling, Workspace
+from arena.core.errors import ArenaError, UnfinishedError, require, unknown
 from arena.core.table import ResultTable
 from arena.envs.base import Environment
-from arena.evaluation.evaluator import Evaluation
-from arena.evaluation.faults import DOUBTFUL, faults
+from arena.evaluation.evaluator import Evaluation, Evaluator
+from arena.evaluation.faults import early_endings, faults
 from arena.evaluation.match_player import usual_opening_depth
 from arena.evaluation.panel import Entry, Panel
 from arena.evaluation.twins import twins
-from arena.importers.code import is_code
-from arena.importers.layout import Layout
-from arena.importers.request import Request
-from arena.importers.submissions import Submission, submissions
 from arena.reports.grades import Grade, grades
-from arena.store import classes, policies
+from arena.store import classes, history, policies
+from arena.store.matches import Match
 from arena.store.policies import Version
 from arena.tournament import schedule
-
-_HOW_TO_READ = (
-    *("key", "marks", "planes", "channels", "rows", "activation"),
-    *("digits", "actions", "symmetry", "values_for"),
-)
+from arena.tournament.schedule import Seating
+from arena.tournament.series import AFRESH, Conditions
 
 
-def enroll(
-    space: Workspace,
-    folder: PathLike,
-    *,
-    options: Mapping[str, Any],
-    name: str | None = None,
-    env: str | None = None,
-    tags: Sequence[str] = (),
-    trust_code: bool = False,
-    layout: PathLike | None = None,
-) -> ResultTable:
-    """Register each submission in `folder` under its own name, with a row for each."""
-    found = submissions(Path(folder))
-    name = name or Path(folder).resolve().name
-    tags = names.checked_tags([name, *names.checked_tags(tags)])
-    require(
-        len(found) <= schedule.MAX_ENTRANTS,
-        f"A class takes up to {schedule.MAX_ENTRANTS:,} submissions.",
-    )
-    spec = env and names.environment(env).spec
-    request = Request(spec, Layout(), trust_code=trust_code, common=Layout.given(options, layout))
-    space.check_writable()
-    roster = space.roster()
-    drafts = in_order(lambda one: _read(one, request, roster.names.get(one.name)), found)
-    rows: list[list[object]] = []
-    entries = {}
-    for submission, draft in zip(found, drafts, strict=True):
-        if isinstance(draft, str):
-            entries[submission.name] = classes.Entry(None, draft)
-            rows.append([submission.name, None, None, "refused", space.word(draft)])
-        else:
-            with space.db.write() as connection:
-                version, new = policies.add(connection, submission.name, *draft[:3], "", tags)
-            entries[submission.name] = classes.Entry(version.id, None)
-            status = "registered" if new else "unchanged"
-            remarks = space.word(" ".join(draft.remarks)) or None
-            rows.append([version.name, version.version, version.kind, status, remarks])
-        space.progress("Registering", len(rows), len(found))
-    with space.db.write() as connection:
-        gone = classes.enroll(connection, name, entries)
-    if gone:
-        space.note(
-            f"No longer in the folder, and so not in the class: {', '.join(gone)}. "
-            "Their policies stay."
-        )
-    return ResultTable(("policy", "version", "kind", "status", "reason"), rows, {"class": name})
+class _Stage(NamedTuple):
+    """The games against the panel, or the round robin."""
+
+    evaluator: Evaluator
+    seatings: Sequence[Seating]
 
 
-def _read(
-    submission: Submission, request: Request, earlier: Sequence[Version] | None
-) -> Draft | str:
-    """A submission's policy, or why it is refused."""
-    try:
-        names.check_policy_name(submission.name)
-        own = Layout.given({}, submission.layout()).without("move_seconds", "memory_mb")
-        source = submission.source()
-        request = replace(request, told=own, shared_folder=source in submission.paths)
-        return _read_source(source, request, earlier)
-    except AmbiguousFileError as error:
-        choices = "; or ".join(map(_as_toml, error.candidates[:2]))
-        return (
-            f"It can be read in several ways, such as {choices}. "
-            f"Say which in {submission.name}.toml."
-        )
-    except ArenaError as error:
-        return " ".join(error.message.removeprefix("Cannot register ").split())
+class _Results(NamedTuple):
+    """The `evaluations` of the stages, and why some members could not be run.
 
+    Those that are `ungraded` lack games against the panel. The `unplaced`, who include them, are
+    left out of the round robin.
+    """
 
-def _read_source(source: Path, request: Request, earlier: Sequence[Version] | None) -> Draft:
-    """The class's options for reading may not be meant for this file, so it gets two tries."""
-    common = request.common or Layout()
-    try:
-        return read_draft([source], request, earlier)
-    except PolicyFileError as error:
-        if isinstance(error, AmbiguousFileError) or not common.options() or is_code(source):
-            raise
-    draft = read_draft([source], replace(request, common=common.without(*_HOW_TO_READ)), earlier)
-    remark = "It was read its own way, under the class's rules."
-    return draft._replace(remarks=[*draft.remarks, remark])
+    evaluations: Sequence[Evaluation]
+    ungraded: Mapping[Version, str]
+    unplaced: Mapping[Version, str]
 
-
-def _as_toml(options: Mapping[str, str]) -> str:
-    return " and ".join(f"{key} = {json.dumps(value)}" for key, value in options.items())
+    @property
+    def matches(self) -> list[Match]:
+        return [match for one in self.evaluations for match in one.matches.values()]
 
 
 def grade(
@@ -130,6 +59,7 @@ def grade(
     env: str | None = None,
     seats: names.Seats = "both",
     replay_timeouts: bool = False,
+    again: str | Sequence[str] = (),
 ) -> ResultTable:
     """A row for each member of a class: its grade against a panel, and its place in the class."""
     name, members = _members(space, name)
@@ -138,46 +68,149 @@ def grade(
         entrants,
         f"Every submission of {name} was refused or is retired. `arena enroll` gives the reasons.",
     )
+    regraded = _named(members, again)
     panel = panel_for(space, entrants, against, env)
     graded_seats = names.seat_numbers(seats, panel.env)
     entries = [Entry(version, graded_seats) for version in entrants]
-    league = schedule.round_robin(entrants, panel.env) if panel.members and class_games else []
     each_alone = replace(sampling, start_alike=False)  # a grade does not depend on classmates
     evaluator = space.evaluator(panel.env, each_alone, f"{name}-panel")
-    stages = [(evaluator, panel.seatings(entries))]
-    if league:
+    stages = [_Stage(evaluator, panel.seatings(entries))]
+    if panel.members and class_games:
         league_sampling = _for_league(panel.env, sampling, class_games)
-        stages.append((space.evaluator(panel.env, league_sampling, f"{name}-class"), league))
+        league = space.evaluator(panel.env, league_sampling, f"{name}-class")
+        stages.append(_Stage(league, schedule.round_robin(entrants, panel.env, same_luck=True)))
 
-    def evaluate() -> list[Evaluation]:
-        return [own.evaluate(seatings, keep_games=True) for own, seatings in stages]
-
-    evaluations = evaluate()
+    if regraded:
+        stored = _stored_matches(space, panel.env, sampling.seed, stages, regraded)
+        with suppress(UnfinishedError):  # `_evaluate` meets it too
+            play_again(space, stored, sampling.executor)
+    results = _evaluate(stages, entrants, panel)
     if replay_timeouts:
-        played = [match for one in evaluations for match in one.matches.values()]
-        play_doubtful_again(space, played, sampling.executor)
-        evaluations = evaluate()
-    lacking = [one.name for one in entrants if not all(map(one.plays, graded_seats))]
+        with suppress(UnfinishedError):
+            play_doubtful_again(space, results.matches, sampling.executor)
+        results = _evaluate(stages, entrants, panel)
+
+    entries = [entry for entry in entries if entry.version not in results.ungraded]
+    _note_gaps(space, entries, results)
+    against_panel, *in_class = results.evaluations
+    placed = [version for version in entrants if version not in results.unplaced]
+    identical = twins(evaluator, against_panel, panel, entries)
+    endings = early_endings(space.db, results.matches)
+
+    def grade_of(version: Version | str) -> Grade | str:
+        if isinstance(version, str):
+            return space.word(version)
+        if version in results.ungraded:
+            return f"It could not be run ({results.ungraded[version]})."
+        entry = Entry(version, graded_seats)
+        class_score = None
+        if in_class and version not in results.unplaced:
+            class_score = _class_score(in_class[0], entry, placed)
+        result = panel.result(against_panel, entry)
+        return Grade(result, class_score, identical.get(version, ()), endings[version.id or 0])
+
+    graded = {member: grade_of(version) for member, version in members.items()}
+    return grades(name, panel, graded, faults(space.db, results.matches))
+
+
+def _evaluate(stages: Sequence[_Stage], entrants: Sequence[Version], panel: Panel) -> _Results:
+    """Play each stage among those who can be run."""
+    against_panel, ungraded = _play(stages[0], entrants, panel.members, {})
+    if len(ungraded) == len(entrants):
+        raise ArenaError(
+            f"Nobody could be run, so there are no grades: {_with_causes(ungraded)}. "
+            "Put that right, and grade again."
+        )
+    if len(stages) == 1:
+        return _Results([against_panel], ungraded, ungraded)
+    in_class, unplaced = _play(stages[1], entrants, (), ungraded)
+    return _Results([against_panel, in_class], ungraded, unplaced)
+
+
+def _play(
+    stage: _Stage,
+    entrants: Sequence[Version],
+    needed: Sequence[Version],
+    absent: Mapping[Version, str],
+) -> tuple[Evaluation, dict[Version, str]]:
+    """Evaluate a stage without the `absent`, who are joined by any entrant that cannot be run.
+
+    It is an error if one of the `needed` cannot be run.
+    """
+    absent = dict(absent)
+    while True:
+        seatings = [one for one in stage.seatings if absent.keys().isdisjoint(one.lineup)]
+        try:
+            return stage.evaluator.evaluate(seatings, keep_games=True), absent
+        except UnfinishedError as error:
+            if any(version.hash in error.causes for version in needed):
+                raise
+            absent |= {one: error.causes[one.hash] for one in entrants if one.hash in error.causes}
+
+
+def _with_causes(causes: Mapping[Version, str]) -> str:
+    return ", ".join(f"{version.name} ({cause})" for version, cause in causes.items())
+
+
+def _note_gaps(space: Workspace, entries: Sequence[Entry], results: _Results) -> None:
+    """Say who lacks a seat, a grade or a place."""
+    lacking = [version.name for version, seats in entries if not all(map(version.plays, seats))]
     if lacking:
         space.note(
             f"These lose every game of a seat that they do not play: {', '.join(lacking)}. "
             "See --seats."
         )
-    found = faults(space.db, (match for one in evaluations for match in one.matches.values()))
-    doubted = {fault.entrant.id for fault in found if fault.kind in DOUBTFUL}
-    comparable = [entry for entry in entries if entry.version.id not in doubted]
-    identical = twins(evaluator, evaluations[0], panel, comparable)
-
-    def grade_of(version: Version) -> Grade:
-        entry = Entry(version, graded_seats)
-        class_score = _class_score(evaluations[1], entry, entrants) if league else None
-        return Grade(panel.result(evaluations[0], entry), class_score, identical.get(version, ()))
-
-    graded = {
-        member: space.word(version) if isinstance(version, str) else grade_of(version)
-        for member, version in members.items()
+    only_unplaced = {
+        version: cause
+        for version, cause in results.unplaced.items()
+        if version not in results.ungraded
     }
-    return grades(name, panel, graded, found)
+    for what, causes in (("grade", results.ungraded), ("place in the class", only_unplaced)):
+        if causes:
+            space.note(
+                f"These could not be run, and have no {what}: {_with_causes(causes)}. "
+                "Put that right, and grade again."
+            )
+
+
+def _named(members: Mapping[str, Version | str], wanted: str | Sequence[str]) -> list[Version]:
+    """The versions of the members that --again names."""
+    if isinstance(wanted, str):
+        wanted = [wanted]
+    versions = []
+    for name in wanted:
+        if name not in members:
+            raise unknown("member", name, members, "--again takes the name of one in the class.")
+        member = members[name]
+        if isinstance(member, str):
+            raise ArenaError(f"{name} has no games to play again. {member}")
+        versions.append(member)
+    return versions
+
+
+def _stored_matches(
+    space: Workspace,
+    env: Environment,
+    seed: int,
+    stages: Sequence[_Stage],
+    versions: Sequence[Version],
+) -> list[Match]:
+    """The stored matches of `versions` whose games the stages would reuse, from any openings."""
+    wanted = [
+        seating
+        for stage in stages
+        for seating in stage.seatings
+        if any(version in versions for version in seating.lineup)
+    ]
+    hashes = {version.hash for version in versions}
+    ids = [one.id for one in space.roster().every_version() if one.id and one.hash in hashes]
+    stored = list(history.find(space.db, history.Filter(env=env.spec, policy=ids)))
+    series = set()
+    for openings_key in {match.tournament.openings_key for match in stored}:
+        conditions = Conditions.of(env, seed, openings_key)
+        for lineup, candidate in wanted:
+            series.add(conditions.series([version.hash for version in lineup], candidate))
+    return [match for match in stored if match.series.removesuffix(AFRESH) in series]
 
 
 def _members(space: Workspace, name: str | None) -> tuple[str, dict[str, Version | str]]:
@@ -186,7 +219,7 @@ def _members(space: Workspace, name: str | None) -> tuple[str, dict[str, Version
         name, entries = classes.members(connection, name and name.rstrip("/"))
         versions = {version.id: version for version in policies.versions(connection)}
     members: dict[str, Version | str] = {}
-    for member, (policy_id, reason) in entries.items():
+    for member, (policy_id, reason, _) in entries.items():
         if reason:
             members[member] = reason
         else:

@@ -1,11 +1,11 @@
 """Running tournaments and reading their results."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from arena.api import names
 from arena.api.plotting import check_plot, plotted
 from arena.api.workspace import PathLike, Sampling, Workspace
-from arena.core.errors import require
+from arena.core.errors import UnfinishedError, require
 from arena.core.table import ResultTable
 from arena.envs.registry import make
 from arena.evaluation import faults as forfeits
@@ -98,14 +98,24 @@ def resume(
 
 def play_doubtful_again(space: Workspace, played: Iterable[Match], executor: Executor) -> None:
     """Drop and play again those matches with forfeits that the machine may have caused."""
-    doubtful = list(filter(forfeits.in_doubt, played))
-    series = {match.series for match in doubtful}
-    ids = {entrant.id for match in doubtful for entrant in match.lineup}
+    play_again(space, list(filter(forfeits.in_doubt, played)), executor)
+
+
+def play_again(space: Workspace, played: Sequence[Match], executor: Executor) -> None:
+    """Drop the games of some matches, and play them again for each tournament that has them."""
+    series = {match.series for match in played}
+    ids = {entrant.id for match in played for entrant in match.lineup}
     with space.db.write() as connection:
         policies.require_trust(one for one in policies.versions(connection) if one.id in ids)
         sharing = matches.forget(connection, series)
+    unfinished = None
     for number in sorted(sharing):
-        runner.finish(space.db, space.tournament(number), executor, space.progress, space.note)
+        try:
+            runner.finish(space.db, space.tournament(number), executor, space.progress, space.note)
+        except UnfinishedError as error:
+            unfinished = error
+    if unfinished:
+        raise unfinished
     space.note(f"Played {len(series):,} matches again, for each tournament that includes them.")
 
 

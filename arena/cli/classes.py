@@ -17,6 +17,12 @@ from arena.cli.policies import layout_options
 @click.option("--name", help="A name for the class, which is also a tag.  [default: the folder's]")
 @common.env_option
 @click.option("--tag", "tags", multiple=True, help="Another tag for them all. May be repeated.")
+@click.option(
+    "--unset",
+    metavar="OPTION",
+    multiple=True,
+    help="Drop one of the class's options, such as illegal. May be repeated.",
+)
 @layout_options
 @format_option
 def enroll(form: str, **settings: Any) -> None:
@@ -24,11 +30,11 @@ def enroll(form: str, **settings: Any) -> None:
 
     Each file or folder in it is one entrant, under its own name. NAME.toml beside it, or
     layout.toml inside it, holds its layout. Bad ones are listed with the reason, and the rest go
-    in. Run it again after resubmissions.
+    in. Run it again after resubmissions: the class keeps its game and its options.
 
     Example: arena enroll submissions --trust-code
     """
-    table = api.classes.enroll(connect(), **settings)
+    table = api.enrolment.enroll(connect(), **settings)
     show(table, form, "classes:enrolment")
     counts = Counter(row["status"] for row in table.records())
     if counts.keys() == {"refused"}:
@@ -50,6 +56,12 @@ def enroll(form: str, **settings: Any) -> None:
 @common.seats_option
 @common.openings_option
 @common.replay_option
+@click.option(
+    "--again",
+    metavar="NAME",
+    multiple=True,
+    help="Drop this member's games, and play them again. May be repeated.",
+)
 @format_option
 def grade(form: str, **settings: Any) -> None:
     """Grade a class, and play its round robin.

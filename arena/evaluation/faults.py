@@ -50,6 +50,18 @@ def in_doubt(match: Match) -> bool:
     return any(kind in DOUBTFUL for seat in match.result.seats for kind in seat.forfeits)
 
 
+def early_endings(db: Database, matches: Iterable[Match]) -> Counter[int]:
+    """How many of the matches each entrant's faults ended early, by its id."""
+    endings: Counter[int] = Counter()
+    for match in matches:
+        if match.result.ended_early:
+            stop = match.result.games
+            no_move = make(match.tournament.env).no_move
+            [(_, last_game)] = blocks.read(db, match.series, stop - 1, stop, no_move)
+            endings[match.lineup[forfeiter(last_game.returns[0])].id] += 1
+    return endings
+
+
 def _forfeits(db: Database, match: Match) -> Iterator[tuple[Entrant, str, int, int]]:
     """Who forfeited, the cause, how many games, and the number of the first of them."""
     no_move = make(match.tournament.env).no_move

@@ -34,7 +34,8 @@ def exact_look(artifact: Artifact, env: Environment) -> list[Record]:
     q_values = policy.values(listed.states)
     known = (~np.isnan(q_values) & listed.allowed).sum(axis=1) > 0
     # An absent entry for an occupied cell is no choice of the policy's, unless its rule says so.
-    candidates = listed.allowed | ~np.isnan(q_values) | (policy.rule.illegal != "mask")
+    may_choose_absent = policy.rule.illegal != "mask" and not policy.mask_absent
+    candidates = listed.allowed | ~np.isnan(q_values) | may_choose_absent
     wanted = policy.rule.preferences(q_values, candidates, listed.movers)
     illegal = (wanted * ~listed.allowed).sum(axis=1)
     rows = []

@@ -12,7 +12,9 @@ from arena.importers.beside import with_companions
 from arena.importers.layout import LIMIT_OPTIONS, Layout
 from arena.importers.limits import MAX_FILE_BYTES, check_limit
 from arena.importers.request import Imported, Request, Upload
-from arena.importers.trial import try_agent
+from arena.importers.trial import default_limits, try_agent
+from arena.policy.agent import files_of
+from arena.policy.artifact import Artifact
 
 
 def from_files(files: Sequence[Path | Upload], request: Request) -> Imported:
@@ -59,7 +61,23 @@ def _contents(file: Path | Upload) -> bytes:
         return opened.read(MAX_FILE_BYTES + 1)  # a pipe has no size
 
 
-def _from_code(path: Path, request: Request) -> Imported:
+def is_same_agent(path: Path, request: Request, stored: Artifact) -> bool:
+    """Whether registering the code at `path` would give the `stored` agent. Nothing is run."""
+    files, told = _agent_at(path, request)
+    if stored.kind != "code" or files != files_of(stored):
+        return False
+    env = make(request.env or str(stored.env))
+    settings = stored.settings
+    limits = {name: settings[name] for name in LIMIT_OPTIONS}
+    return (
+        env.spec == stored.env
+        and told.seat_numbers(env.seats) == settings["seats"]
+        and told.over(default_limits(settings)).without("seats") == Layout(**limits)
+    )
+
+
+def _agent_at(path: Path, request: Request) -> tuple[dict[str, bytes], Layout]:
+    """An agent's files, and the options that it is to be registered with."""
     files = code.read_files(path)
     layout_text = files.pop(code.LAYOUT_FILE, b"").decode("utf-8-sig", "replace")
     own_layout = Layout.from_toml(layout_text, code.LAYOUT_FILE)
@@ -70,8 +88,12 @@ def _from_code(path: Path, request: Request) -> Imported:
             move_seconds=request.common.move_seconds,
             memory_mb=request.common.memory_mb,
         )
-    env = make(request.env or DEFAULT)
-    artifact, forfeit_causes = try_agent(files, request.told.over(own_layout), env)
+    return files, request.told.over(own_layout)
+
+
+def _from_code(path: Path, request: Request) -> Imported:
+    files, told = _agent_at(path, request)
+    artifact, forfeit_causes = try_agent(files, told, make(request.env or DEFAULT))
 
     remarks = []
     if forfeit_causes:

@@ -1,14 +1,17 @@
 """A folder of submissions: each file or folder in it is one entrant."""
 
+import hashlib
 import re
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
 from arena.core.errors import ArenaError, PolicyFileError, require
+from arena.core.luck import digest
 from arena.importers import code
 from arena.importers.beside import MODEL_SUFFIXES, is_named_after, without_companions
 from arena.importers.folders import is_ignored, is_paperwork, may_be_policy, walk
+from arena.importers.layout import Layout
 
 _MAX_SCRIPT_BYTES = 1 << 20
 _DEFINES_AN_AGENT = re.compile(rb"^def (act|probabilities)\(", re.MULTILINE)
@@ -34,7 +37,23 @@ class Submission(NamedTuple):
             return _policy_file_in(path)
         return path
 
-    def layout(self) -> Path | None:
+    def layout(self) -> Layout:
+        """The options that its own layout file states."""
+        return Layout.given({}, self._layout_file())
+
+    def code_digest(self) -> str | None:
+        """A digest of its files and its layout, if it is code that can be read."""
+        try:
+            source = self.source()
+            if not code.is_code(source):
+                return None
+            files = code.read_files(source)
+            hashes = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
+            return digest(sorted(hashes.items()), self.layout().options())
+        except (ArenaError, OSError):  # registering it gives the reason
+            return None
+
+    def _layout_file(self) -> Path | None:
         """Its layout file: NAME.toml beside it, or else one in its folder."""
         path = self.paths[0]
         candidates = [

@@ -65,6 +65,12 @@ def try_agent(
     return _after_trial_games(artifact, env)
 
 
+def default_limits(settings: Mapping[str, Any]) -> Layout:
+    """The limits that the agent with these `settings` gets where none are stated."""
+    move_seconds = _KAGGLE_MOVE_SECONDS if "connectx" in settings else _DEFAULT_MOVE_SECONDS
+    return Layout(move_seconds=move_seconds, memory_mb=_DEFAULT_MEMORY_MB)
+
+
 def _with_settings(artifact: Artifact, **settings: Any) -> Artifact:
     return replace(artifact, settings={**artifact.settings, **settings})
 

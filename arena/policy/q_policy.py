@@ -12,6 +12,7 @@ from arena.core.draws import draw_evenly
 from arena.core.errors import ArenaError, PolicyFileError
 from arena.core.luck import Luck
 from arena.envs.base import Environment, States
+from arena.envs.board import BoardGame
 from arena.envs.tabular import tabular
 from arena.policy.artifact import Artifact
 from arena.policy.base import Policy
@@ -21,6 +22,9 @@ from arena.policy.selection import ActionSelection
 
 Values = Callable[[States], Floats]
 ACTION_MASK = "action_mask"  # a setting that only a policy that keeps to the mask has
+# A setting of a policy that forfeits illegal moves and may lack values for them. Those that
+# arena 0.1.0 stored play without it.
+MASK_ABSENT = "mask_absent"
 _ENCODED_AT_ONCE = 4096  # so that the inputs are still in the cache when they are used
 
 
@@ -38,6 +42,7 @@ class QPolicy(Policy):
             raise ArenaError(artifact.refusal)
         self.env = env
         self.rule = ActionSelection(**artifact.settings["rule"])
+        self.mask_absent = bool(artifact.settings.get(MASK_ABSENT))
         self._artifact = artifact
         self._device = device
         self._shares_work = False  # whether equal positions of a batch are evaluated only once
@@ -76,7 +81,7 @@ class QPolicy(Policy):
 
     def probabilities(self, states: States, luck: Luck | None = None) -> Floats:
         return self.rule.probabilities(
-            self.values(states), self._choices(states), self.env.seat(states)
+            self.values(states), self._choices(states), self.env.seat(states), self.mask_absent
         )
 
     def support(self, states: States, luck: Luck | None = None) -> Mask | None:
@@ -104,6 +109,14 @@ class _FedNetwork:
 
     def action_values(self, states: States) -> Floats:
         return action_values(self._env, states, partial(self._run, self._network.policy))
+
+    def values_boards(self) -> bool:
+        """Whether it values the board after each legal move, and so has no value for any other."""
+        if not isinstance(self._env, BoardGame):
+            return False
+        start = self._env.position("")
+        outputs = self._run(self._network.policy, self._env.observe(start), self._env.seat(start))
+        return bool(outputs.shape[1] == 1)
 
     def state_values(self, states: States) -> Floats | None:
         if not self._network.has_value:
@@ -148,7 +161,7 @@ def table_artifact(
     # Equal tables must have equal bytes, so -0.0 becomes 0.0 and every NaN becomes the same one.
     canonical = np.where(np.isnan(values[kept]), np.nan, values[kept].astype(np.float64) + 0.0)
     arrays = {"states": states[kept], "values": canonical}
-    return Artifact("table", env.spec, _settings(rule, seats), arrays)
+    return _with_mask_absent(env, Artifact("table", env.spec, _settings(rule, seats), arrays))
 
 
 def network_artifact(
@@ -164,7 +177,8 @@ def network_artifact(
         seats: The seats that it plays.
     """
     settings = {"encoding": encoding.settings(), **_settings(rule, seats)}
-    return compiled(env, Artifact("network", env.spec, settings, _arrays_of(model)))
+    network = Artifact("network", env.spec, settings, _arrays_of(model))
+    return compiled(env, _with_mask_absent(env, network))
 
 
 def compiled(env: Environment, network: Artifact) -> Artifact:
@@ -212,7 +226,18 @@ def revised(
         table = artifact.arrays
         kept = table_artifact(env, table["states"], table["values"], rule, seats)
         artifact = replace(artifact, arrays=kept.arrays)
-    return replace(artifact, settings={**artifact.settings, **_settings(rule, seats)})
+    settings = {**artifact.settings, **_settings(rule, seats)}
+    settings.pop(MASK_ABSENT, None)
+    return _with_mask_absent(env, replace(artifact, settings=settings))
+
+
+def _with_mask_absent(env: Environment, artifact: Artifact) -> Artifact:
+    """A table or a network, with the setting `MASK_ABSENT` if it bears on its play."""
+    if artifact.settings["rule"]["illegal"] != "forfeit":
+        return artifact
+    if artifact.kind == "network" and not _FedNetwork(env, artifact).values_boards():
+        return artifact
+    return replace(artifact, settings={**artifact.settings, MASK_ABSENT: True})
 
 
 def within_action_mask(artifact: Artifact) -> Artifact:

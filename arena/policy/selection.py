@@ -26,15 +26,23 @@ class ActionSelection:
     illegal: Literal["mask", "random", "forfeit"] = "mask"
     values_for: Literal["mover", "first"] = "mover"
 
-    def probabilities(self, values: Floats, legal: Mask, seats: Ints) -> Floats:
+    def probabilities(
+        self, values: Floats, legal: Mask, seats: Ints, mask_absent: bool = False
+    ) -> Floats:
         """The chance [batch, actions + 1] of each action, and last of a forfeit.
 
         Args:
             values: The action values [batch, actions], with NaN for an absent entry.
             legal: The legal actions [batch, actions].
             seats: The mover [batch].
+            mask_absent: Whether an illegal action that has no entry is never chosen.
         """
-        candidates = legal if self.illegal == "mask" else np.ones_like(legal)
+        if self.illegal == "mask":
+            candidates = legal
+        elif mask_absent:
+            candidates = legal | ~np.isnan(values)
+        else:
+            candidates = np.ones_like(legal)
         wanted = self.preferences(values, candidates, seats)
         legal_chances = wanted * legal
         illegal_chance = (wanted * ~legal).sum(axis=1, keepdims=True)

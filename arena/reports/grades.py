@@ -14,11 +14,19 @@ from arena.store.policies import Version
 
 
 class Grade(NamedTuple):
-    """A member's result against the panel, its score in the class, and who plays just like it."""
+    """How a member did.
+
+    Attributes:
+        result: Its result against the panel.
+        class_score: Its score in the round robin, if it played in one.
+        twins: The members that play just like it.
+        ended_early: How many matches its faults ended early.
+    """
 
     result: PanelResult
     class_score: float | None
     twins: Sequence[Version]
+    ended_early: int
 
 
 def grades(
@@ -37,6 +45,7 @@ def grades(
         "faults",
         "identical_to",
         "refused",
+        "ended_early",
     )
     rows = []
     for member, grade in members.items():
@@ -73,4 +82,5 @@ def _graded(grade: Grade, faults: Sequence[Fault]) -> Record:
         "forfeits": sum(fault.games for fault in own),
         "faults": "; ".join(f"{one.kind} x{one.games}: {one.cause}" for one in own) or None,
         "identical_to": ", ".join(twin.name for twin in grade.twins) or None,
+        "ended_early": grade.ended_early,
     }

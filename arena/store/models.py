@@ -85,6 +85,15 @@ curves = Table(
     Column("data", LargeBinary, nullable=False),
 )
 
+# A class's environment, and the layout options that its teacher gave, as text by name.
+classes = Table(
+    "classes",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("env", Text),
+    Column("options", JSON, nullable=False),
+)
+
 # A class: each entrant's latest submission, or why it was refused.
 submissions = Table(
     "submissions",
@@ -94,6 +103,7 @@ submissions = Table(
     Column("name", Text, nullable=False),
     Column("policy_id", Integer, ForeignKey("policies.id")),
     Column("reason", Text),
+    Column("code_digest", Text),
     UniqueConstraint("class_name", "name"),
 )
 

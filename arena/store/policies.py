@@ -200,6 +200,12 @@ def add_curves(connection: Connection, version: Version, data: bytes) -> None:
         connection.execute(insert(curves).values(policy_id=version.id, data=data))
 
 
+def add_tags(connection: Connection, version: Version, tags: Iterable[str]) -> None:
+    """Give a version more tags."""
+    all_tags = sorted({*version.tags, *tags})
+    connection.execute(update(policies).where(policies.c.id == version.id).values(tags=all_tags))
+
+
 def retire(connection: Connection, chosen: Sequence[Version], retired: bool) -> None:
     """Mark the `chosen` versions as retired, or as not."""
     ids = [version.id for version in chosen]

@@ -18,7 +18,7 @@ from arena.store import matches, policies, tournaments
 from arena.store.database import Database
 from arena.store.policies import Version
 from arena.store.tournaments import Tournament
-from arena.tournament.series import AFRESH, Conditions
+from arena.tournament.series import AFRESH, Candidate, Conditions
 
 MAX_GAMES = 10**9
 MAX_ENTRANTS = 1000
@@ -27,24 +27,35 @@ Lineup = tuple[Version, ...]
 
 
 class Seating(NamedTuple):
-    """A lineup to play. All who take the seat `candidate` against the same others meet one luck."""
+    """A lineup to play.
+
+    All who take the seat `candidate` against the same others meet one luck. Lineups whose
+    `candidate` is "all" meet one luck whoever sits where.
+    """
 
     lineup: Lineup
-    candidate: int | None = None
+    candidate: Candidate = None
 
 
 class NameTakenError(ArenaError):
     """Another tournament has that name."""
 
 
-def round_robin(entrants: Sequence[Version], env: Environment) -> list[Seating]:
-    """Every seating, self-play included, with each policy only in the seats that it plays."""
+def round_robin(
+    entrants: Sequence[Version], env: Environment, same_luck: bool = False
+) -> list[Seating]:
+    """Every seating, self-play included, with each policy only in the seats that it plays.
+
+    With `same_luck` they all meet one luck, so entrants that play alike get equal results.
+    """
     require(
         len(entrants) <= MAX_ENTRANTS,
         f"A tournament takes up to {MAX_ENTRANTS:,} entrants. Enter fewer.",
     )
     choices = [[one for one in entrants if one.plays(seat)] for seat in range(env.seats)]
-    candidate = 0 if env.seats == 1 else None
+    candidate: Candidate = "all" if same_luck else None
+    if env.seats == 1:
+        candidate = 0
     return [Seating(lineup, candidate) for lineup in itertools.product(*choices)]
 
 

@@ -1,7 +1,7 @@
 """The key under which games are stored. It holds all that decides them, and it seeds their luck."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from arena.core.luck import digest
 from arena.envs.base import Environment
@@ -11,6 +11,9 @@ from arena.store.matches import Match
 
 AFRESH = "-2"
 """Ends the key of a series that takes the place of one with games that were never played."""
+
+Candidate = int | Literal["all"] | None
+"""The seat whose policy plays no part in a match's luck, or "all" seats, or none."""
 
 
 class Conditions(NamedTuple):
@@ -25,7 +28,7 @@ class Conditions(NamedTuple):
     def of(cls, env: Environment, seed: int, openings_key: str | None) -> "Conditions":
         return cls(env, seed, openings_key, scoring_key(env))
 
-    def series(self, hashes: Sequence[str], candidate: int | None) -> str:
+    def series(self, hashes: Sequence[str], candidate: Candidate) -> str:
         """The key of a lineup's games. Names and other entrants play no part in it.
 
         The luck ignores who has the seat `candidate`, so all who take that seat meet the same.
@@ -33,13 +36,13 @@ class Conditions(NamedTuple):
         own = self._digest(hashes)[:32]
         if candidate is None:
             return own
-        others = [None if seat == candidate else one for seat, one in enumerate(hashes)]
+        others = [None if candidate in (seat, "all") else one for seat, one in enumerate(hashes)]
         return self._digest(others)[:LUCK_DIGITS] + own
 
     def allow(self, match: Match) -> bool:
         """Whether the match's games are those of its policies under these conditions."""
         hashes = [entrant.hash for entrant in match.lineup]
-        candidates = (None, *range(len(hashes)))
+        candidates: list[Candidate] = [None, *range(len(hashes)), "all"]
         key = match.series.removesuffix(AFRESH)
         return any(key == self.series(hashes, candidate) for candidate in candidates)
 

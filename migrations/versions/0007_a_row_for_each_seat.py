@@ -2,6 +2,8 @@
 
 What the old columns lack is counted from the stored games: the extremes, the second seat's squared
 returns, and whose forfeits they were.
+
+A class also gets a row for its rules, when it is next enrolled.
 """
 
 import json
@@ -63,6 +65,13 @@ def upgrade() -> None:
     )
     _fill(seats)
     _drop_moved_columns()
+    op.create_table(
+        "classes",
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("env", sa.Text),
+        sa.Column("options", sa.JSON, nullable=False),
+    )
+    op.add_column("submissions", sa.Column("code_digest", sa.Text))
 
 
 def _fill(seats: sa.Table) -> None:

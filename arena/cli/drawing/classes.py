@@ -33,6 +33,8 @@ def grades(table: ResultTable) -> None:
     if about["faults"]:
         say("\nFaults", "bold")
         faults(ResultTable.of(list(about["faults"][0]), about["faults"]))
+    ended_early = [f"{row['policy']}: {row['ended_early']}" for row in graded if row["ended_early"]]
+    _list("Matches that their faults ended early, which are scored up to there", ended_early)
     twins = {
         ", ".join(sorted([row["policy"], *row["identical_to"].split(", ")]))
         for row in graded
@@ -40,7 +42,7 @@ def grades(table: ResultTable) -> None:
     }
     _list("These behave identically", sorted(twins))
     refused = [row for row in table.records() if row["refused"]]
-    _list("Refused", [f"{row['policy']}: {row['refused']}" for row in refused])
+    _list("Not graded", [f"{row['policy']}: {row['refused']}" for row in refused])
 
 
 def _basis(about: Record) -> str:

@@ -290,6 +290,8 @@ class Player:
             with np.errstate(divide="ignore"):
                 values = np.log(np.nan_to_num(values))
         candidates = np.array(legal) if rule["illegal"] == "mask" else np.arange(len(values))
+        if rule["illegal"] == "forfeit":
+            candidates = np.union1d(legal, np.flatnonzero(~np.isnan(values)))
         absent = np.isnan(values[candidates])
         if rule["missing"] == "skip" and not absent.all():
             candidates = candidates[~absent]
