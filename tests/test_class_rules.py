@@ -1,6 +1,7 @@
 """A class keeps its rules, and a member's grade depends on its own submission."""
 
 import json
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -150,10 +151,10 @@ def test_an_unchanged_class_starts_no_process(api, hw, monkeypatch):
 
 @pytest.fixture
 def library(tmp_path, monkeypatch):
-    module = tmp_path / "site" / "library.py"
-    module.parent.mkdir()
+    module = tmp_path / "site" / "library" / "__init__.py"
+    module.parent.mkdir(parents=True)
     module.write_text("PLACE = 0")
-    monkeypatch.setenv("PYTHONPATH", str(module.parent))
+    monkeypatch.setenv("PYTHONPATH", str(module.parents[1]))
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     return module
 
@@ -167,7 +168,7 @@ def test_a_missing_library_stops_only_its_user(cli, api, hw, library):
     (hw / "bob.py").write_text(RANDOM)
     (hw / "cat.py").write_text(FIRST_FREE)
     HOSTS.idle.clear()
-    library.unlink()
+    shutil.rmtree(library.parent)
     with pytest.raises(ArenaError, match=r"Nobody could be run.*ann.*library"):
         api.grade(**FEW)
     api.enroll(hw, trust_code=True)
@@ -187,7 +188,7 @@ def test_a_stored_grade_outlasts_a_missing_library(api, hw, library):
     api.enroll(hw, trust_code=True)
     score = by_name(api.grade(**FEW))["ann"]["score"]
     HOSTS.idle.clear()
-    library.unlink()
+    shutil.rmtree(library.parent)
     for name in ("bob", "cat"):
         (hw / f"{name}.py").write_text(RANDOM)
     api.enroll(hw, trust_code=True)
@@ -268,8 +269,8 @@ def test_an_absent_entry_is_never_a_forfeit_but_stored_tables_play_as_before(api
     forfeits = matrix.groupby("first")["forfeits"].sum()
     assert (forfeits["new"], forfeits["old"]) == (0, 20)
     won, _, _ = chances(first_free, free)
-    exact = api.matrix(exact=True).iloc[0]
-    assert exact["first_win_rate"] == pytest.approx(won, abs=1e-6)
+    exact = api.matrix().iloc[0]
+    assert exact["exact_first_wins"] == pytest.approx(won, abs=1e-6)
     assert api.verify().empty
 
 
