@@ -249,6 +249,20 @@ def test_matches_that_ended_early_are_graded_by_the_games_played(cli, api, hw):
     assert "ended early" in shown
 
 
+def test_a_class_score_counts_the_games_played_of_a_match_that_ended_early(api, hw):
+    (hw / "ann.py").write_text(HANGS)
+    (hw / "bob.py").write_text(RANDOM)
+    api.enroll(hw, trust_code=True, move_seconds=0.05)
+    ann, bob = records(api.grade(against="random", games=2, class_games=200))
+    _, as_first, as_second, _ = records(api.matrix())
+    assert as_first["games"] < 200 == as_second["games"]
+    first_score = (as_first["first_wins"] + as_first["draws"] / 2) / as_first["games"]
+    second_score = (as_second["second_wins"] + as_second["draws"] / 2) / 200
+    assert ann["class_score"] == pytest.approx((first_score + second_score) / 2, abs=1e-6)
+    assert bob["class_score"] == pytest.approx(1 - ann["class_score"], abs=1e-6)
+    assert (ann["ended_early"], bob["ended_early"]) == (1, 0)
+
+
 def write_sparse(path):
     """A table that plays the first free cell, has only negative values, and omits full cells."""
     table = {
