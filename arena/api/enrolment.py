@@ -78,6 +78,8 @@ def enroll(
     )
     spec = env and names.environment(env).spec
     given = Layout.given(options, layout)
+    if trust_code:
+        space.note_sandbox()
     space.check_writable()
     roster = space.roster()
     former = _stored_class(space, name, roster, found)

@@ -9,13 +9,15 @@ import numpy as np
 
 from arena.core.arrays import Array, Ints, Mask
 from arena.envs.base import States
-from arena.envs.board import EMPTY, FIRST, SECOND, BoardGame
+from arena.envs.board import FIRST, SECOND, BoardGame
 
 _CELLS = np.arange(9)
 _ALL = 0o777
 _LINES = np.array([0o007, 0o070, 0o700, 0o111, 0o222, 0o444, 0o421, 0o124])
 _HAS_LINE = ((np.arange(_ALL + 1)[:, None] & _LINES) == _LINES).any(axis=1)  # by a player's cells
-_PREFERENCE = np.array([2, 1, 2, 1, 3, 1, 2, 1, 2])
+_HOLDS = np.arange(_ALL + 1)[:, None] >> _CELLS & 1  # likewise, for each cell
+_LACKS = _HOLDS == 0
+_PREFERENCE =  np.array([2, 1, 2, 1, 3, 1, 2, 1, 2])
 
 
 class TicTacToe(BoardGame):
@@ -34,12 +36,13 @@ class TicTacToe(BoardGame):
         return seats
 
     def legal(self, states: States) -> Mask:
-        free: Mask = self.observe(states) == EMPTY
+        free: Mask = _LACKS.take((states | states >> 9) & _ALL, axis=0)
         return free
 
     def observe(self, states: States) -> Array:
-        shifted = states[:, None] >> _CELLS
-        cells: Array = (shifted & 1) * FIRST + (shifted >> 9 & 1) * SECOND
+        firsts = _HOLDS.take(states & _ALL, axis=0)
+        seconds = _HOLDS.take(states >> 9, axis=0)
+        cells: Array = firsts * FIRST + seconds * SECOND
         return cells
 
     def from_cells(self, cells: Ints) -> States:

@@ -99,13 +99,14 @@ def serve(channel: socket.socket, memory: int, entry: str, agent: Callable[..., 
         answers = shared[ANSWERS:]
         moves = [0] * len(numbers) if ask is ask_probabilities else answers
         started = time.perf_counter()
-        turns = zip(observations.tolist(), list_of_row, seeds, strict=True)
-        for row, (observation, list_number, new_seed) in enumerate(turns):
+        legal_of_row = map(legal_lists.__getitem__, list_of_row.tolist())
+        rows = range(len(numbers))
+        turns = zip(rows, observations.tolist(), legal_of_row, seeds.tolist(), strict=True)
+        for row, observation, legal, new_seed in turns:
             if new_seed:
                 seed(new_seed)
-            legal = legal_lists[list_number]
             try:
-                move = ask(observation, legal[:])
+                move = ask(observation, legal.copy())
                 if type(move) is not int or move not in legal:
                     move = checked_move(move, legal)
                 moves[row] = move
