@@ -126,6 +126,19 @@ tournaments = Table(
     sqlite_autoincrement=True,
 )
 
+# Who is playing a tournament. A row counts until `expires`, in seconds since 1970, which its
+# player keeps putting off. `stop_reason` asks the player to stop.
+leases = Table(
+    "leases",
+    metadata,
+    Column("token", Text, primary_key=True),
+    Column(
+        "tournament_id", Integer, ForeignKey("tournaments.id", ondelete="CASCADE"), nullable=False
+    ),
+    Column("expires", Double, nullable=False),
+    Column("stop_reason", Text),
+)
+
 # A match is the first `games` games of its series. It is finished when that reaches the `games` of
 # its tournament.
 matches = Table(

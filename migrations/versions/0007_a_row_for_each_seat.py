@@ -3,7 +3,8 @@
 What the old columns lack is counted from the stored games: the extremes, the second seat's squared
 returns, and whose forfeits they were.
 
-A class also gets a row for its rules, when it is next enrolled.
+A class also gets a row for its rules, when it is next enrolled. `leases` tells who is playing a
+tournament.
 """
 
 import json
@@ -72,6 +73,18 @@ def upgrade() -> None:
         sa.Column("options", sa.JSON, nullable=False),
     )
     op.add_column("submissions", sa.Column("code_digest", sa.Text))
+    op.create_table(
+        "leases",
+        sa.Column("token", sa.Text, primary_key=True),
+        sa.Column(
+            "tournament_id",
+            sa.Integer,
+            sa.ForeignKey("tournaments.id", ondelete="CASCADE"),
+            nullable=False,
+        ),
+        sa.Column("expires", sa.Double, nullable=False),
+        sa.Column("stop_reason", sa.Text),
+    )
 
 
 def _fill(seats: sa.Table) -> None:
