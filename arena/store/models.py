@@ -123,6 +123,7 @@ tournaments = Table(
     Column("opening_count", Integer),
     Column("state", Text),  # if the service was asked to play it: queued, cancelled or failed
     Column("error", Text),
+    Column("rules_id", Text),  # the fingerprint of its rules, unless they are built in
     sqlite_autoincrement=True,
 )
 

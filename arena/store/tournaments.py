@@ -28,6 +28,7 @@ class Tournament:
     opening_count: int | None
     state: str | None
     error: str | None
+    rules_id: str | None = None
 
     def __str__(self) -> str:
         return f"{self.id} ({self.name})" if self.name else str(self.id)

@@ -85,6 +85,7 @@ def upgrade() -> None:
         sa.Column("expires", sa.Double, nullable=False),
         sa.Column("stop_reason", sa.Text),
     )
+    op.add_column("tournaments", sa.Column("rules_id", sa.Text))
 
 
 def _fill(seats: sa.Table) -> None:
