@@ -54,6 +54,7 @@ def test_a_stored_database_opens_whole_resumes_and_replays(sample, db):
         holds(api.history(), expected["history"][:-1])
         assert sql(db, "SELECT * FROM games") == view
         tables = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'alembic%'"
+        tables += " AND name != 'leases'"  # empty while nothing is being played
         for (table,) in sql(original, tables):
             kept = [name for name in columns_of(original, table) if name in columns_of(db, table)]
             rows = f"SELECT {', '.join(kept)} FROM {table}"
