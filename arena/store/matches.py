@@ -17,7 +17,7 @@ from arena.store.database import among
 from arena.store.models import blocks, matches, policies, seats
 from arena.store.tournaments import Tournament
 
-MATCH_COLUMNS = tuple(matches.c.keys()[4:])
+MATCH_COLUMNS = tuple(matches.c.keys()[4:19])
 """The columns that hold a match's result, in the order of `match_values`."""
 
 SEAT_COLUMNS = tuple(seats.c.keys()[3:])
@@ -155,10 +155,10 @@ def save(connection: Connection, updates: Sequence[Update]) -> None:
     )
     execute_many(
         connection,
-        f"UPDATE matches SET {_assignments(MATCH_COLUMNS)}, played_at = ? "
-        "WHERE id = ? AND games < ?",
+        f"UPDATE matches SET {_assignments(MATCH_COLUMNS)}, played_at = ?, "
+        "expectation_count = ? WHERE id = ? AND games < ?",
         [
-            (*match_values(result, exact), now, match_id, result.games)
+            (*match_values(result, exact), now, _expectation_count(exact), match_id, result.games)
             for match_id, result, exact in updates
         ],
     )
@@ -173,7 +173,8 @@ def forget(connection: Connection, series: Iterable[str]) -> set[int]:
         connection.execute(delete(blocks).where(blocks.c.series == key))
         ids = select(matches.c.id).where(matches.c.series == key)
         connection.execute(update(seats).where(seats.c.match_id.in_(ids)).values(blank_seat))
-        reset = update(matches).where(matches.c.series == key).values(played_at=None, **blank_match)
+        reset = update(matches).where(matches.c.series == key).values(blank_match)
+        reset = reset.values(played_at=None, expectation_count=0, drops=matches.c.drops + 1)
         sharing.update(connection.scalars(reset.returning(matches.c.tournament_id)))
     return sharing
 
@@ -210,6 +211,13 @@ def seat_values(
     kinds = json.dumps(forfeits, sort_keys=True) if forfeits else None
     expected = exact.seats[seat] if exact else ExactSeat(None, None)
     return wins, *_moment_values(returns), kinds, *expected
+
+
+def _expectation_count(exact: ExactResult | None) -> int:
+    if exact is None:
+        return 0
+    values = sum(exact.seats, exact[1:])
+    return len(values) - values.count(None)
 
 
 def _moment_values(moments: Moments) -> tuple[float | None, ...]:

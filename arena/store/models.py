@@ -124,6 +124,7 @@ tournaments = Table(
     Column("state", Text),  # if the service was asked to play it: queued, cancelled or failed
     Column("error", Text),
     Column("rules_id", Text),  # the fingerprint of its rules, unless they are built in
+    _count("scheduled_games"),  # a copy of `games`, or `verify` would take a change for unfinished
     sqlite_autoincrement=True,
 )
 
@@ -164,6 +165,8 @@ matches = Table(
     Column("optimal_return", Double),
     Column("perfect_steps", Double),
     _count("ended_early"),
+    _count("expectation_count"),  # of its exact values and its seats', so that a lost one shows
+    _count("drops"),  # how often games of its series were deleted, or dropped to be played again
     sqlite_autoincrement=True,
 )
 

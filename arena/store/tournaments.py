@@ -82,13 +82,16 @@ def openings(connection: Connection, tournament: Tournament) -> Lines | None:
 def create(connection: Connection, settings: Mapping[str, Any]) -> Tournament:
     """Store a tournament with these values of its columns, as yet without matches."""
     new = insert(tournaments).values(started_at=datetime.now(UTC), **settings)
+    new = new.values(scheduled_games=settings["games"])
     return Tournament(*connection.execute(new.returning(*_COLUMNS)).one())
 
 
 def lengthen(connection: Connection, tournament: Tournament, games: int) -> Tournament:
     """Raise the games of each of its matches to at least `games`."""
     shorter = (tournaments.c.id == tournament.id) & (tournaments.c.games < games)
-    connection.execute(update(tournaments).where(shorter).values(games=games))
+    connection.execute(
+        update(tournaments).where(shorter).values(games=games, scheduled_games=games)
+    )
     return replace(tournament, games=max(games, tournament.games))
 
 
@@ -100,6 +103,8 @@ def remove(connection: Connection, tournament: Tournament) -> None:
         ~ours, matches.c.series == blocks.c.series, matches.c.games > blocks.c.start
     )
     connection.execute(delete(blocks).where(our_blocks, ~still_needed))
+    sharing = matches.c.series.in_(select(matches.c.series).where(ours).correlate(None))
+    connection.execute(update(matches).where(sharing, ~ours).values(drops=matches.c.drops + 1))
     connection.execute(delete(matches).where(ours))
     connection.execute(delete(tournaments).where(tournaments.c.id == tournament.id))
 

@@ -30,6 +30,7 @@ _BLOCKS = sa.text(
     "SELECT * FROM blocks WHERE series = :series AND start >= :start AND start < :stop"
 )
 _STEPS = sa.text("UPDATE matches SET fewest_steps = :fewest, most_steps = :most WHERE id = :id")
+_EXACT = ("exact_draws", "exact_steps", "exact_success", "optimal_return", "perfect_steps")
 _MOVED = (
     *("first_id", "first_wins", "first_return", "first_return_squared", "exact_first_wins"),
     *("second_id", "second_wins", "second_return", "exact_second_wins"),
@@ -86,6 +87,21 @@ def upgrade() -> None:
         sa.Column("stop_reason", sa.Text),
     )
     op.add_column("tournaments", sa.Column("rules_id", sa.Text))
+    _add_checks()
+
+
+def _add_checks() -> None:
+    """Add the columns by which a changed row is told from an honest one."""
+    for table, name in (
+        ("tournaments", "scheduled_games"),
+        ("matches", "expectation_count"),
+        ("matches", "drops"),
+    ):
+        op.add_column(table, sa.Column(name, sa.BigInteger, nullable=False, server_default="0"))
+    op.execute("UPDATE tournaments SET scheduled_games = games")
+    of_match = " + ".join(f"CASE WHEN {name} IS NULL THEN 0 ELSE 1 END" for name in _EXACT)
+    of_seats = "SELECT count(exact_wins) + count(exact_return) FROM seats WHERE match_id = id"
+    op.execute(f"UPDATE matches SET expectation_count = {of_match} + ({of_seats})")
 
 
 def _fill(seats: sa.Table) -> None:
