@@ -100,6 +100,19 @@ HONEST = {
         def act(observation, legal):
             return pool.apply(min, [legal])
     """,
+    "a file that is closed in a fork": (
+        "import os\nfont = open(__file__)\nos.register_at_fork(after_in_child=font.close)\n"
+        + FIRST_FREE
+    ),
+    "a library's own threads": """
+        import ctypes
+        libc = ctypes.CDLL(None)
+        thread = ctypes.c_ulong()
+        libc.pthread_create(ctypes.byref(thread), None, libc.pause, None)
+        def act(observation, legal):
+            assert len(__import__("os").listdir("/proc/self/task")) > 1
+            return legal[0]
+    """,
     "a seed's version": "import random\nrandom.Random().seed(1, version=2)\n" + FIRST_FREE,
     "much printing": FIRST_FREE.replace("return", "print('é' * 200_000); return"),
     "rewriting its own file": """

@@ -17,7 +17,7 @@ _LINES = np.array([0o007, 0o070, 0o700, 0o111, 0o222, 0o444, 0o421, 0o124])
 _HAS_LINE = ((np.arange(_ALL + 1)[:, None] & _LINES) == _LINES).any(axis=1)  # by a player's cells
 _HOLDS = np.arange(_ALL + 1)[:, None] >> _CELLS & 1  # likewise, for each cell
 _LACKS = _HOLDS == 0
-_PREFERENCE =  np.array([2, 1, 2, 1, 3, 1, 2, 1, 2])
+_PREFERENCE = np.array([2, 1, 2, 1, 3, 1, 2, 1, 2])
 
 
 class TicTacToe(BoardGame):

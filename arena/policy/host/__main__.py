@@ -90,6 +90,11 @@ def open_files() -> dict[int, int]:
     return {descriptor: os.lseek(descriptor, 0, os.SEEK_CUR) for descriptor in descriptors}
 
 
+def count_threads() -> int:
+    """Those of this process. Only Linux shows the ones that a library such as torch starts."""
+    return max(threading.active_count(), len(list(Path("/proc/self/task").glob("*"))))
+
+
 def main() -> None:
     control = socket.socket(fileno=int(sys.argv[1]))
     memory_mb, connectx = pickle.load(control.makefile("rb"))
@@ -113,10 +118,11 @@ def main() -> None:
 
     def run_copy(channel: int, memory: int) -> None:
         for descriptor, place in places.items():  # an earlier copy may have moved on in them
-            os.lseek(descriptor, place, os.SEEK_SET)
+            with suppress(OSError):  # a library may close its files in a fork
+                os.lseek(descriptor, place, os.SEEK_SET)
         serve(socket.socket(fileno=channel), memory, entry, agent)
 
-    forks = threading.active_count() == 2  # a fork would lack any threads of the agent's own
+    forks = count_threads() == 2  # a fork would lack any threads of the agent's own
     reply(control, {"entry": entry, "modules": len(sys.modules), "forks": forks})
     if forks:
         take_orders(control, run_copy)

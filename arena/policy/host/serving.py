@@ -47,7 +47,9 @@ def checked_move(move: Any, legal: Container[int]) -> int:
             action = operator.index(move)
             if action in legal:
                 return action
-    if isinstance(move, int | float | str | tuple | list | None):
+    if isinstance(move, float):
+        raise Fault(f"illegal move: gave {move!r}, which is not an int")
+    if isinstance(move, int | str | tuple | list | None):
         raise Fault(f"illegal move: gave {repr(move)[:40]}")
     raise Fault(f"illegal move: gave a {type(move).__name__}")
 
