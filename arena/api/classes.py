@@ -80,14 +80,15 @@ def grade(
         league = space.evaluator(panel.env, league_sampling, f"{name}-class")
         stages.append(_Stage(league, schedule.round_robin(entrants, panel.env, same_luck=True)))
 
+    most_games = max(sampling.games, class_games)
     if regraded:
         stored = _stored_matches(space, panel.env, sampling.seed, stages, regraded)
         with suppress(UnfinishedError):  # `_evaluate` meets it too
-            play_again(space, stored, sampling.executor)
+            play_again(space, stored, most_games, sampling.executor)
     results = _evaluate(stages, entrants, panel)
     if replay_timeouts:
         with suppress(UnfinishedError):
-            play_doubtful_again(space, results.matches, sampling.executor)
+            play_doubtful_again(space, results.matches, most_games, sampling.executor)
         results = _evaluate(stages, entrants, panel)
 
     entries = [entry for entry in entries if entry.version not in results.ungraded]

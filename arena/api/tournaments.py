@@ -1,5 +1,6 @@
 """Running tournaments and reading their results."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from arena.api import names
@@ -87,7 +88,7 @@ def resume(
     """Play what a tournament still lacks, and give its matrix."""
     chosen = space.tournament(tournament)
     if replay_timeouts:
-        play_doubtful_again(space, space.matches(chosen), executor)
+        play_doubtful_again(space, space.matches(chosen), chosen.games, executor)
     work = runner.finish(space.db, chosen, executor, space.progress, space.note)
     if work.games:
         space.note(work.remark(chosen, work.matches))
@@ -96,27 +97,52 @@ def resume(
     return _matrix_after(chosen, space.matches(chosen), work)
 
 
-def play_doubtful_again(space: Workspace, played: Iterable[Match], executor: Executor) -> None:
+def play_doubtful_again(
+    space: Workspace, played: Iterable[Match], games: int, executor: Executor
+) -> None:
     """Drop and play again those matches with forfeits that the machine may have caused."""
-    play_again(space, list(filter(forfeits.in_doubt, played)), executor)
+    play_again(space, list(filter(forfeits.in_doubt, played)), games, executor)
 
 
-def play_again(space: Workspace, played: Sequence[Match], executor: Executor) -> None:
-    """Drop the games of some matches, and play them again for each tournament that has them."""
+def play_again(space: Workspace, played: Sequence[Match], games: int, executor: Executor) -> None:
+    """Drop the games of some matches, and give each tournament that had them as many again.
+
+    Args:
+        space: Where they are stored.
+        played: The matches. All others of their series are played again with them.
+        games: How many games a match the caller wants. A match that had ended early may go on
+            that far, if its tournament is as long.
+        executor: What plays them.
+    """
     series = {match.series for match in played}
     ids = {entrant.id for match in played for entrant in match.lineup}
     with space.db.write() as connection:
         policies.require_trust(one for one in policies.versions(connection) if one.id in ids)
-        sharing = matches.forget(connection, series)
+        dropped = matches.forget(connection, series)
     unfinished = None
-    for number in sorted(sharing):
+    for tournament, owed in _owed(dropped, games).items():
         try:
-            runner.finish(space.db, space.tournament(number), executor, space.progress, space.note)
+            runner.finish(space.db, tournament, executor, space.progress, space.note, owed)
+        except matches.TournamentDeletedError:
+            continue
         except UnfinishedError as error:
             unfinished = error
     if unfinished:
         raise unfinished
     space.note(f"Played {len(series):,} matches again, for each tournament that includes them.")
+
+
+def _owed(dropped: Sequence[Match], games: int) -> dict[Tournament, dict[str, int]]:
+    """How many games of each series each tournament gets back."""
+    owed: dict[Tournament, dict[str, int]] = defaultdict(dict)
+    for match in dropped:
+        had = match.result.games
+        if match.result.ended_early:
+            had = min(match.tournament.games, max(had, games))
+        if had:
+            own = owed[match.tournament]
+            own[match.series] = max(had, own.get(match.series, 0))
+    return owed
 
 
 def matrix(

@@ -17,7 +17,8 @@ def verify(space: Workspace) -> ResultTable:
     """A row for each piece of damage."""
     found = verification.verify(space.db, space.progress)
     checked = {"policies": found.policies, "matches": found.matches, "games": found.games}
-    return ResultTable(("where", "fault"), found.damage, checked)
+    faults = [(damage.where, damage.what) for damage in found.damage]
+    return ResultTable(("where", "fault"), faults, checked)
 
 
 def retire(space: Workspace, policy: str, undo: bool) -> None:

@@ -99,9 +99,9 @@ def _pages(
 ) -> Iterator[tuple[Span, Games]]:
     try:
         yield from blocks.read(db, match.series, start, stop, env.no_move)
-    except blocks.DamagedBlockError:
+    except blocks.GamesGoneError:
         if next(history.find(db, Filter(match=match.id)), None):
-            raise
+            raise  # they are being played again
         raise NotFoundError(
             f"Tournament {match.tournament} was deleted while its games were being read."
         ) from None

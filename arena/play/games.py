@@ -139,12 +139,23 @@ class Games:
 
     def fingerprints(self) -> Ints:
         """A 64-bit hash of each game's moves and returns, whatever batch it is in."""
-        width = self.packed.shape[1]
-        padded = np.zeros((len(self), 8 * math.ceil(width / 8)), np.uint8)
-        padded[:, :width] = self.packed
-        returns = self.results.returns + 0.0  # adding 0.0 removes -0.0
-        of_returns = _hash(returns.view(np.uint64), salt=1).take(self.results.which)
-        return of_returns + _hash(padded.view(np.uint64), salt=1 << 32)
+        return fingerprints(self.packed, self.results.returns, self.results.which)
+
+
+def fingerprints(packed: Array, returns: Floats, which: Ints) -> Ints:
+    """A 64-bit hash of each game.
+
+    Args:
+        packed: The moves [games, width], as `Games.packed` gives them.
+        returns: Those of the distinct results [results, seats].
+        which: The number of each game's result [games].
+    """
+    width = packed.shape[1]
+    padded = np.zeros((len(packed), 8 * math.ceil(width / 8)), np.uint8)
+    padded[:, :width] = packed
+    returns = returns + 0.0  # adding 0.0 removes -0.0
+    of_returns = _hash(returns.view(np.uint64), salt=1).take(which)
+    return of_returns + _hash(padded.view(np.uint64), salt=1 << 32)
 
 
 def _hash(words: Ints, salt: int) -> Ints:

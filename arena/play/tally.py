@@ -16,24 +16,28 @@ DISTINCT_CAP = 10_000
 
 
 class Tally(NamedTuple):
-    """A result so far. `seen` holds the fingerprints of up to `DISTINCT_CAP` distinct games."""
+    """A result so far. `seen` holds the fingerprints of up to `DISTINCT_CAP` distinct games.
+
+    It may leave out games that no later tally repeats.
+    """
 
     result: MatchResult
     seen: Ints
 
     def joined(self, later: "Tally") -> "Tally":
-        seen = self.seen
-        if len(seen) < DISTINCT_CAP:
-            seen = distinct(np.concatenate([seen, later.seen]))[:DISTINCT_CAP]
         ours = self.result
         theirs = later.result
+        seen = self.seen
+        if ours.distinct_games < DISTINCT_CAP:
+            seen = distinct(np.concatenate([seen, later.seen]))[:DISTINCT_CAP]
+        new_games = len(seen) - len(self.seen)
         result = MatchResult(
             seats=tuple(map(SeatResult.joined, ours.seats, theirs.seats)),
             games=ours.games + theirs.games,
             draws=ours.draws + theirs.draws,
             truncated=ours.truncated + theirs.truncated,
             successes=ours.successes + theirs.successes,
-            distinct_games=len(seen),
+            distinct_games=min(DISTINCT_CAP, ours.distinct_games + new_games),
             steps=ours.steps.joined(theirs.steps),
             ended_early=theirs.ended_early,
         )

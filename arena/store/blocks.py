@@ -1,18 +1,20 @@
 """Games packed into blocks, in one format for all environments. docs/storage.md describes it."""
 
 import json
+import math
 import zlib
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection, bindparam, exists, func, select
+from sqlalchemy import Connection, bindparam, exists, select
 
-from arena.core.arrays import Array
-from arena.core.errors import DatabaseError
+from arena.core.arrays import Array, Ints
+from arena.core.errors import DatabaseError, NotFoundError
 from arena.envs.base import Ending
 from arena.play.games import WINNERS, Games, winners
+from arena.play.games import fingerprints as fingerprints_of
 from arena.play.results import ILLEGAL_MOVE
 from arena.play.sampler import BLOCK, Span
 from arena.store.database import Database, among
@@ -44,6 +46,16 @@ class Block(NamedTuple):
     moves: bytes
 
 
+class Extent(NamedTuple):
+    """How many games a series has stored, and how often a match has seen some of them dropped.
+
+    While both stay the same, so do the games.
+    """
+
+    games: int
+    drops: int
+
+
 class _Encoded(NamedTuple):
     """A block's columns, with a row for each game in the arrays."""
 
@@ -60,6 +72,16 @@ class DamagedBlockError(DatabaseError):
         super().__init__(
             f"The database is damaged: {self.damage}. "
             "`arena verify` lists all damage; restore a backup."
+        )
+
+
+class GamesGoneError(NotFoundError):
+    """Another command dropped games between the reading of their match and of their blocks."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "Another command deleted these games, or is playing them again, while they were being "
+            "read. Try again."
         )
 
 
@@ -160,18 +182,60 @@ def read(
 
     No transaction stays open between pages.
     """
-    size = BLOCK  # small at first, for those who want only a few
+    # The first page is small, for those who want only a few games.
+    for span, stored in _pages(db, series, start, stop, BLOCK):
+        page = Games.joined([unpack(block, no_move) for block in stored])
+        floor = stored[0].start
+        yield span, page[span.start - floor : span.stop - floor]
+
+
+def fingerprints(db: Database, series: str, stop: int, first_page: int) -> Iterator[Ints]:
+    """The fingerprints of a series' games up to `stop`, in pages. No game is unpacked.
+
+    The first page has about `first_page` games, and later ones grow.
+    """
+    size = min(_PAGE, BLOCK * max(1, math.ceil(first_page / BLOCK)))
+    for span, stored in _pages(db, series, 0, stop, size):
+        runs = groupby(stored, lambda block: (block.results, len(block.moves) // block.games))
+        yield np.concatenate([_fingerprints(list(run)) for _, run in runs])[: span.games]
+
+
+def _fingerprints(alike: Sequence[Block]) -> Ints:
+    """For blocks that have the same list of results and the same width of moves."""
+    games = sum(block.games for block in alike)
+    outcomes = b"".join(block.outcomes for block in alike)
+    which = np.frombuffer(outcomes, f">u{len(outcomes) // games}")
+    moves = np.frombuffer(b"".join(block.moves for block in alike), np.uint8)
+    returns = np.array([result["returns"] for result in json.loads(alike[0].results)], np.float64)
+    return fingerprints_of(moves.reshape(games, len(moves) // games), returns, which)
+
+
+def _pages(
+    db: Database, series: str, start: int, stop: int, size: int
+) -> Iterator[tuple[Span, list[Block]]]:
+    """The checked blocks that hold each page of games. `size` is that of the first page."""
     while start < stop:
         floor = start // BLOCK * BLOCK
         end = min(stop, floor + size)
         with db.read() as connection:
             rows = connection.execute(_RANGE, {"key": series, "floor": floor, "end": end})
             stored = [Block(*row) for row in rows]
-        _check(stored, floor, end)
-        page = Games.joined([unpack(block, no_move) for block in stored])
-        yield Span(series, (), start, end), page[start - floor : end - floor]
+            try:
+                _check(stored, floor, end)
+            except DamagedBlockError:
+                if _is_expected(connection, series, end):
+                    raise
+                raise GamesGoneError from None
+        yield Span(series, (), start, end), stored
         start = end
         size = min(8 * size, _PAGE)
+
+
+def _is_expected(connection: Connection, series: str, stop: int) -> bool:
+    """Whether any match or block still says that a series has `stop` games."""
+    counted = exists().where(matches.c.series == series, matches.c.games >= stop)
+    held = exists().where(blocks.c.series == series, blocks.c.start + blocks.c.games >= stop)
+    return bool(connection.scalar(select(counted | held)))
 
 
 def _check(stored: Sequence[Block], start: int, stop: int) -> None:
@@ -187,13 +251,13 @@ def _check(stored: Sequence[Block], start: int, stop: int) -> None:
         raise DamagedBlockError(start, stop, "is missing")
 
 
-def extents(connection: Connection, series: Sequence[str]) -> dict[str, int]:
-    """How many games each series has stored, if it has any."""
-    last = blocks.alias()
-    newest = select(func.max(last.c.start)).where(last.c.series == blocks.c.series)
-    query = select(blocks.c.series, blocks.c.start + blocks.c.games)
-    query = query.where(blocks.c.start == newest.scalar_subquery())
-    return dict(among(connection, query, blocks.c.series, series))
+def extents(connection: Connection, match_ids: Sequence[int]) -> dict[int, Extent]:
+    """What is stored of the series of each of some matches, by the match's id."""
+    last = select(blocks.c.start + blocks.c.games).where(blocks.c.series == matches.c.series)
+    last = last.order_by(blocks.c.start.desc()).limit(1)
+    query = select(matches.c.id, last.scalar_subquery(), matches.c.drops)
+    rows = among(connection, query, matches.c.id, match_ids)
+    return {match_id: Extent(games or 0, drops) for match_id, games, drops in rows}
 
 
 def orphans(connection: Connection) -> list[str]:

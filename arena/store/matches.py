@@ -3,12 +3,13 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Select, delete, func, insert, or_, select, update
 
+from arena.core.errors import NotFoundError
 from arena.play.results import NEVER_PLAYED, ExactResult, ExactSeat, MatchResult, SeatResult
 from arena.policy.baselines import label
 from arena.stats.estimates import Moments
@@ -22,6 +23,10 @@ MATCH_COLUMNS = tuple(matches.c.keys()[4:19])
 
 SEAT_COLUMNS = tuple(seats.c.keys()[3:])
 """The columns that hold a seat's result, in the order of `seat_values`."""
+
+
+class TournamentDeletedError(NotFoundError):
+    """A tournament was deleted while a command was using it."""
 
 
 class Entrant(NamedTuple):
@@ -46,13 +51,15 @@ class Match(NamedTuple):
     played_at: datetime | None
     result: MatchResult
     exact: ExactResult | None
+    drops: int = 0  # how often games of its series were deleted, or dropped to be played again
 
 
 class Pending(NamedTuple):
-    """A match that lacks games."""
+    """A match that lacks games. `games` is how many it has."""
 
     id: int
     series: str
+    games: int
     policy_ids: list[int]
 
 
@@ -66,7 +73,12 @@ class Update(NamedTuple):
 
 def read(connection: Connection, chosen: Select[int]) -> list[Match]:
     """The matches whose ids `chosen` selects, oldest first."""
-    ids = sorted(connection.scalars(chosen))
+    return with_ids(connection, connection.scalars(chosen))
+
+
+def with_ids(connection: Connection, match_ids: Iterable[int]) -> list[Match]:
+    """Those of some matches that are still stored, oldest first."""
+    ids = sorted(match_ids)
     rows = list(among(connection, select(matches).order_by(matches.c.id), matches.c.id, ids))
     seat_rows = defaultdict(list)
     query = select(seats).join(policies).order_by(seats.c.match_id, seats.c.seat)
@@ -83,18 +95,38 @@ def read(connection: Connection, chosen: Select[int]) -> list[Match]:
 
 def of_tournament(connection: Connection, tournament: Tournament) -> list[Match]:
     """A tournament's matches, in the order of its schedule."""
+    require_stored(connection, tournament)
     return read(connection, select(matches.c.id).where(matches.c.tournament_id == tournament.id))
+
+
+def require_stored(connection: Connection, tournament: Tournament) -> None:
+    """Refuse to go on with a tournament that has been deleted."""
+    if not tournaments.with_ids(connection, [tournament.id]):
+        raise TournamentDeletedError(
+            f"Tournament {tournament} was deleted by another command. "
+            "`arena tournaments` lists those that are left."
+        )
+
+
+def longest(connection: Connection, limits: Mapping[str, int]) -> dict[str, Match]:
+    """For each series in `limits`, its longest match that has games and is within the limit."""
+    query = select(matches.c.games, matches.c.id, matches.c.series).where(matches.c.games > 0)
+    rows = sorted(among(connection, query, matches.c.series, list(limits)))
+    ids = {key: match_id for games, match_id, key in rows if games <= limits[key]}
+    return {match.series: match for match in with_ids(connection, ids.values())}
 
 
 def unfinished(connection: Connection, tournament: Tournament) -> list[Pending]:
     """Those of a tournament's matches that lack games, in the order of its schedule."""
-    query = select(matches.c.id, matches.c.series, seats.c.policy_id).join(seats)
+    require_stored(connection, tournament)
+    query = select(matches.c.id, matches.c.series, matches.c.games, seats.c.policy_id).join(seats)
     query = query.where(matches.c.tournament_id == tournament.id)
     query = query.where(matches.c.games < tournament.games, matches.c.ended_early == 0)
     query = query.order_by(matches.c.id, seats.c.seat)
     pending: dict[int, Pending] = {}
-    for match_id, series, policy_id in connection.execute(query):
-        pending.setdefault(match_id, Pending(match_id, series, [])).policy_ids.append(policy_id)
+    for match_id, series, games, policy_id in connection.execute(query):
+        match = pending.setdefault(match_id, Pending(match_id, series, games, []))
+        match.policy_ids.append(policy_id)
     return list(pending.values())
 
 
@@ -164,19 +196,20 @@ def save(connection: Connection, updates: Sequence[Update]) -> None:
     )
 
 
-def forget(connection: Connection, series: Iterable[str]) -> set[int]:
-    """Drop the games of some series, so that they are played again. Gives their tournaments."""
+def forget(connection: Connection, series: Collection[str]) -> list[Match]:
+    """Drop the games of some series, to be played again. Gives their matches as they were."""
+    sharing = among(connection, select(matches.c.id), matches.c.series, list(series))
+    dropped = with_ids(connection, [row[0] for row in sharing])
     blank_match = {name: None if matches.c[name].nullable else 0 for name in MATCH_COLUMNS}
     blank_seat = {name: None if seats.c[name].nullable else 0 for name in SEAT_COLUMNS}
-    sharing: set[int] = set()
     for key in series:
         connection.execute(delete(blocks).where(blocks.c.series == key))
         ids = select(matches.c.id).where(matches.c.series == key)
         connection.execute(update(seats).where(seats.c.match_id.in_(ids)).values(blank_seat))
         reset = update(matches).where(matches.c.series == key).values(blank_match)
         reset = reset.values(played_at=None, expectation_count=0, drops=matches.c.drops + 1)
-        sharing.update(connection.scalars(reset.returning(matches.c.tournament_id)))
-    return sharing
+        connection.execute(reset)
+    return dropped
 
 
 def execute_many(connection: Connection, statement: str, rows: Sequence[tuple[Any, ...]]) -> None:
@@ -250,7 +283,7 @@ def _match(
     if seat_rows[0][10] is not None or row[13] is not None:
         exact = ExactResult(tuple(ExactSeat(*own[9:]) for own in seat_rows), *row[13:18])
     lineup = tuple(entrants[own[2]] for own in seat_rows)
-    return Match(match_id, tournament, series, lineup, played_at, result, exact)
+    return Match(match_id, tournament, series, lineup, played_at, result, exact, row[20])
 
 
 def _entrants(connection: Connection, ids: set[int]) -> dict[int, Entrant]:

@@ -4,7 +4,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from arena.core.errors import ArenaError, Interrupted, UnfinishedError, WorkerLostError, require
@@ -15,11 +15,12 @@ from arena.play.results import ExactResult
 from arena.play.sampler import Span
 from arena.play.tally import Tally, tallies
 from arena.store import blocks, matches, policies, tournaments
-from arena.store.blocks import Block
+from arena.store.blocks import Block, Extent
 from arena.store.database import Database
-from arena.store.matches import Pending, Update
+from arena.store.matches import Match, Pending, Update
 from arena.store.policies import Version
 from arena.store.tournaments import Tournament
+from arena.tournament.counting import Count
 from arena.tournament.forecast import Forecast
 from arena.workers.executor import Executor
 from arena.workers.plan import Plan
@@ -49,28 +50,32 @@ def finish(
     executor: Executor,
     progress: Progress,
     note: Callable[[str], None],
+    only: Mapping[str, int] | None = None,
 ) -> Work:
-    """Play and store the games that `tournament` lacks. `note` hears if that will take long."""
+    """Play and store the games that `tournament` lacks. `note` hears if that will take long.
+
+    With `only`, just those series are played, each up to the number of games that it gives.
+    """
     played: Counter[str] = Counter()
     unable: dict[Version, str] = {}
     lost_workers = 0
 
     try:
-        lacking = _unfinished(db, tournament)
+        lacking = _unfinished(db, tournament, only)
         pending = lacking
-        # It goes round again if a worker died, or another process stored some of the games first.
+        # It goes round again if a worker died, or another process stored or dropped some games.
         while pending:
             try:
-                _Pass(db, tournament, pending, played, unable, executor).run(progress, note)
+                attempt = _Pass(db, tournament, pending, only or {}, played, unable, executor)
+                attempt.run(progress, note)
             except WorkerLostError as error:
                 lost_workers += 1
                 if lost_workers == _LOST_WORKERS:
                     advice = f"`arena resume {tournament.id}` plays the rest."
                     raise ArenaError(f"{error.message} {advice}") from error
             absent = {entrant.id for entrant in unable}
-            pending = [
-                one for one in _unfinished(db, tournament) if absent.isdisjoint(one.policy_ids)
-            ]
+            left = _unfinished(db, tournament, only)
+            pending = [one for one in left if absent.isdisjoint(one.policy_ids)]
     except KeyboardInterrupt:
         raise Interrupted(tournament.id) from None
     if unable:
@@ -91,34 +96,50 @@ def _unfinished_error(tournament: Tournament, unable: Mapping[Version, str]) -> 
     )
 
 
-def _unfinished(db: Database, tournament: Tournament) -> list[Pending]:
+def _unfinished(
+    db: Database, tournament: Tournament, only: Mapping[str, int] | None
+) -> list[Pending]:
     with db.read() as connection:
-        return matches.unfinished(connection, tournament)
+        pending = matches.unfinished(connection, tournament)
+    if only is None:
+        return pending
+    return [match for match in pending if match.games < only.get(match.series, 0)]
 
 
 @dataclass
 class _Series:
-    """A series that is being played. `stored` is how many of its games the database has."""
+    """A series that is being played up to game `stop`. `stored` is what the database has of it."""
 
     lineup: tuple[int, ...]
-    stored: int
-    match_ids: list[int] = field(default_factory=list)
+    stop: int
+    stored: Extent
+    count: Count
+    match_ids: list[int]
     exact: ExactResult | None = None
-    tally: Tally | None = None
+
+    @property
+    def counted(self) -> int:
+        result = self.count.result
+        return result.games if result else 0
 
     @property
     def ended_early(self) -> bool:
-        return self.tally is not None and self.tally.result.ended_early
+        result = self.count.result
+        return result is not None and result.ended_early
 
 
 class _Pass:
-    """One attempt at the unfinished series: count the stored games, then play and save the rest."""
+    """One attempt at the unfinished series: count the stored games, then play and save the rest.
+
+    A series that another process adds to or drops meanwhile is left for the next pass.
+    """
 
     def __init__(
         self,
         db: Database,
         tournament: Tournament,
         pending: Sequence[Pending],
+        stops: Mapping[str, int],
         played: Counter[str],
         unable: dict[Version, str],
         executor: Executor,
@@ -135,42 +156,68 @@ class _Pass:
             "Start a new one.",
         )
         needed = {policy for match in pending for policy in match.policy_ids}
+        by_series: dict[str, list[Pending]] = defaultdict(list)
+        for match in pending:
+            by_series[match.series].append(match)
+        stops = {key: stops.get(key, tournament.games) for key in by_series}
         with db.read() as connection:
+            matches.require_stored(connection, tournament)
             entrants = [one for one in policies.versions(connection) if one.id in needed]
             artifacts = policies.contents(connection, entrants)
             openings = tournaments.openings(connection, tournament)
-            stored = blocks.extents(connection, [match.series for match in pending])
+            extents = blocks.extents(connection, [own[0].id for own in by_series.values()])
+            stored = {key: extents[own[0].id] for key, own in by_series.items()}
+            limits = {key: min(stops[key], one.games) for key, one in stored.items() if one.games}
+            earlier = matches.longest(connection, limits)
         self._entrants = entrants
         self._plan = Plan(env.spec, custom(env), artifacts, openings, executor.device)
         places = {version.id: place for place, version in enumerate(entrants)}
         self._series: dict[str, _Series] = {}
-        for match_id, key, policy_ids in pending:
-            lineup = tuple(places[policy] for policy in policy_ids)
-            series = self._series.setdefault(key, _Series(lineup, stored.get(key, 0)))
-            series.match_ids.append(match_id)
-        exact = self._plan.sampler.exact([series.lineup for series in self._series.values()])
-        for series, result in zip(self._series.values(), exact, strict=True):
-            series.exact = result
+        for key, own in by_series.items():
+            lineup = tuple(places[policy] for policy in own[0].policy_ids)
+            count = Count(db, key, earlier[key].result if key in earlier else None)
+            ids = [match.id for match in own]
+            self._series[key] = _Series(lineup, stops[key], stored[key], count, ids)
+        self._find_exact_results(earlier)
         self._unsaved: dict[str, list[Block]] = {}
+
+    def _find_exact_results(self, earlier: Mapping[str, Match]) -> None:
+        """Take each from an earlier match of its series if that has it all, or else compute it."""
+        unknown = []
+        for key, series in self._series.items():
+            exact = earlier[key].exact if key in earlier else None
+            if exact and all(seat.mean_return is not None for seat in exact.seats):
+                series.exact = exact
+            else:
+                unknown.append(series)
+        computed = self._plan.sampler.exact([series.lineup for series in unknown])
+        for series, result in zip(unknown, computed, strict=True):
+            series.exact = result
 
     def run(self, progress: Progress, note: Callable[[str], None]) -> None:
         self._count_stored_games()
-        games = self._tournament.games
         spans = [
-            Span(key, series.lineup, series.stored, games)
+            Span(key, series.lineup, series.stored.games, series.stop)
             for key, series in self._series.items()
-            if series.stored < games and not series.ended_early
+            if series.stored.games < series.stop and not series.ended_early
         ]
         if spans:
             self._play(spans, progress, Forecast(note))
         self._save()
 
     def _count_stored_games(self) -> None:
+        """Count those that the earlier match, if there is one, does not include."""
         env = self._plan.sampler.env
-        for key, series in self._series.items():
-            stop = min(series.stored, self._tournament.games)
-            for _, games in blocks.read(self._db, key, 0, stop, env.no_move):
-                self._add(key, tallies(env, games, [len(games)])[0], [])
+        for key, series in list(self._series.items()):
+            stop = min(series.stored.games, series.stop)
+            if series.counted == series.stop or series.ended_early:
+                self._unsaved[key] = []
+                continue
+            try:
+                for _, games in blocks.read(self._db, key, series.counted, stop, env.no_move):
+                    self._add(key, tallies(env, games, [len(games)])[0], [])
+            except blocks.GamesGoneError:
+                self._leave(key)
 
     def _play(self, spans: list[Span], progress: Progress, forecast: Forecast) -> None:
         done = 0
@@ -179,6 +226,7 @@ class _Pass:
             forecast.expect(
                 self._plan.sampler.seconds(spans) / (self._executor.workers or threads())
             )
+        stops = {span.series: span.stop for span in spans}
         saved_at = time.monotonic()
         still_wanted = (
             [span for span in batch if self._is_open(span.series)]
@@ -192,7 +240,7 @@ class _Pass:
                     self._add(span.series, tally, new)
                     done += span.games
                     if tally.result.ended_early:
-                        total -= self._tournament.games - span.stop
+                        total -= stops[span.series] - span.stop
 
                 if time.monotonic() - saved_at > _COMMIT_SECONDS:
                     self._save()
@@ -215,34 +263,44 @@ class _Pass:
                 self._unable.setdefault(entrant, causes[entrant.hash])
 
     def _add(self, key: str, tally: Tally, new: list[Block]) -> None:
-        if self._is_open(key):
-            series = self._series[key]
-
-            series.tally = series.tally.joined(tally) if series.tally else tally
+        if not self._is_open(key):
+            return
+        try:
+            self._series[key].count.add(tally)
+        except blocks.GamesGoneError:
+            self._leave(key)
+        else:
             self._unsaved.setdefault(key, []).extend(new)
 
+    def _leave(self, key: str) -> None:
+        """Give up a series for this pass, with its unsaved games."""
+        self._series.pop(key, None)
+        self._unsaved.pop(key, None)
+
     def _save(self) -> None:
-        """Commit blocks with their counts. A series that another process added to is left."""
+        """Commit blocks with their counts, if their series are still as this pass knows them."""
         with self._db.write() as connection:
-            tournaments.find(connection, self._tournament.id)  # it may have been deleted
-            stored = blocks.extents(connection, list(self._unsaved))
-            for key in list(self._unsaved):
-                if stored.get(key, 0) != self._series[key].stored:
-                    del self._unsaved[key], self._series[key]
+            matches.require_stored(connection, self._tournament)
+            ids = {key: self._series[key].match_ids[0] for key in self._unsaved}
+            extents = blocks.extents(connection, list(ids.values()))
+            for key, match_id in ids.items():
+                if extents[match_id] != self._series[key].stored:
+                    self._leave(key)
             new = [block for own in self._unsaved.values() for block in own]
             changed = {key: self._series[key] for key in self._unsaved}
             updates = [
-                Update(match_id, series.tally.result, series.exact)
+                Update(match_id, series.count.result, series.exact)
                 for series in changed.values()
-                if series.tally
+                if series.count.result
                 for match_id in series.match_ids
             ]
             blocks.add(connection, new)
             matches.save(connection, updates)
-        for block in new:
-            self._series[block.series].stored += block.games
-            self._played[block.series] += block.games
         for key, series in changed.items():
-            if series.tally and series.tally.result.games == self._tournament.games:
+            added = sum(block.games for block in self._unsaved[key])
+            if added:
+                series.stored = Extent(series.stored.games + added, series.stored.drops)
+                self._played[key] += added
+            if series.counted == series.stop:
                 del self._series[key]
         self._unsaved = {}

@@ -19,7 +19,7 @@ from arena.play.sampler import MatchSampler, Span, luck_of
 from arena.play.tally import Tally, tallies
 from arena.policy.artifact import Artifact
 from arena.policy.loading import load
-from arena.store import blocks, history, policies
+from arena.store import blocks, consistency, history, policies
 from arena.store.database import Database
 from arena.store.matches import MATCH_COLUMNS, SEAT_COLUMNS, Match, match_values, seat_values
 from arena.tournament.series import Conditions, scored_otherwise
@@ -28,8 +28,11 @@ _Page = tuple[Span, Games]
 
 
 class Damage(NamedTuple):
+    """A fault. If it is in a match, `match` is that as it was read."""
+
     where: str
     what: str
+    match: Match | None = None
 
 
 class Verification(NamedTuple):
@@ -42,8 +45,39 @@ class Verification(NamedTuple):
 
 
 def verify(db: Database, progress: Progress) -> Verification:
-    """Check every hash, key, count and exact figure, and put every game through the rules."""
+    """Check every hash, key, count and exact figure, and put every game through the rules.
+
+    No transaction stays open meanwhile. If another command drops the games of a match that seems
+    damaged, the check is made again.
+    """
+    while True:
+        found = _check_all(db, progress)
+        suspects = [damage.match for damage in found.damage if damage.match]
+        if not suspects:
+            return found
+        with db.read() as connection:
+            drops = consistency.drops(connection)
+        if all(drops.get(match.id) == match.drops for match in suspects):
+            return found
+
+
+def _check_records(db: Database) -> list[Damage]:
+    """The damage to the view, the tournaments' settings and the number of exact values."""
+    damage = []
+    with db.read() as connection:
+        if consistency.lacks_view(connection):
+            advice = "`arena copy FILE` makes a database that has it"
+            damage.append(Damage("database", f"its view of games is missing; {advice}"))
+        for number, problem in consistency.changed_settings(connection):
+            damage.append(Damage(f"tournament {number}", problem))
+        for match in consistency.lacking_exact_values(connection):
+            damage.append(_in_match(match, "some of its exact figures have been lost"))
+    return damage
+
+
+def _check_all(db: Database, progress: Progress) -> Verification:
     damage = [Damage("database", problem) for problem in db.problems()]
+    damage += _check_records(db)
     with db.read() as connection:
         versions = policies.versions(connection)
         orphans = blocks.orphans(connection)
@@ -72,7 +106,7 @@ def verify(db: Database, progress: Progress) -> Verification:
 
 
 def _in_match(match: Match, what: str) -> Damage:
-    return Damage(f"match {match.id} ({' v '.join(map(str, match.lineup))})", what)
+    return Damage(f"match {match.id} ({' v '.join(map(str, match.lineup))})", what, match)
 
 
 def _malformed(match: Match) -> str | None:
@@ -171,6 +205,8 @@ def _pages(
             ):
                 yield span, games
                 start = span.stop
+        except blocks.GamesGoneError:
+            return
         except blocks.DamagedBlockError as error:
             damage.append(_in_match(match, error.damage))
 
