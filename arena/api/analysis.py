@@ -9,15 +9,18 @@ from arena.api.plotting import check_plot, plotted
 from arena.api.workspace import PathLike, Sampling, Workspace
 from arena.core.errors import ArenaError, require
 from arena.core.table import ResultTable
+from arena.envs.base import Environment
+from arena.envs.registry import is_available
 from arena.evaluation import comparison
 from arena.evaluation.groups import group_result
 from arena.evaluation.panel import Entry, common_seats
 from arena.evaluation.repeats import mostly_repeats
 from arena.evaluation.utility import Score, utility_of
 from arena.reports import comparisons
-from arena.store import history
+from arena.store import history, tournaments
 from arena.store.matches import Match
 from arena.store.policies import Version
+from arena.tournament.rules import played_under, why_not_current
 
 if TYPE_CHECKING:
     from arena.stats.sprt import Sprt
@@ -39,6 +42,8 @@ def ratings(
     check_plot(plot)
     tables.check_method(method, alpha)
     latest = space.tournament(tournament)
+    if tournament is None and env is None:
+        env = _latest_at_hand(space, latest.env)
     chosen = names.environment(env or latest.env)
     wanted = history.Filter(env=chosen.spec, tournament=None if tournament is None else latest.id)
     matches = list(history.find(space.db, wanted))
@@ -46,6 +51,7 @@ def ratings(
         matches,
         f"No such matches of {chosen.spec} are stored. `arena tournaments` lists what there is.",
     )
+    matches = _under_one_set_of_rules(space, chosen, matches)
     if not all(match.result.games for match in matches):
         space.note(
             "Some matches have not been played, and are left out. `arena tournaments` shows which."
@@ -59,6 +65,38 @@ def ratings(
     rated = rate(space.db, chosen, matches)
     about = {"env": chosen.spec, "tournament": wanted.tournament}
     return plotted(space, "ratings", tables.ratings(rated, entrants, method, alpha, **about), plot)
+
+
+def _latest_at_hand(space: Workspace, latest: str) -> str:
+    """The environment of the latest tournament, passing over those that are missing here."""
+    if is_available(latest):
+        return latest
+    with space.db.read() as connection:
+        played = tournaments.environments(connection)
+    spec = next(filter(is_available, reversed(played)), latest)
+    if spec != latest:
+        space.note(f"{latest} is not installed or registered here, so these are for {spec}.")
+    return spec
+
+
+def _under_one_set_of_rules(
+    space: Workspace, env: Environment, matches: list[Match]
+) -> list[Match]:
+    """Those under the present rules. If there are none, those of the latest tournament."""
+    current = [match for match in matches if played_under(env, match.tournament)]
+    others = [match for match in matches if not played_under(env, match.tournament)]
+    if not others:
+        return current
+    last = others[-1].tournament
+    reason = why_not_current(last)
+    if current:
+        space.note(f"{len(others):,} of {len(matches):,} matches are left out, since {reason}.")
+        return current
+    space.note(
+        f"These ratings are of tournament {last} alone, under the rules of its time, since "
+        f"{reason}. Run it again to rate under the present ones."
+    )
+    return [match for match in others if match.tournament.id == last.id]
 
 
 def _repeats_against_another(match: Match) -> bool:

@@ -13,7 +13,7 @@ from typing import Literal
 from arena.core.errors import NotFoundError, require, unknown
 from arena.core.files import small_text
 from arena.envs.base import SEATS, Environment
-from arena.envs.registry import DEFAULT, MAX_SPEC, make
+from arena.envs.registry import DEFAULT, MAX_SPEC, make, refresh
 from arena.policy.baselines import BASELINES, baseline, full_name, is_baseline
 from arena.store.policies import Version
 
@@ -168,7 +168,9 @@ def fits(version: Version, env: Environment) -> bool:
 def environment(spec: str | None, versions: Sequence[Version] = ()) -> Environment:
     """The environment named, else the policies' own, else the default. All must be able to play."""
     own = list(dict.fromkeys(version.env for version in versions if version.env))
-    env = make(_with_map(spec) if spec else next(iter(own), DEFAULT))
+    chosen = _with_map(spec) if spec else next(iter(own), DEFAULT)
+    refresh(chosen)
+    env = make(chosen)
     for version in versions:
         require(
             fits(version, env),

@@ -8,7 +8,7 @@ from arena.api.plotting import check_plot, plotted
 from arena.api.workspace import PathLike, Sampling, Workspace
 from arena.core.errors import UnfinishedError, require
 from arena.core.table import ResultTable
-from arena.envs.registry import make
+from arena.envs.registry import is_available, make, refresh
 from arena.evaluation import faults as forfeits
 from arena.evaluation.match_player import usual_opening_depth
 from arena.evaluation.repeats import mostly_repeats
@@ -21,6 +21,7 @@ from arena.store import tournaments as stored
 from arena.store.matches import Match
 from arena.store.tournaments import Tournament
 from arena.tournament import runner, schedule
+from arena.tournament.rules import require_current, why_not_current
 from arena.tournament.runner import Work
 from arena.tournament.series import scored_otherwise
 from arena.workers.executor import Executor
@@ -87,6 +88,7 @@ def resume(
 ) -> ResultTable:
     """Play what a tournament still lacks, and give its matrix."""
     chosen = space.tournament(tournament)
+    refresh(chosen.env)
     if replay_timeouts:
         play_doubtful_again(space, space.matches(chosen), chosen.games, executor)
     work = runner.finish(space.db, chosen, executor, space.progress, space.note)
@@ -114,6 +116,8 @@ def play_again(space: Workspace, played: Sequence[Match], games: int, executor: 
             that far, if its tournament is as long.
         executor: What plays them.
     """
+    for owner in {match.tournament for match in played}:
+        require_current(owner)  # or the games would be dropped for good
     series = {match.series for match in played}
     ids = {entrant.id for match in played for entrant in match.lineup}
     with space.db.write() as connection:
@@ -154,7 +158,7 @@ def matrix(
     check_plot(plot)
     chosen = space.tournament(tournament)
     played = space.matches(chosen)
-    _warn_of_wrong_forfeits(space, chosen, played)
+    _warn_of_other_rules(space, chosen, played)
     return plotted(space, "matrix", match_tables.matrix(chosen, played, exact), plot)
 
 
@@ -170,7 +174,7 @@ def standings(
     if exact:
         match_tables.require_exact(chosen, played)
     _suggest_openings(space, chosen, played)
-    _warn_of_wrong_forfeits(space, chosen, played)
+    _warn_of_other_rules(space, chosen, played)
     return plotted(space, "standings", standings_table(make(chosen.env), played, exact), plot)
 
 
@@ -195,7 +199,12 @@ def _matrix_after(tournament: Tournament, played: list[Match], work: Work) -> Re
     return table
 
 
-def _warn_of_wrong_forfeits(space: Workspace, tournament: Tournament, played: list[Match]) -> None:
+def _warn_of_other_rules(space: Workspace, tournament: Tournament, played: list[Match]) -> None:
+    reason = why_not_current(tournament)
+    if reason:
+        space.note(f"These results are kept apart from any new ones, since {reason}.")
+    if not is_available(tournament.env):
+        return
     forfeited = [match for match in played if match.result.forfeits]
     if any(
         match.result.has_unplayed_games or scored_otherwise(make(tournament.env), match)

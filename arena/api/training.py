@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from arena.core.parallel import cores
 from arena.core.progress import silent
 from arena.core.table import Record, ResultTable
 from arena.envs.registry import make
+from arena.envs.shipping import Definitions
 from arena.evaluation.panel import Panel
 from arena.policy.artifact import Artifact
 from arena.policy.loading import load
@@ -141,7 +143,8 @@ def sweep(space: Workspace, file: PathLike, workers: int | None) -> ResultTable:
     entrants = space.roster().entrants(rivals)
     space.check_writable()
     workers = min(workers or cores(), len(queue))
-    trained = in_processes(jobs.run, queue, workers) if workers > 1 else map(jobs.run, queue)
+    train = partial(jobs.run, definitions=[Definitions(env) for env in {job.env for job in queue}])
+    trained = in_processes(train, queue, workers) if workers > 1 else map(train, queue)
     groups: dict[str, list[Record]] = defaultdict(list)
     for done, (run, job, (artifact, curves)) in enumerate(zip(runs, queue, trained, strict=True)):
         episodes = job.settings.episodes
@@ -194,7 +197,7 @@ def _job(space: Workspace, kind: str, env: str | None, settings: Mapping[str, An
     opponent = artifacts.get("opponent")
     if opponent and opponent.kind == "code":
         require(
-            opponent.compiled,
+            opponent.is_compiled_for(chosen),
             f"{named['opponent']} is code that must be run, so it cannot serve in training.",
         )
     return Job(chosen.spec, resolved, opponent, artifacts.get("start_from"))

@@ -17,8 +17,11 @@ def verify(space: Workspace) -> ResultTable:
     """A row for each piece of damage."""
     found = verification.verify(space.db, space.progress)
     checked = {"policies": found.policies, "matches": found.matches, "games": found.games}
+    for reason, count in found.unchecked.items():
+        space.note(f"{count:,} matches could be checked only by their checksums, since {reason}.")
+    about = {**checked, "unchecked": sum(found.unchecked.values())}
     faults = [(damage.where, damage.what) for damage in found.damage]
-    return ResultTable(("where", "fault"), faults, checked)
+    return ResultTable(("where", "fault"), faults, about)
 
 
 def retire(space: Workspace, policy: str, undo: bool) -> None:

@@ -102,6 +102,7 @@ class Environment(ABC):
 
     name: str
     version: int  # raised whenever a change to the rules could change a game
+    rules_id: str | None = None  # a fingerprint that `make` gives to rules that are not built in
     seats: int
     actions: int
     step_limit: int
@@ -134,6 +135,18 @@ class Environment(ABC):
     def space(self) -> str:
         """Equal for environments with the same states and actions, which can share policies."""
         return self.spec
+
+    def _rules_class(self) -> type:
+        """The class whose code is the rules. In an adapter, that is the other library's."""
+        return type(self)
+
+    def _definition(self) -> object:
+        """The code and library versions that decide its games."""
+        return type(self)
+
+    def _rules_data(self) -> object:
+        """What a new instance holds that its code may not show, such as a map from a file."""
+        return vars(self)
 
     @property
     def no_move(self) -> int:

@@ -6,6 +6,7 @@ Those that publish their transitions are listed. The rest can only be sampled.
 import copy
 import inspect
 import re
+import sys
 import warnings
 from collections.abc import Mapping
 from functools import cached_property
@@ -58,6 +59,37 @@ def adapt(task: str, settings: Mapping[str, Any]) -> Environment:
     if _observation_sizes(made.observation_space):
         return Indexed(made, settings)
     return Sampled(made, settings)
+
+
+def registered(task: str) -> dict[str, Any] | None:
+    """All that `gymnasium.register` was told of the id `task`, if it knows that id.
+
+    An entry point that is a name is replaced by what it names, unless that is Gymnasium's own or
+    has not been imported.
+    """
+    spec = gymnasium.registry.get(task)
+    if spec is None:
+        return None
+    entry = spec.entry_point
+    if isinstance(entry, str) and not entry.startswith("gymnasium."):
+        module, _, name = entry.partition(":")
+        entry = getattr(sys.modules.get(module), name, entry)
+    return {
+        "id": spec.id,
+        "entry_point": entry,
+        "kwargs": spec.kwargs,
+        "max_episode_steps": spec.max_episode_steps,
+        "reward_threshold": spec.reward_threshold,
+        "additional_wrappers": tuple(map(vars, spec.additional_wrappers)),
+    }
+
+
+def register(told: Mapping[str, Any]) -> None:
+    """Register a task as `registered` described it in another process."""
+    registration = gymnasium.envs.registration
+    wrappers = tuple(registration.WrapperSpec(**one) for one in told["additional_wrappers"])
+    spec = registration.EnvSpec(**{**told, "additional_wrappers": wrappers})
+    gymnasium.registry[spec.id] = spec
 
 
 def _observation_sizes(space: Any) -> tuple[int, ...]:
@@ -115,6 +147,21 @@ class Task(Environment):
         """What the task gives as `info["action_mask"]` in each state [states, actions]."""
         states = range(self._made.observation_space.n)
         return np.array([self._made.unwrapped.action_mask(state) for state in states], bool)
+
+    def _definition(self) -> object:
+        layers = []
+        layer = self._made
+        while isinstance(layer, gymnasium.Wrapper):
+            layers.append(type(layer))
+            layer = layer.env
+        return [gymnasium.__version__, registered(self.task_id), layers, type(layer)]
+
+    def _rules_class(self) -> type:
+        return type(self._made.unwrapped)
+
+    def _rules_data(self) -> object:
+        """Its transitions if it lists them. Its other attributes may hold a random start."""
+        return getattr(self._made.unwrapped, "P", None)
 
     @property
     def task_id(self) -> str:

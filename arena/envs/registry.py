@@ -2,10 +2,13 @@
 
 import inspect
 import math
+import pickle
 import re
+import sys
+from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from typing import Any, get_args, get_type_hints
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import numpy as np
 
@@ -25,6 +28,11 @@ _KNOWN: dict[str, type[Environment]] = {
     env_class.name: env_class for env_class in (TicTacToe, ConnectFour, GridWorld, CupPong)
 }
 _made: WeakValueDictionary[str, Environment] = WeakValueDictionary()
+_code_ids: WeakKeyDictionary[Environment, str] = WeakKeyDictionary()  # of outside rules, as made
+_missing: set[str] = set()  # names that no entry point had, since looking them up is slow
+_broken: dict[str, str] = {}  # why each entry point that does not load fails
+received: dict[str, bytes] = {}
+"""The pickled `definitions` of another process. Each is loaded when it is first asked for."""
 
 
 @lru_cache(maxsize=64)
@@ -35,22 +43,99 @@ def make(spec: str) -> Environment:
         f"An environment's settings take up to {MAX_SPEC:,} characters. Shorten them.",
     )
     name, _, rest = spec.strip().partition(":")
+    _load_received(_definition_name(spec))
     if name in _LIBRARIES:
         env = _adapted(name, rest)
     elif name in _KNOWN or name in installed():
         settings = {key: _typed(name, key, text) for key, text in _pairs(rest).items()}
         env = _constructed(_KNOWN[name], settings)
+    elif name in _broken:
+        raise ArenaError(f"The package of {name} does not load ({_broken[name]}). Mend that.")
     else:
         advice = "`arena envs` lists them. One of your own needs an entry point to be found here."
         raise unknown("environment", name, [*_KNOWN, *_LIBRARIES], advice)
+    is_outside = name in _LIBRARIES or not is_built_in(type(env))
+    if is_outside and env.spec not in _made:
+        from arena.envs import identity
+
+        code = identity.code_id(env)
+        env.rules_id = identity.rules_id(env, code)
+        _code_ids[env] = code
     return _made.setdefault(env.spec, env)
+
+
+def refresh(spec: str | None = None) -> None:
+    """Have `make` start anew where code or constants have changed, as they do in a notebook.
+
+    Args:
+        spec: The environment to look at, under any settings. With None, all are looked at.
+    """
+    name = spec and _definition_name(spec)
+    for made_spec, env in list(_made.items()):
+        if env.rules_id and (not name or _is_meant(_definition_name(made_spec), name)):
+            from arena.envs.identity import code_id
+
+            if code_id(env) != _code_ids[env]:
+                _made.pop(made_spec, None)
+                make.cache_clear()
+
+
+def definitions(spec: str | None) -> dict[str, object]:
+    """What another process needs in order to make `spec`, or with None any environment, by name."""
+    found: dict[str, object] = {
+        name: env_class for name, env_class in _KNOWN.items() if not is_built_in(env_class)
+    }
+    wanted = spec and _definition_name(spec)
+    if GYMNASIUM in sys.modules and (not wanted or wanted.startswith(GYMNASIUM)):
+        from arena.envs.gym import registered
+
+        for task in list(sys.modules[GYMNASIUM].registry):
+            found[f"{GYMNASIUM}:{task}"] = registered(task)
+    return {name: one for name, one in found.items() if not wanted or _is_meant(name, wanted)}
+
+
+def receive(pickled: Mapping[str, bytes]) -> None:
+    """Take the `definitions` of another process, in place of any of the same names."""
+    received.update(pickled)
+    make.cache_clear()
+    for spec in list(_made):
+        if _definition_name(spec) in pickled:
+            _made.pop(spec, None)
+
+
+def _load_received(wanted: str) -> None:
+    for name in [name for name in received if _is_meant(name, wanted)]:
+        definition = pickle.loads(received[name])
+        if isinstance(definition, type):
+            register_environment(definition)
+        else:
+            from arena.envs.gym import register
+
+            register(definition)
+        received.pop(name, None)
+
+
+def _definition_name(spec: str) -> str:
+    """`spec` without its settings."""
+    name, _, rest = spec.strip().partition(":")
+    return f"{name}:{re.split('[,:]', rest)[0]}" if name in _LIBRARIES else name
+
+
+def _is_meant(name: str, wanted: str) -> bool:
+    """Gymnasium lets an id leave out its version."""
+    return wanted in (name, re.sub(r"-v\d+$", "", name))
 
 
 def is_available(spec: str) -> bool:
     """Whether this process has the rules of `spec`, which a database may name without them."""
+    name = spec.partition(":")[0]
+    if name in _missing and name not in _KNOWN:
+        return False
     try:
         make(spec)
     except ArenaError:
+        if name not in _LIBRARIES and name not in _KNOWN:
+            _missing.add(name)
         return False
     return True
 
@@ -85,11 +170,6 @@ def passes_settings_on(spec: str) -> bool:
     return spec.strip().partition(":")[0] in _LIBRARIES and "=" in spec
 
 
-def custom(env: Environment) -> type[Environment] | None:
-    """The class that another process must register before it can make `env`, if any."""
-    return None if is_built_in(type(env)) else type(env)
-
-
 def scoring_key(env: Environment) -> list[object]:
     """What a series' key must hold besides the environment's name, settings and version.
 
@@ -111,7 +191,12 @@ def installed() -> dict[str, type[Environment]]:
     from importlib.metadata import entry_points
 
     for entry in entry_points(group="arena.environments"):
-        register_environment(entry.load())
+        if entry.name in _KNOWN:
+            continue
+        try:
+            register_environment(entry.load())
+        except Exception as error:  # whatever one package raises, the others still serve
+            _broken[entry.name] = f"{type(error).__name__}: {error}"
     return dict(_KNOWN)
 
 

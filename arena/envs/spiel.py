@@ -6,6 +6,7 @@ Chance events are drawn within a step, and a policy sees only what its seat does
 import hashlib
 import random
 from collections.abc import Mapping
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -73,6 +74,12 @@ class Spiel(Environment):
     @property
     def spec(self) -> str:
         return ",".join([f"{self.name}:{self._id}", *written(self.settings)])
+
+    def _definition(self) -> object:
+        return [version("open_spiel"), type(self._game)]
+
+    def _rules_class(self) -> type:
+        return type(self._game)
 
     def start(self, luck: Luck) -> States:
         return self._after_chance([self._game.new_initial_state() for _ in luck.numbers], luck)

@@ -54,6 +54,7 @@ class TabularEnv(Listable):
     def _copy_attributes(self, rules: Listable) -> None:
         self.name = rules.name
         self.version = rules.version
+        self.rules_id = rules.rules_id
         self.settings = rules.settings
         self.seats = rules.seats
         self.actions = rules.actions

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from arena.envs.registry import make
 from arena.play.results import fault_kind
 from arena.play.tally import forfeiter
 from arena.store import blocks
 from arena.store.database import Database
 from arena.store.matches import Entrant, Match
+from arena.tournament.rules import no_move_of
 
 DOUBTFUL = {"time-out", "memory", "disqualified", "load"}
 """The kinds of fault that the machine may have caused."""
@@ -56,7 +56,7 @@ def early_endings(db: Database, matches: Iterable[Match]) -> Counter[int]:
     for match in matches:
         if match.result.ended_early:
             stop = match.result.games
-            no_move = make(match.tournament.env).no_move
+            no_move = no_move_of(match.tournament)
             [(_, last_game)] = blocks.read(db, match.series, stop - 1, stop, no_move)
             endings[match.lineup[forfeiter(last_game.returns[0])].id] += 1
     return endings
@@ -64,7 +64,7 @@ def early_endings(db: Database, matches: Iterable[Match]) -> Counter[int]:
 
 def _forfeits(db: Database, match: Match) -> Iterator[tuple[Entrant, str, int, int]]:
     """Who forfeited, the cause, how many games, and the number of the first of them."""
-    no_move = make(match.tournament.env).no_move
+    no_move = no_move_of(match.tournament)
     for span, games in blocks.read(db, match.series, 0, match.result.games, no_move):
         returns, _, causes, which = games.results
         for result, count in enumerate(np.bincount(which).tolist()):

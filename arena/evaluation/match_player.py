@@ -112,7 +112,8 @@ class MatchPlayer:
         """
         env = self.env
         entrants = [(list(map(str, lineup)), candidate) for lineup, candidate in seatings]
-        key = digest(env.spec, env.version, scoring_key(env), entrants, games, self.seed, lines)
+        rules = [*scoring_key(env), env.rules_id] if env.rules_id else scoring_key(env)
+        key = digest(env.spec, env.version, rules, entrants, games, self.seed, lines)
         name = f"{self.label}-{key[:8]}"
         with self.db.write() as connection:
             tournament = tournaments.named(connection, name)

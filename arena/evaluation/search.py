@@ -7,16 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from arena.core.arrays import Ints
-from arena.core.errors import NotFoundError
+from arena.core.errors import ArenaError, NotFoundError
 from arena.envs.base import SEATS, Ending, Environment, States
-from arena.envs.registry import make
+from arena.envs.registry import is_available, make
 from arena.play.games import WINNERS, Games, winners
-from arena.play.replay import positions
+from arena.play.replay import breaks_rules, positions
 from arena.play.sampler import BLOCK, Span, luck_of
 from arena.store import blocks, history
 from arena.store.database import Database
 from arena.store.history import Filter
 from arena.store.matches import Match
+from arena.tournament.rules import no_move_of, why_not_current
 
 RESULTS = ("win", "loss", "draw", "first", "second")
 
@@ -63,7 +64,8 @@ def find_games(db: Database, wanted: GameFilter) -> Iterator[FoundGames]:
     """Each game once, however many tournaments include it."""
     skip = wanted.offset
     for match in history.find(db, wanted.matches, once=True):
-        env = make(match.tournament.env)
+        spec = match.tournament.env
+        env = make(spec) if is_available(spec) else None
         start = wanted.number or 0
         stop = match.result.games
         if wanted.number is not None:
@@ -72,7 +74,7 @@ def find_games(db: Database, wanted: GameFilter) -> Iterator[FoundGames]:
             skipped = min(skip, max(0, stop - start))
             start += skipped
             skip -= skipped
-        for span, page in _pages(db, env, match, start, stop):
+        for span, page in _pages(db, match, start, stop):
             kept = _passing(page, env, wanted, wanted.matches.policy_seats(match))
             for first in range(skip, len(kept), BLOCK):
                 rows = kept[first : first + BLOCK]
@@ -91,14 +93,26 @@ def first_game(db: Database, wanted: GameFilter) -> FoundGame:
     number = int(numbers[0])
     luck = luck_of([Span(match.series, (), number, number + 1)])
     first = FoundGames(match, games[:1], numbers[:1])
+    reason = why_not_current(match.tournament)
+    if reason and not _still_follows(db, env, match, first.games, number):
+        raise ArenaError(
+            f"This game cannot be replayed, since {reason}. "
+            f"`arena games --match {match.id}` lists its moves."
+        )
     return FoundGame(env, first, positions(env, first.games.actions()[0], luck))
 
 
-def _pages(
-    db: Database, env: Environment, match: Match, start: int, stop: int
-) -> Iterator[tuple[Span, Games]]:
+def _still_follows(db: Database, env: Environment, match: Match, game: Games, number: int) -> bool:
+    """Whether a game that other rules played is also a game of `env`."""
+    if len(match.lineup) != env.seats or max(game.actions()[0], default=0) >= env.actions:
+        return False
+    [(span, padded)] = blocks.read(db, match.series, number, number + 1, env.no_move)
+    return not breaks_rules(env, padded, luck_of([span]))[0]
+
+
+def _pages(db: Database, match: Match, start: int, stop: int) -> Iterator[tuple[Span, Games]]:
     try:
-        yield from blocks.read(db, match.series, start, stop, env.no_move)
+        yield from blocks.read(db, match.series, start, stop, no_move_of(match.tournament))
     except blocks.GamesGoneError:
         if next(history.find(db, Filter(match=match.id)), None):
             raise  # they are being played again
@@ -107,9 +121,12 @@ def _pages(
         ) from None
 
 
-def _passing(page: Games, env: Environment, wanted: GameFilter, seats: Sequence[int]) -> Ints:
+def _passing(
+    page: Games, env: Environment | None, wanted: GameFilter, seats: Sequence[int]
+) -> Ints:
+    """Without `env`, a move is known only by its id."""
     passing = page.steps >= len(wanted.opening)
-    opening = [env.action(label) for label in wanted.opening]
+    opening = [env.action(label) if env else _action_id(label) for label in wanted.opening]
     for moves, action in zip(page.moves, opening, strict=False):
         passing &= moves == action
     if wanted.result is not None:
@@ -118,11 +135,16 @@ def _passing(page: Games, env: Environment, wanted: GameFilter, seats: Sequence[
     return np.flatnonzero(passing)
 
 
-def _game_winners(games: Games, env: Environment) -> Ints:
+def _action_id(label: str) -> int:
+    return int(label) if label.isdecimal() else -1
+
+
+def _game_winners(games: Games, env: Environment | None) -> Ints:
     """Each game's place in `WINNERS`. In a solo task, success is a win."""
-    if env.seats > 1:
+    if games.returns.shape[1] > 1:
         return winners(games.returns)
-    succeeded = env.succeeded(games.endings == Ending.FINISHED, games.returns[:, 0])
+    finished = games.endings == Ending.FINISHED
+    succeeded = env.succeeded(finished, games.returns[:, 0]) if env else finished
     return np.where(succeeded, WINNERS.index("first"), WINNERS.index("second"))
 
 

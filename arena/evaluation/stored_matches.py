@@ -11,6 +11,7 @@ from arena.store import history
 from arena.store.database import Database
 from arena.store.matches import Entrant, Match
 from arena.store.policies import Version
+from arena.tournament.rules import played_under
 from arena.tournament.schedule import Lineup, Seating
 from arena.tournament.series import scored_otherwise
 
@@ -45,7 +46,7 @@ class StoredMatches:
             if _ids(match.lineup) in lineups
             and match.result.games
             and not match.result.has_unplayed_games
-            and match.tournament.rules_version == env.version
+            and played_under(env, match.tournament)
             and not scored_otherwise(env, match)
         ]
         plain: _ByLineup = {}

@@ -1,6 +1,6 @@
 """Reading files in a child process, so that a hostile or broken one cannot bring this one down.
 
-The child runs only arena's own code. It gets the files' bytes, and never their paths.
+The child runs only arena's code and the environment's. It gets the files' bytes, never their paths.
 """
 
 import gc
@@ -12,6 +12,7 @@ import sys
 from contextlib import suppress
 
 from arena.core.errors import ArenaError, PolicyFileError
+from arena.envs.shipping import Definitions
 from arena.importers.limits import (
     MAX_FILE_BYTES,
     MAX_MEMORY_BYTES,
@@ -50,7 +51,7 @@ def _in_child(contents: list[bytes], request: Request) -> Imported:
     try:
         child = subprocess.run(
             [sys.executable, "-P", "-m", __name__],
-            input=pickle.dumps((contents, request, seconds)),
+            input=pickle.dumps((contents, request, seconds, Definitions(request.env))),
             capture_output=True,
             env=variables,
             timeout=_WALL_CLOCK_FACTOR * seconds,
@@ -80,7 +81,9 @@ def _child_main() -> None:
     gc.disable()  # the process is short-lived, and makes millions of objects
     from arena.importers.read import from_files
 
-    contents, request, seconds = pickle.load(sys.stdin.buffer)
+    contents, request, seconds, _ = pickle.load(sys.stdin.buffer)
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what an environment prints is no reply
     _limit_resources(seconds)
     outcome: Imported | ArenaError
     try:
@@ -92,8 +95,8 @@ def _child_main() -> None:
             f"it is too large or too deeply nested to read in {MAX_MEMORY_BYTES >> 30} GiB. "
             f"{SAVE_SMALLER}"
         )
-    pickle.dump(outcome, sys.stdout.buffer)
-    sys.stdout.flush()
+    pickle.dump(outcome, replies)
+    replies.flush()
     os._exit(0)  # without freeing those objects one by one
 
 

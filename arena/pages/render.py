@@ -10,7 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from arena.core.table import Record, ResultTable
 from arena.envs.base import SEATS
-from arena.envs.registry import make
+from arena.envs.registry import is_available, make
 from arena.reports import columns, wording
 from arena.reports.standings import standings
 
@@ -62,6 +62,7 @@ _TEMPLATES.globals.update(
     link=_link,
     static=_static,
     make=make,
+    is_available=is_available,
     shade=_shade,
     standings=standings,
     seat_column=columns.seat_column,

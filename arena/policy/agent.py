@@ -75,7 +75,7 @@ def with_table(
     """An agent's artifact with the `probabilities` that it gave in all the `states`."""
     order = env.key(states).argsort()
     table = {"states": states[order], "probabilities": probabilities[order]}
-    return replace(artifact, compiled=table)
+    return artifact.with_compiled(env, table)
 
 
 class Tabled(Policy):

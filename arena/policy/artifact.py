@@ -5,7 +5,7 @@ import io
 import threading
 import zipfile
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 
 from arena.core.arrays import Array
 from arena.core.luck import digest
+from arena.envs.base import Environment
 
 _COMPILED = "compiled."
 _PARSING = threading.Lock()
@@ -48,6 +49,17 @@ class Artifact:
         }
         return digest(self.kind, self.env, self.settings, contents)
 
+    def with_compiled(self, env: Environment, table: Mapping[str, Array]) -> "Artifact":
+        """The same policy, with the `table` that it was evaluated to in each position of `env`."""
+        stamp = {"rules": np.array(_rules_of(env))} if env.rules_id else {}
+        return replace(self, compiled={**table, **stamp})
+
+    def is_compiled_for(self, env: Environment) -> bool:
+        """Whether its table is for `env`. Other settings or rules may have other positions."""
+        if "states" not in self.compiled or self.env != env.spec:
+            return False
+        return not env.rules_id or str(self.compiled.get("rules")) == _rules_of(env)
+
     def pack(self) -> bytes:
         """All the arrays, as an .npz file."""
         buffer = io.BytesIO()
@@ -70,6 +82,10 @@ class Artifact:
             name.removeprefix(_COMPILED): stored[name] for name in stored if name not in arrays
         }
         return cls(kind, env, settings, arrays, compiled)
+
+
+def _rules_of(env: Environment) -> str:
+    return f"{env.version} {env.rules_id}"
 
 
 def _array_in(npy_file: bytes) -> Array:

@@ -28,7 +28,7 @@ def load(artifact: Artifact, env: Environment, device: str | None = None) -> Pol
         return QPolicy(env, artifact, device)
     from arena.policy.agent import Agent, Tabled
 
-    if "states" in artifact.compiled and artifact.env == env.spec:
+    if artifact.is_compiled_for(env):
         return Tabled(env, artifact)
     return Agent(env, artifact)
 

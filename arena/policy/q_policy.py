@@ -49,7 +49,7 @@ class QPolicy(Policy):
         self._choices = env.action_mask if artifact.settings.get(ACTION_MASK) else env.legal
         if artifact.kind == "table":
             self._values = _looked_up(env, artifact.arrays)
-        elif artifact.compiled and artifact.env == env.spec:  # other settings reach other positions
+        elif artifact.is_compiled_for(env):
             self._values = _looked_up(env, artifact.compiled)
         else:
             self._values = self._network.action_values
@@ -188,7 +188,7 @@ def compiled(env: Environment, network: Artifact) -> Artifact:
         return network
     states = tables.states[env.key(tables.states).argsort()]
     values = _FedNetwork(env, network).action_values(states)
-    return replace(network, compiled={"states": states, "values": values})
+    return network.with_compiled(env, {"states": states, "values": values})
 
 
 def model_of(network: Artifact, env: Environment) -> bytes:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from arena.core.table import Record
 from arena.envs.base import SEATS
-from arena.envs.registry import make
+from arena.envs.registry import is_available, make
 from arena.policy.baselines import label
 from arena.reports.columns import game_return
 
@@ -112,6 +112,7 @@ def result(game: Record) -> str:
 
 def moves(game: Record, most: int = 12) -> str:
     """The first moves of a game, with each word cut to its first letter."""
-    labels = [label[:1] if label.isalpha() else label for label in make(game["env"]).labels]
-    shown = " ".join(labels[action] for action in game["actions"][:most])
+    known = make(game["env"]).labels if is_available(game["env"]) else []
+    labels = {action: label[:1] if label.isalpha() else label for action, label in enumerate(known)}
+    shown = " ".join(labels.get(action, str(action)) for action in game["actions"][:most])
     return f"{shown} ..." if len(game["actions"]) > most else shown

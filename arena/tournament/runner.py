@@ -7,10 +7,11 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from arena.core.errors import ArenaError, Interrupted, UnfinishedError, WorkerLostError, require
+from arena.core.errors import ArenaError, Interrupted, UnfinishedError, WorkerLostError
 from arena.core.parallel import threads
 from arena.core.progress import Progress
-from arena.envs.registry import custom, make
+from arena.envs.registry import make
+from arena.envs.shipping import Definitions
 from arena.play.results import ExactResult
 from arena.play.sampler import Span
 from arena.play.tally import Tally, tallies
@@ -22,6 +23,7 @@ from arena.store.policies import Version
 from arena.store.tournaments import Tournament
 from arena.tournament.counting import Count
 from arena.tournament.forecast import Forecast
+from arena.tournament.rules import require_current
 from arena.workers.executor import Executor
 from arena.workers.plan import Plan
 
@@ -149,12 +151,8 @@ class _Pass:
         self._played = played
         self._unable = unable
         self._executor = executor
+        require_current(tournament)
         env = make(tournament.env)
-        require(
-            env.version == tournament.rules_version,
-            f"The rules of {env.name} have changed since tournament {tournament} began. "
-            "Start a new one.",
-        )
         needed = {policy for match in pending for policy in match.policy_ids}
         by_series: dict[str, list[Pending]] = defaultdict(list)
         for match in pending:
@@ -170,7 +168,7 @@ class _Pass:
             limits = {key: min(stops[key], one.games) for key, one in stored.items() if one.games}
             earlier = matches.longest(connection, limits)
         self._entrants = entrants
-        self._plan = Plan(env.spec, custom(env), artifacts, openings, executor.device)
+        self._plan = Plan(env.spec, Definitions(env.spec), artifacts, openings, executor.device)
         places = {version.id: place for place, version in enumerate(entrants)}
         self._series: dict[str, _Series] = {}
         for key, own in by_series.items():

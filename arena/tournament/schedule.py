@@ -18,6 +18,7 @@ from arena.store import matches, policies, tournaments
 from arena.store.database import Database
 from arena.store.policies import Version
 from arena.store.tournaments import Tournament
+from arena.tournament.rules import played_under, why_not_current
 from arena.tournament.series import AFRESH, Candidate, Conditions
 
 MAX_GAMES = 10**9
@@ -119,6 +120,7 @@ def open_tournament(
     settings = {
         "env": env.spec,
         "rules_version": env.version,
+        "rules_id": env.rules_id,
         "seed": conditions.seed,
         "games": checked_games(games),
         "openings_key": conditions.openings_key,
@@ -127,6 +129,11 @@ def open_tournament(
         ids = {version: _stored_id(connection, version) for version in entrants}
         lineups = [[ids[version] for version in seating.lineup] for seating in seatings]
         taken = tournaments.named(connection, name) if name else None
+        if taken and taken.env == env.spec and not played_under(env, taken):
+            raise NameTakenError(
+                f"Tournament {taken} cannot be played on, since {why_not_current(taken)}. "
+                "Choose another --name."
+            )
         if taken:
             same_settings = all(getattr(taken, key) == value for key, value in settings.items())
             if not (same_settings and _lineups_of(connection, taken) == lineups):

@@ -23,17 +23,19 @@ class Conditions(NamedTuple):
     seed: int
     openings_key: str | None
     scoring: Sequence[object]
+    rules_id: str | None
 
     @classmethod
     def of(cls, env: Environment, seed: int, openings_key: str | None) -> "Conditions":
-        return cls(env, seed, openings_key, scoring_key(env))
+        return cls(env, seed, openings_key, scoring_key(env), env.rules_id)
 
     def series(self, hashes: Sequence[str], candidate: Candidate) -> str:
         """The key of a lineup's games. Names and other entrants play no part in it.
 
         The luck ignores who has the seat `candidate`, so all who take that seat meet the same.
+        It also ignores the identity of outside rules, so an edit to them leaves a seed its luck.
         """
-        own = self._digest(hashes)[:32]
+        own = self._digest(hashes)[:32] + (self.rules_id or "")
         if candidate is None:
             return own
         others = [None if candidate in (seat, "all") else one for seat, one in enumerate(hashes)]
@@ -57,4 +59,5 @@ class Conditions(NamedTuple):
 def scored_otherwise(env: Environment, match: Match) -> bool:
     """Whether a match is from arena 0.1.0, in a game whose forfeits that release scored wrongly."""
     conditions = Conditions.of(env, match.tournament.seed, match.tournament.openings_key)
-    return bool(conditions.scoring) and conditions._replace(scoring=()).allow(match)
+    released = conditions._replace(scoring=(), rules_id=match.tournament.rules_id)
+    return bool(conditions.scoring) and released.allow(match)

@@ -1,8 +1,9 @@
 """Checking a database against the rules and against itself."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ import numpy as np
 from arena.core.errors import DatabaseError
 from arena.core.progress import Progress
 from arena.envs.base import SEATS, Environment
-from arena.envs.registry import make
+from arena.envs.registry import is_available, make, refresh
 from arena.play.games import Games
 from arena.play.replay import breaks_rules
 from arena.play.results import ExactResult, MatchResult
@@ -22,6 +23,7 @@ from arena.policy.loading import load
 from arena.store import blocks, consistency, history, policies
 from arena.store.database import Database
 from arena.store.matches import MATCH_COLUMNS, SEAT_COLUMNS, Match, match_values, seat_values
+from arena.tournament.rules import ANY_NO_MOVE, why_not_current
 from arena.tournament.series import Conditions, scored_otherwise
 
 _Page = tuple[Span, Games]
@@ -36,12 +38,16 @@ class Damage(NamedTuple):
 
 
 class Verification(NamedTuple):
-    """The damage that was found, and how many policies, matches and games were checked."""
+    """The damage that was found, and how many policies, matches and games were checked.
+
+    `unchecked` counts the matches that could not be put through their rules, by the reason.
+    """
 
     damage: list[Damage]
     policies: int
     matches: int
     games: int
+    unchecked: Mapping[str, int]
 
 
 def verify(db: Database, progress: Progress) -> Verification:
@@ -90,10 +96,17 @@ def _check_all(db: Database, progress: Progress) -> Verification:
             damage.append(Damage(f"policy {version}", "its stored copy does not match its hash"))
     damage += [Damage(f"series {key}", "its games belong to no match") for key in orphans]
     matches = []
+    refresh()
+    reasons = cache(why_not_current)
+    unchecked: Counter[str] = Counter()
     for match in history.find(db, history.Filter()):
-        problem = _malformed(match)
+        reason = reasons(match.tournament)
+        problem = _malformed(match, is_current=not reason)
         if problem:
             damage.append(_in_match(match, problem))
+        elif reason:
+            unchecked[reason] += 1
+            damage += _check_blocks(db, match)
         else:
             matches.append(match)
     damage += _check_exact_results(matches, artifacts)
@@ -102,22 +115,38 @@ def _check_all(db: Database, progress: Progress) -> Verification:
         series[match.series].append(match)
     games = sum(own[-1].result.games for own in series.values())
     damage += _check_games(db, series, lambda done: progress("Checking", done, games))
-    return Verification(damage, len(versions), len(matches), games)
+    return Verification(damage, len(versions), len(matches), games, unchecked)
 
 
 def _in_match(match: Match, what: str) -> Damage:
     return Damage(f"match {match.id} ({' v '.join(map(str, match.lineup))})", what, match)
 
 
-def _malformed(match: Match) -> str | None:
+def _check_blocks(db: Database, match: Match) -> Iterator[Damage]:
+    """All that can be checked without the rules: that its games are there, and unchanged."""
+    try:
+        for _ in blocks.read(db, match.series, 0, match.result.games, ANY_NO_MOVE):
+            pass
+    except blocks.GamesGoneError:
+        return
+    except blocks.DamagedBlockError as error:
+        yield _in_match(match, error.damage)
+
+
+def _malformed(match: Match, is_current: bool) -> str | None:
     """Why a match cannot be checked any further, if it cannot."""
     values = _values(match.result, match.exact)
     numbers = [value for name, value in values.items() if not name.endswith("forfeits")]
     if not all(isinstance(value, float | int | None) for value in numbers):
         return "one of its figures is not a number"
     tournament = match.tournament
+    if not is_available(tournament.env):
+        return None
     env = make(tournament.env)
     conditions = Conditions.of(env, tournament.seed, tournament.openings_key)
+    if not is_current:
+        mislabelled = conditions.allow(match)
+        return "its tournament names other rules than those of its games" if mislabelled else None
     if not (conditions.allow(match) or scored_otherwise(env, match)):
         return "its games are not those of its policies, seed and rules"
     return None

@@ -1,7 +1,10 @@
 """Running a training job."""
 
+from collections.abc import Sequence
+
 from arena.core.progress import silent
 from arena.envs.registry import make
+from arena.envs.shipping import Definitions
 from arena.policy.artifact import Artifact
 from arena.training.learner import Curves, Job, Learner
 from arena.training.tabular import Tabular
@@ -20,8 +23,13 @@ def learner_for(job: Job) -> Learner:
     return DQN(env, job)
 
 
-def run(job: Job) -> tuple[Artifact, Curves]:
-    """Train to the end. Gives the policy, and the curves of its training."""
+def run(job: Job, definitions: Sequence[Definitions] = ()) -> tuple[Artifact, Curves]:
+    """Train to the end. Gives the policy, and the curves of its training.
+
+    Args:
+        job: What to train.
+        definitions: What brings the script's own environments along to a worker.
+    """
     learner = learner_for(job)
     learner.train_to(job.settings.episodes)
     return learner.artifact(silent), learner.curves()

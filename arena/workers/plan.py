@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from arena.core import VERSION
 from arena.core.errors import CannotRunError, require
-from arena.envs.base import Environment
-from arena.envs.registry import make, register_environment
+from arena.envs.registry import make
+from arena.envs.shipping import Definitions
 from arena.play.openings import Lines
 from arena.play.sampler import MatchSampler, Span
 from arena.play.tally import Tally, tallies
@@ -32,10 +32,10 @@ class Played(NamedTuple):
 
 @dataclass
 class Plan:
-    """A tournament's environment and policies. `env_class` is needed unless it is built in."""
+    """A tournament's environment and policies. `definitions` are needed unless it is built in."""
 
     env: str
-    env_class: type[Environment] | None
+    definitions: Definitions | None
     artifacts: Sequence[Artifact]
     openings: Lines | None
     device: str | None
@@ -77,8 +77,6 @@ class Plan:
         require(
             self.version == VERSION, f"A worker has arena {VERSION}. Install {self.version} on it."
         )
-        if self.env_class:
-            register_environment(self.env_class)
         env = make(self.env)
         policies = [load(artifact, env, self.device) for artifact in self.artifacts]
         return MatchSampler(env, policies, self.openings)

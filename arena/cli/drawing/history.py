@@ -6,7 +6,7 @@ from arena.cli.common import note
 from arena.cli.drawing.terminal import grid, say, side_by_side
 from arena.core.table import Record, ResultTable
 from arena.envs.base import SEATS, Environment
-from arena.envs.registry import DEFAULT, make
+from arena.envs.registry import DEFAULT, is_available, make
 from arena.evaluation.utility import utility_of
 from arena.reports.columns import game_return, mean_returns, outcome_shares
 from arena.reports.wording import entrant, moves, result, shares
@@ -32,7 +32,7 @@ def matches(table: ResultTable, most: int | None) -> None:
 def _match_cells(match: Record) -> list[str]:
     if not match["second"]:
         outcome = f"return {match['mean_return']:.4g}"
-    elif utility_of(make(match["env"])).name == "score":
+    elif is_available(match["env"]) and utility_of(make(match["env"])).name == "score":
         outcome = shares(outcome_shares(match, exact=False))
     else:
         outcome = f"return {mean_returns(match)[0]:.4g}"

@@ -9,7 +9,7 @@ from arena.cli.drawing import leaderboard
 from arena.cli.drawing.terminal import Cell, grid, say, width
 from arena.core.table import Record, ResultTable
 from arena.envs.base import SEATS
-from arena.envs.registry import make
+from arena.envs.registry import is_available, make
 from arena.reports.columns import OUTCOMES, is_one_game, mean_returns, outcome_shares, seat_column
 from arena.reports.standings import standings
 from arena.reports.wording import entrant, number, shares, worth
@@ -27,8 +27,11 @@ def draw(table: ResultTable) -> None:
     if solo:
         leaderboard.draw(table)
         return
-    env = make(about["env"])
     matches = list(table.records())
+    if not is_available(about["env"]):
+        _returns(matches)
+        return
+    env = make(about["env"])
     ranking = standings(env, table.for_drawing["matches"], about["exact"])
     if len(matches) > _MOST_DRAWN**2:
         say("It is too large to draw. `arena history --policy NAME` shows one's matches.")

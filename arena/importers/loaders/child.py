@@ -90,7 +90,7 @@ def _note_opening(event: str, arguments: tuple[Any, ...]) -> None:
 
 def main() -> None:
     """Take a pickled job from standard input, and write the replies to standard output."""
-    files, request = pickle.load(sys.stdin.buffer)
+    files, request, _ = pickle.load(sys.stdin.buffer)
     with os.fdopen(os.dup(1), "wb") as replies:
         os.dup2(2, 1)  # what the user's code prints is no reply
         sys.argv = [request.loader.name]

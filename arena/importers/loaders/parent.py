@@ -13,6 +13,7 @@ from typing import IO
 from arena.core import sandbox
 from arena.core.errors import PolicyFileError, require
 from arena.envs.registry import DEFAULT, make
+from arena.envs.shipping import Definitions
 from arena.importers.layout import Layout
 from arena.importers.loaders.replies import from_line
 from arena.importers.request import Imported, Request
@@ -44,8 +45,9 @@ def read(files: Sequence[Path], request: Request) -> Generator[Imported, None, N
         require(file.exists(), f"There is no file {file}. Name the policy's file.")
     if isinstance(request.normalize, Path):  # the child works in the loader's folder
         request = replace(request, normalize=request.normalize.resolve())
-    job = [file.resolve() for file in files], replace(request, loader=loader.resolve())
-    readable = [loader.resolve().parent, *(file.resolve() for file in files)]
+    paths = [file.resolve() for file in files]
+    job = paths, replace(request, loader=loader.resolve()), Definitions(request.env or DEFAULT)
+    readable = [loader.resolve().parent, *paths]
     if isinstance(request.normalize, Path):
         readable.append(request.normalize)
     with (

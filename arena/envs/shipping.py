@@ -1,0 +1,65 @@
+"""Taking the environments that a script has defined or registered to its other processes."""
+
+import os
+import sys
+import threading
+import uuid
+from contextlib import suppress
+from typing import Any
+
+from arena.envs import registry
+from arena.envs.fingerprint import own_modules
+
+_PICKLING = threading.Lock()
+_INTERPRETER = uuid.uuid4().hex
+
+
+class Definitions:
+    """When it is unpickled in another process, that process can make this one's environments.
+
+    Args:
+        spec: The one environment that will be needed. With None, any may be.
+    """
+
+    def __init__(self, spec: str | None) -> None:
+        self._spec = spec
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        pickled = dict(registry.received)
+        for name, definition in registry.definitions(self._spec).items():
+            # One that cannot be sent may not be needed, or may be installed there.
+            with suppress(Exception):
+                pickled[name] = _pickled(definition)
+        return _receive, (self._spec, pickled, _process())
+
+
+def _receive(spec: str | None, pickled: dict[str, bytes], sender: tuple[str, int]) -> Definitions:
+    if sender != _process():
+        registry.receive(pickled)
+    return Definitions(spec)
+
+
+def _process() -> tuple[str, int]:
+    return _INTERPRETER, os.getpid()
+
+
+def _pickled(definition: object) -> bytes:
+    """It holds the user's code as it is now. The receiver may find no such file, or a newer one."""
+    import cloudpickle
+
+    with _PICKLING:
+        already = cloudpickle.list_registry_pickle_by_value()
+        modules = [
+            module
+            for module in own_modules(definition)
+            if module.__name__ not in already and sys.modules.get(module.__name__) is module
+        ]
+        for module in modules:
+            cloudpickle.register_pickle_by_value(module)
+        try:
+            with suppress(Exception):  # a module may hold what cannot be pickled, such as a lock
+                return bytes(cloudpickle.dumps(definition))
+        finally:
+            for module in modules:
+                cloudpickle.unregister_pickle_by_value(module)
+        return bytes(cloudpickle.dumps(definition))
