@@ -238,6 +238,8 @@ def test_from_the_leaderboard_to_one_move_of_one_game(server, page):
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
     page.goto(server.links[1])
     page.get_by_role("link", name="Tournaments").click()
+    # The page before has links of the same name as the one that is clicked next.
+    expect(page.get_by_role("heading", name="Tournaments", exact=True, level=1)).to_be_visible()
     expect(page.get_by_role("link", name="New tournament")).to_be_hidden()
     assert "token" not in page.url
     page.get_by_role("link", name=HOSTILE).click()

@@ -25,6 +25,7 @@ from arena.reports.position import inspect
 from arena.store import history as stored_history
 from arena.store import tournaments as stored
 from arena.store.policies import Version
+from arena.tournament.status import Lease, cancel
 
 MAX_ENTRANTS = 200
 MAX_GAMES = 100_000_000
@@ -152,12 +153,17 @@ class Service:
 
     def queue(self, tournament: int) -> int:
         self._require_room()
-        self.mark(tournament, "queued")
+        with self._db.write() as connection:
+            stored.set_state(connection, tournament, "queued")
         return tournament
 
-    def mark(self, tournament: int, state: str | None, error: str | None = None) -> None:
-        with self._db.write() as connection:
-            stored.set_state(connection, tournament, state, error)
+    def next_in_queue(self) -> Lease | None:
+        """Take the oldest queued tournament that nobody is playing."""
+        return Lease.from_queue(self._db)
+
+    def cancel(self, tournament: int) -> None:
+        """Take a tournament off the queue, and stop whoever is playing it."""
+        cancel(self._db, tournament)
 
     def queued(self) -> list[int]:
         with self._db.read() as connection:

@@ -11,6 +11,7 @@ import click
 import arena
 from arena.cli.common import again
 from arena.cli.completion import completing
+from arena.core import signals
 from arena.core.errors import Interrupted, unknown
 from arena.core.messages import for_terminal
 
@@ -93,7 +94,9 @@ def main() -> None:
     # take long to start.
     gc.set_threshold(200_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signals.on_termination()
     try:
         cli(prog_name="arena")
     finally:
         gc.freeze()  # spares the interpreter a last collection
+        signals.exit_if_terminated()

@@ -60,17 +60,25 @@ def _policy(version: Version) -> Record:
 
 
 def _tournament(summary: Summary) -> Record:
-    tournament, matches, played, unfinished = summary
-    planned = matches * tournament.games
-    finished = not unfinished
+    tournament = summary.tournament
+    planned = summary.matches * tournament.games
+    finished = not summary.unfinished
     return {
         **vars(tournament),
         "tournament_id": tournament.id,
-        "matches": matches,
-        "games": played,
+        "matches": summary.matches,
+        "games": summary.played,
         "planned_games": planned,
         "finished": finished,
-        "status": "finished" if finished else tournament.state or "unfinished",
+        "status": _status(summary),
         "error": None if finished else tournament.error,
         "started_at": iso(tournament.started_at),
     }
+
+
+def _status(summary: Summary) -> str:
+    if not summary.unfinished:
+        return "finished"
+    if summary.running:
+        return "running"
+    return summary.tournament.state or "unfinished"

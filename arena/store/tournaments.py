@@ -9,6 +9,7 @@ from sqlalchemy import BigInteger, Connection, cast, delete, exists, func, inser
 
 from arena.core.errors import NotFoundError, unknown
 from arena.play.openings import Lines
+from arena.store import leases
 from arena.store.database import among
 from arena.store.models import blocks, matches, tournaments
 
@@ -35,12 +36,13 @@ class Tournament:
 
 
 class Summary(NamedTuple):
-    """A tournament, with its number of matches, their games, and how many of them lack some."""
+    """A tournament's matches, their games, how many lack some, and whether it is being played."""
 
     tournament: Tournament
     matches: int
     played: int
     unfinished: int
+    running: bool
 
 
 _COLUMNS = [tournaments.c[field.name] for field in fields(Tournament)]
@@ -116,10 +118,17 @@ def set_state(
     connection.execute(change.values(state=state, error=error))
 
 
-def queued(connection: Connection) -> list[int]:
-    """The tournaments that the service has still to play, oldest first."""
+def queued(connection: Connection, unplayed: bool = False) -> list[int]:
+    """The service's queue, oldest first, or only those that are `unplayed` at present."""
     waiting = select(tournaments.c.id).where(tournaments.c.state == "queued")
+    if unplayed:
+        waiting = waiting.where(~leases.is_held(connection))
     return list(connection.scalars(waiting.order_by(tournaments.c.id)))
+
+
+def is_running(connection: Connection, tournament: int) -> bool:
+    query = select(tournaments.c.id).where(tournaments.c.id == tournament)
+    return connection.scalar(query.where(leases.is_held(connection))) is not None
 
 
 def summaries(
@@ -131,12 +140,12 @@ def summaries(
     played = select(cast(func.sum(matches.c.games), BigInteger)).where(ours).scalar_subquery()
     lacking = (matches.c.games < tournaments.c.games) & (matches.c.ended_early == 0)
     unfinished = select(func.count()).where(ours, lacking).scalar_subquery()
-    query = select(count, played, unfinished, *_COLUMNS)
+    query = select(count, played, unfinished, leases.is_held(connection), *_COLUMNS)
     query = query.order_by(tournaments.c.id.desc()).limit(latest)
     if only is not None:
         query = query.where(tournaments.c.id == only)
     rows = connection.execute(query).all()
-    return [Summary(Tournament(*row[3:]), *row[:3]) for row in reversed(rows)]
+    return [Summary(Tournament(*row[4:]), *row[:4]) for row in reversed(rows)]
 
 
 def environments(connection: Connection) -> dict[str, int]:

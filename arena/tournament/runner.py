@@ -24,6 +24,7 @@ from arena.store.tournaments import Tournament
 from arena.tournament.counting import Count
 from arena.tournament.forecast import Forecast
 from arena.tournament.rules import require_current
+from arena.tournament.status import running
 from arena.workers.executor import Executor
 from arena.workers.plan import Plan
 
@@ -58,6 +59,18 @@ def finish(
 
     With `only`, just those series are played, each up to the number of games that it gives.
     """
+    with running(db, tournament, progress) as progress_until_cancelled:
+        return _finish(db, tournament, executor, progress_until_cancelled, note, only)
+
+
+def _finish(
+    db: Database,
+    tournament: Tournament,
+    executor: Executor,
+    progress: Progress,
+    note: Callable[[str], None],
+    only: Mapping[str, int] | None,
+) -> Work:
     played: Counter[str] = Counter()
     unable: dict[Version, str] = {}
     lost_workers = 0

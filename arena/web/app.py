@@ -11,8 +11,9 @@ from arena.core.files import settings_folder
 from arena.core.luck import digest
 
 try:
-    import uvicorn
     from fastapi import Depends, FastAPI, Request
+
+    from arena.web import server
 except ImportError:
     raise errors.missing_extra("The service", "serve") from None
 from fastapi.exceptions import RequestValidationError
@@ -65,10 +66,7 @@ def serve(
         if address.is_unspecified:
             shown = next(iter(hosts), "127.0.0.1")
         announce(f"http://{shown}:{bound_port}", tokens)
-        config = uvicorn.Config(
-            app, log_level="warning", ws="none", server_header=False, timeout_graceful_shutdown=5
-        )
-        uvicorn.Server(config).run([listener])
+        server.run(app, listener)
 
 
 def _listener(host: str, port: int) -> socket.socket:

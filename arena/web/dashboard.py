@@ -14,7 +14,7 @@ from arena.importers.options import FILE_OPTIONS
 from arena.pages.render import page
 from arena.policy.baselines import BASELINES
 from arena.reports.wording import entrant
-from arena.web.routes import MAX_PAGE, Arena, Env, Queue
+from arena.web.routes import MAX_PAGE, Arena, Env
 
 pages = APIRouter(prefix="/pages", default_response_class=HTMLResponse, include_in_schema=False)
 _GAMES = 25
@@ -29,30 +29,28 @@ def _choices(arena: Arena) -> dict[str, Any]:
 
 
 @pages.get("/")
-def home(arena: Arena, jobs: Queue, env: Env) -> str:
+def home(arena: Arena, env: Env) -> str:
     latest = arena.latest()
     if not latest:
         return page("home", recent=[])
     spec = env if env in latest else next(iter(latest))
-    recent = list(map(jobs.described, arena.tournaments(limit=5).records()))
+    recent = list(arena.tournaments(limit=5).records())
     table = arena.ratings(env=spec)
     return page("home", recent=recent, envs=list(latest)[:12], env=spec, table=table)
 
 
 @pages.get("/tournaments")
-def tournaments(
-    arena: Arena, jobs: Queue, limit: Annotated[int, Query(ge=1, le=100 * MAX_PAGE)] = 100
-) -> str:
+def tournaments(arena: Arena, limit: Annotated[int, Query(ge=1, le=100 * MAX_PAGE)] = 100) -> str:
     return page(
         "tournaments",
-        rows=list(map(jobs.described, arena.tournaments(limit=limit).records())),
+        rows=list(arena.tournaments(limit=limit).records()),
         limit=limit,
     )
 
 
 @pages.get("/tournament")
-def tournament(arena: Arena, jobs: Queue, tournament: str) -> str:
-    status = jobs.described(arena.status(tournament))
+def tournament(arena: Arena, tournament: str) -> str:
+    status = arena.status(tournament)
     faults = None if status["status"] == "running" else arena.faults(tournament)
     return page("tournament", status=status, matrix=arena.matrix(tournament), faults=faults)
 

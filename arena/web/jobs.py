@@ -1,21 +1,27 @@
 """Playing queued tournaments one at a time.
 
 Each has a process of its own, so that requests never wait for one. The queue is in the database, so
-it outlives a restart.
+it outlives a restart and several servers can share it.
 """
 
 import os
+import signal
 import subprocess
 import sys
 import threading
+import time
 
 from arena.api.service import Service
 from arena.api.tournaments import resume
 from arena.api.workspace import Workspace
+from arena.core import signals
 from arena.core.errors import ArenaError
-from arena.core.table import Record
+from arena.tournament.status import Lease, leased_by_server
 from arena.web.wording import worded
 from arena.workers.executor import Executor
+
+_POLL_SECONDS = 1  # another server may queue a tournament, or die with one
+_TIDYING_SECONDS = 3
 
 
 class Jobs:
@@ -27,7 +33,7 @@ class Jobs:
         self._lock = threading.Lock()
         self._wake = threading.Event()
         self._stopped = False
-        self._running: dict[int, subprocess.Popen[str]] = {}  # by tournament
+        self._process: subprocess.Popen[str] | None = None
         self._thread = threading.Thread(target=self._work, daemon=True)
 
     def start(self) -> None:
@@ -40,57 +46,48 @@ class Jobs:
 
     def stop(self) -> None:
         """Stop playing. A tournament that is running stays queued."""
-        with self._lock:
-            self._stopped = True
-            for process in self._running.values():
-                process.kill()
+        self._stopped = True
+        self._end_process()
         self.wake()
         self._thread.join(5)
 
-    def cancel(self, tournament: int) -> None:
-        """Take a tournament off the queue, and stop it if it is running."""
+    def _end_process(self) -> None:
+        """Have the process stop its workers and remove its files, or else kill it."""
         with self._lock:
-            process = self._running.pop(tournament, None)
-            if process:
-                process.kill()
-                process.wait()
-            if tournament in self._service.queued():
-                self._service.mark(tournament, "cancelled")
-
-    def described(self, row: Record) -> Record:
-        """A row of the list of tournaments, with what only the service knows."""
-        running = row["status"] == "queued" and row["tournament_id"] in self._running
-        return {**row, "status": "running"} if running else row
+            process = self._process
+        if process is None:
+            return
+        process.terminate()
+        try:
+            process.wait(_TIDYING_SECONDS)
+        except subprocess.TimeoutExpired:
+            process.kill()
 
     def _work(self) -> None:
         while not self._stopped:
             self._wake.clear()
             try:
-                if not self._play_next():
-                    self._wake.wait()
+                lease = self._service.next_in_queue()
+                if lease:
+                    with lease.kept(on_stop=self._end_process):
+                        self._play(lease)
+                else:
+                    self._wake.wait(_POLL_SECONDS)
             except (ArenaError, OSError):
                 # The database is locked or the machine is full, perhaps not for long.
                 self._wake.wait(5)
 
-    def _play_next(self) -> bool:
-        """Play the first tournament of the queue. Gives whether there was one."""
+    def _play(self, lease: Lease) -> None:
         with self._lock:
             if self._stopped:
-                return False
-            queue = self._service.queued()
-            if not queue:
-                return False
-            tournament = queue[0]
-            process = self._spawn(tournament)
-            self._running[tournament] = process
+                return
+            process = self._spawn(lease.tournament)
+            self._process = process
         with process:
             stderr = process.stderr.read() if process.stderr else ""
             code = process.wait()
-        with self._lock:
-            cancelled = self._running.pop(tournament, None) is None
-            if not cancelled and not self._stopped:
-                self._record(tournament, code, stderr)
-        return True
+        if not self._stopped:
+            lease.leave_queue(_error(code, stderr))
 
     def _spawn(self, tournament: int) -> "subprocess.Popen[str]":
         # The location may hold a password, which anyone could read on a command line.
@@ -106,25 +103,30 @@ class Jobs:
             start_new_session=True,
         )
 
-    def _record(self, tournament: int, exit_code: int, stderr: str) -> None:
-        """Take a tournament whose process has ended off the queue, noting why if it failed."""
-        if exit_code == 0:
-            self._service.mark(tournament, None, None)
-            return
-        lines = stderr.strip().splitlines()
-        error = lines[-1] if lines else "Its process was killed. Resume it."
-        self._service.mark(tournament, "failed", error)
+
+def _error(exit_code: int, stderr: str) -> str | None:
+    """Why a tournament's process failed, if it did."""
+    if exit_code == 0:
+        return None
+    lines = stderr.strip().splitlines()
+    return lines[-1] if lines else "Its process was killed. Resume it."
 
 
 def _end_with_the_service() -> None:
     """Exit when stdin closes, which it does however the service ends."""
     os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(_TIDYING_SECONDS)
     os._exit(1)
 
 
 if __name__ == "__main__":
-    threading.Thread(target=_end_with_the_service, daemon=True).start()
+    leased_by_server.set(True)
     try:
+        signals.on_termination()
+        threading.Thread(target=_end_with_the_service, daemon=True).start()
         resume(Workspace(create=False), sys.argv[1], Executor())
     except ArenaError as failure:
         sys.exit(worded(failure.message))
+    except KeyboardInterrupt:
+        sys.exit(1)

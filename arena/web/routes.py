@@ -177,11 +177,9 @@ def register(
 
 
 @_table("/tournaments")
-def tournaments(
-    arena: Arena, jobs: Queue, limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 1000
-) -> Any:
+def tournaments(arena: Arena, limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 1000) -> Any:
     """The latest tournaments, oldest first."""
-    return list(map(jobs.described, arena.tournaments(limit=limit).records()))
+    return list(arena.tournaments(limit=limit).records())
 
 
 @api.post("/tournaments", status_code=202)
@@ -190,23 +188,23 @@ def start(arena: Arena, jobs: Queue, new: NewTournament, response: Response) -> 
     number = arena.start(**new.model_dump())
     jobs.wake()
     response.headers["Location"] = f"/api/tournaments/{number}"
-    return status(arena, jobs, str(number))
+    return status(arena, str(number))
 
 
 @api.get("/tournaments/{tournament:path}")
-def status(arena: Arena, jobs: Queue, tournament: str) -> Record:
+def status(arena: Arena, tournament: str) -> Record:
     """Its `games` of `planned_games`, and its `status`.
 
     That is queued, running, finished, cancelled, failed or unfinished.
     """
-    return jobs.described(arena.status(tournament))
+    return arena.status(tournament)
 
 
 @api.post("/tournaments/{tournament:path}/cancel")
-def cancel(arena: Arena, jobs: Queue, tournament: str) -> Record:
-    """Stop it, keeping the games that it has played."""
-    jobs.cancel(arena.status(tournament)["tournament_id"])
-    return status(arena, jobs, tournament)
+def cancel(arena: Arena, tournament: str) -> Record:
+    """Stop it, whoever is playing it, keeping the games that are stored."""
+    arena.cancel(arena.status(tournament)["tournament_id"])
+    return status(arena, tournament)
 
 
 @api.post("/tournaments/{tournament:path}/resume", status_code=202)
@@ -214,7 +212,7 @@ def resume(arena: Arena, jobs: Queue, tournament: str) -> Record:
     """Queue what it still lacks."""
     arena.queue(arena.status(tournament)["tournament_id"])
     jobs.wake()
-    return status(arena, jobs, tournament)
+    return status(arena, tournament)
 
 
 @_table("/matrix")

@@ -35,11 +35,12 @@ def tournaments(table: ResultTable) -> None:
             row["env"],
             str(row["seed"]),
             games,
+            row["status"],
             started,
         ]
 
     grid(
-        ["#", "name", "environment", "seed", "games", "started (UTC)"],
+        ["#", "name", "environment", "seed", "games", "status", "started (UTC)"],
         map(cells, table.records()),
-        "rllrrl",
+        "rllrrll",
     )
