@@ -320,6 +320,7 @@ def test_a_copy_to_postgres_and_back_is_whole_and_goes_on_counting(
     api.enroll("class")
     api.train("q-table", "learner", episodes=200)
     api.run(["low", "learner", "random"], games=70_000, name="cup", openings=2)
+    sql(db, "INSERT INTO leases VALUES ('left by a killed run', 1, 0, NULL)")
     cli("copy", server := new_postgres())
     assert "already holds data" in cli.error("copy", server)
     cli("--db", server, "backup", back := tmp_path / "back.db")
