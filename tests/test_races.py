@@ -192,6 +192,7 @@ def test_a_reader_tells_deleted_games_from_lost_ones(api, store, db):
     [
         ("UPDATE tournaments SET openings = '[[0, 1]]' WHERE id = 2", "openings"),
         ("UPDATE tournaments SET openings = NULL", "openings"),
+        ("UPDATE tournaments SET openings = '[[0,' WHERE id = 2", "openings"),
         ("UPDATE tournaments SET openings = '[[0, 1]]' WHERE id = 1", "openings"),
         ("UPDATE tournaments SET opening_count = 3 WHERE id = 2", "opening_count"),
         ("UPDATE tournaments SET games = 21 WHERE id = 1", "games is stored as 21"),

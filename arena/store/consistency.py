@@ -1,8 +1,9 @@
 """Checks of what a database records twice, and of its view."""
 
+import json
 from collections.abc import Iterator
 
-from sqlalchemy import Connection, case, func, inspect, select
+from sqlalchemy import Connection, Text, case, cast, func, inspect, select
 
 from arena.core.luck import digest
 from arena.store.matches import Match, read
@@ -21,19 +22,32 @@ def lacks_view(connection: Connection) -> bool:
 def changed_settings(connection: Connection) -> Iterator[tuple[int, str]]:
     """Each tournament whose games or openings are not as they were stored, and what is wrong."""
     longest = select(func.max(matches.c.games)).where(matches.c.tournament_id == tournaments.c.id)
-    query = select(tournaments, longest.scalar_subquery().label("longest"))
+    query = select(
+        *tournaments.c["id", "games", "scheduled_games", "openings_key", "opening_count"],
+        cast(tournaments.c.openings, Text).label("openings"),  # it may no longer be JSON
+        longest.scalar_subquery().label("longest"),
+    )
     for row in connection.execute(query.order_by(tournaments.c.id)):
         if row.games != row.scheduled_games:
             yield row.id, f"games is stored as {row.games}, but {row.scheduled_games} were set"
         elif isinstance(row.longest, int) and row.longest > row.games:
             yield row.id, f"games is stored as {row.games}, but a match has {row.longest}"
-        key = None if row.openings is None else digest(row.openings)
-        if key != row.openings_key:
-            yield row.id, "its openings do not match their hash"
-            continue
-        count = len(row.openings) if row.openings else None
-        if count != row.opening_count:
-            yield row.id, f"opening_count is stored as {row.opening_count}, but it has {count or 0}"
+        problem = _changed_openings(row.openings, row.openings_key, row.opening_count)
+        if problem:
+            yield row.id, problem
+
+
+def _changed_openings(text: str | None, key: str | None, count: int | None) -> str | None:
+    try:
+        lines = json.loads(text or "null")
+    except ValueError:
+        return "its openings cannot be read"
+    if key != (digest(lines) if lines else None):
+        return "its openings do not match their hash"
+    actual = len(lines) if lines else 0
+    if actual != (count or 0):
+        return f"opening_count is stored as {count}, but it has {actual}"
+    return None
 
 
 def lacking_exact_values(connection: Connection) -> list[Match]:
