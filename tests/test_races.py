@@ -3,6 +3,7 @@
 The second command runs from the first one's progress callback, so each race has one outcome.
 """
 
+import time
 from contextlib import closing
 
 import pytest
@@ -98,6 +99,17 @@ def test_other_tournaments_get_back_what_they_had(api, store, db):
     play_again(api, 2)
     assert lengths(db) == [10, 10, 10, 10, 30, 70]
     assert api.verify().empty
+
+
+def test_a_cancelled_tournament_stays_so_when_it_gets_its_games_back(api, store, db):
+    abandon(api, store, 900_000_000)
+    sql(db, "UPDATE tournaments SET state = 'cancelled'")
+    api.run(["random"], games=30)
+    long_enough_for_a_lease = once(lambda: time.sleep(0.3))
+    with Arena(db, progress=long_enough_for_a_lease) as other:
+        play_again(other, 2)
+    assert lengths(db) == [10, 30]
+    assert sql(db, "SELECT state FROM tournaments WHERE id = 1") == [("cancelled",)]
 
 
 def test_a_match_that_ended_early_goes_on_only_as_far_as_the_caller_wants(api, store, db):
@@ -198,6 +210,7 @@ def test_a_reader_tells_deleted_games_from_lost_ones(api, store, db):
         ("UPDATE tournaments SET games = 21 WHERE id = 1", "games is stored as 21"),
         ("UPDATE tournaments SET games = 19 WHERE id = 1", "games is stored as 19"),
         ("UPDATE tournaments SET games = 19, scheduled_games = 19 WHERE id = 1", "a match has 20"),
+        ("UPDATE tournaments SET rules_version = 9 WHERE id = 1", "other rules"),
         ("UPDATE seats SET exact_return = NULL WHERE seat = 1", "exact"),
         (
             "UPDATE seats SET exact_return = NULL, exact_wins = NULL;"

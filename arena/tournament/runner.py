@@ -59,6 +59,9 @@ def finish(
 
     With `only`, just those series are played, each up to the number of games that it gives.
     """
+    if only is not None and tournament.state in ("cancelled", "failed"):
+        # It is not being resumed, so it keeps its status.
+        return _finish(db, tournament, executor, progress, note, only)
     with running(db, tournament, progress) as progress_until_cancelled:
         return _finish(db, tournament, executor, progress_until_cancelled, note, only)
 
