@@ -219,6 +219,20 @@ def test_a_missing_environment_stops_nothing_else(lab, cli, monkeypatch):
     assert "match 5 " in " ".join(lab.arena.verify()["where"])
 
 
+def test_a_network_plays_by_what_the_present_rules_show_it(lab):
+    def first_game():
+        tournament = lab.arena.run("net", games=1).attrs["tournament"]
+        return list(lab.arena.games(tournament=tournament)["actions"][0])
+
+    source = PICK.replace("numbered_states = 2", "")
+    cell(source)
+    weights = {"weight": np.array([[1.0], [0], [0]]), "bias": np.array([0, 0.5, 0])}
+    lab.arena.register("net", weights, env="pick")
+    assert first_game() == [1, 0]
+    cell(source.replace("return states[:, None]", "return 1 - states[:, None]"))
+    assert first_game() == [0, 1]
+
+
 def test_a_table_of_answers_serves_only_the_rules_that_it_was_made_under(lab):
     cell(PICK)
     env = make("pick")
