@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from arena.core.errors import require
 from arena.core.luck import digest
 from arena.core.progress import Progress
 from arena.envs.base import Environment
@@ -132,4 +133,9 @@ class MatchPlayer:
     def _read(self, job: _Job) -> dict[Lineup, Match]:
         with self.db.read() as connection:
             stored = matches.of_tournament(connection, job.tournament)
+        require(
+            len(stored) == len(job.seatings) and all(match.result.games for match in stored),
+            f"Another command has just dropped games of tournament {job.tournament}. Try again.",
+        )
+
         return {seating.lineup: match for seating, match in zip(job.seatings, stored, strict=True)}

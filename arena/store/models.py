@@ -92,6 +92,7 @@ classes = Table(
     Column("name", Text, primary_key=True),
     Column("env", Text),
     Column("options", JSON, nullable=False),
+    sqlite_with_rowid=False,  # which would take a page more, for an index
 )
 
 # A class: each entrant's latest submission, or why it was refused.

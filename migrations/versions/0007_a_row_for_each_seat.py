@@ -72,6 +72,7 @@ def upgrade() -> None:
         sa.Column("name", sa.Text, primary_key=True),
         sa.Column("env", sa.Text),
         sa.Column("options", sa.JSON, nullable=False),
+        sqlite_with_rowid=False,
     )
     op.add_column("submissions", sa.Column("code_digest", sa.Text))
     op.create_table(
