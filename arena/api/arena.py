@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from pandas import DataFrame
@@ -996,6 +997,17 @@ class Arena:
             overwrite: Whether to replace a file that exists.
         """
         api.upkeep.backup(self._space, file, overwrite)
+
+    def restore(self, file: PathLike) -> Path | None:
+        """Replace the database with a backup, even if it is damaged or in use.
+
+        Args:
+            file: A SQLite file that `backup` wrote. It is not changed.
+
+        Returns:
+            The new file that keeps what the database held, or `None` if there was none.
+        """
+        return api.upkeep.restore(self._space, file)
 
     def copy(self, destination: PathLike) -> None:
         """Copy everything, in one transaction, into an empty database.

@@ -6,9 +6,9 @@ from pathlib import Path
 from arena.api import names
 from arena.api.workspace import PathLike, Workspace
 from arena.core.errors import require
-from arena.core.files import replacing
 from arena.core.table import ResultTable
 from arena.store import policies, tournaments, transfer
+from arena.store import restore as restoring
 from arena.store.database import Database
 from arena.tournament import verify as verification
 
@@ -56,12 +56,20 @@ def delete(space: Workspace, tournament: str | int) -> None:
 
 
 def backup(space: Workspace, file: PathLike, overwrite: bool) -> None:
-    with replacing(Path(file), overwrite, spare=space.db.path) as scratch:
-        transfer.backup(space.db, scratch)
+    transfer.backup(space.db, Path(file), overwrite)
     space.note(f"Copied {space.db.name} to {file}.")
 
 
+def restore(space: Workspace, file: PathLike) -> Path | None:
+    """Replace the database with a backup. Gives the file that keeps what it held."""
+    kept = restoring.restore(space.db, Path(file))
+    space.note(f"Restored {space.db.name} from {file}.")
+    if kept:
+        space.note(f"What it held is kept in {kept}.")
+    return kept
+
+
 def copy(space: Workspace, destination: PathLike) -> None:
-    with closing(Database(destination)) as target:
+    with closing(Database(destination, note=space.db.note)) as target:
         rows = transfer.copy(space.db, target)
     space.note(f"Copied all {rows:,} rows of {space.db.name} to {target.name}.")

@@ -79,7 +79,7 @@ class Workspace:
         note: Callable[[str], None] | None = None,
         word: Callable[[str], str] = for_python,
     ) -> None:
-        self.db = Database(default_location() if location is None else location, create)
+        self.db = Database(default_location() if location is None else location, create, note)
         self.progress = progress
         self.word = word
         self._note = note

@@ -25,7 +25,7 @@ _GROUPS = {
     "audit": ("audit", "inspect"),
     "analysis": ("ratings", "compare", "progress", "groups"),
     "service": ("serve", "report"),
-    "upkeep": ("verify", "retire", "trust", "delete", "backup", "copy"),
+    "upkeep": ("verify", "retire", "trust", "delete", "backup", "restore", "copy"),
 }
 _MODULES = {command: module for module, commands in _GROUPS.items() for command in commands}
 

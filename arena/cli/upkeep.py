@@ -21,7 +21,8 @@ def verify(form: str) -> None:
     show(table, form, "plain:damage")
     if table.rows:
         raise click.ClickException(
-            "The database is damaged. Restore a backup, or run those matches in a new database."
+            "The database is damaged. Restore a backup with `arena restore FILE`, or run those "
+            "matches in a new database."
         )
     checked = "{games:,} games, {matches:,} matches and {policies:,} policies".format(**table.about)
     click.echo(f"All is well with {checked}.", err=form != "table")
@@ -84,6 +85,18 @@ def backup(file: str, overwrite: bool) -> None:
     Example: arena backup arena-backup.db
     """
     api.upkeep.backup(connect(), file, overwrite)
+
+
+@click.command()
+@click.argument("file", type=click.Path())
+def restore(file: str) -> None:
+    """Replace the database with a backup.
+
+    What the database held is kept in a new file. It may be damaged, or in use.
+
+    Example: arena restore arena-backup.db
+    """
+    api.upkeep.restore(connect(), file)
 
 
 @click.command()

@@ -1,7 +1,7 @@
 """Writing a file whole or not at all, and reading small ones."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,29 +12,38 @@ from arena.core.errors import ArenaError, require
 
 
 @contextmanager
-def replacing(path: Path, overwrite: bool, spare: Path | None) -> Iterator[Path]:
+def replacing(
+    path: Path,
+    overwrite: bool,
+    spare: Path | None,
+    put: Callable[[Path, Path], None] = os.replace,
+) -> Iterator[Path]:
     """Give a scratch path, which becomes `path` once the block ends without an error.
 
     Args:
         path: The file to write.
         overwrite: Whether an existing file may be replaced.
         spare: A SQLite database, which is never replaced. Nor are its journals.
+        put: Moves the finished scratch file to `path`.
     """
-    if spare:
-        journals = [Path(f"{spare.resolve()}-{suffix}") for suffix in ("journal", "wal", "shm")]
-        if path.resolve() in journals:
-            raise ArenaError(f"SQLite uses the name {path} for itself. Choose another.")
+    if spare and path.resolve() in journals_of(spare):
+        raise ArenaError(f"SQLite uses the name {path} for itself. Choose another.")
     try:
         if os.path.lexists(path):
             _require_replaceable(path, overwrite, spare)
         with TemporaryDirectory(dir=path.parent, prefix=".arena-") as folder:
             scratch = Path(folder, path.name)
             yield scratch
-            scratch.replace(path)
+            put(scratch, path)
     except OSError as error:
         raise ArenaError(
             f"{path} could not be written: {error.strerror}. Choose another place."
         ) from error
+
+
+def journals_of(database: Path) -> list[Path]:
+    """The files that SQLite may keep beside a database."""
+    return [Path(f"{database.resolve()}-{suffix}") for suffix in ("journal", "wal", "shm")]
 
 
 def _require_replaceable(path: Path, overwrite: bool, spare: Path | None) -> None:

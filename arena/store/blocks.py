@@ -71,7 +71,7 @@ class DamagedBlockError(DatabaseError):
         self.damage = f"the block of games {start} to {stop - 1} {problem}"
         super().__init__(
             f"The database is damaged: {self.damage}. "
-            "`arena verify` lists all damage; restore a backup."
+            "`arena verify` lists all damage. Restore a backup with `arena restore FILE`."
         )
 
 

@@ -228,7 +228,8 @@ def contents(connection: Connection, wanted: Sequence[Version]) -> list[Artifact
 
 def _unpacked(version: Version, data: bytes) -> Artifact:
     damaged = DatabaseError(
-        f"The stored copy of {version} does not match its hash. Restore a backup of the database."
+        f"The stored copy of {version} does not match its hash. "
+        "Restore a backup with `arena restore FILE`."
     )
     try:
         artifact = Artifact.unpack(version.kind, version.env, version.settings, data)

@@ -7,33 +7,14 @@ from pathlib import Path
 from sqlalchemy import Connection, inspect
 
 from arena.core.errors import DatabaseError
+from arena.store.locks import begin
 from arena.store.models import APPLICATION_ID, REVISIONS, metadata
 from arena.store.view import drop_view, finish_schema
 
-_BEGIN_READING = {
-    "sqlite": ["BEGIN"],
-    "postgresql": ["BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"],
-}
-# In PostgreSQL too, writers take turns, so that what one has read still holds when it writes.
-_BEGIN_WRITING = {
-    "sqlite": ["BEGIN IMMEDIATE"],
-    "postgresql": [
-        "BEGIN ISOLATION LEVEL READ COMMITTED",
-        "SET LOCAL lock_timeout = '60s'",
-        f"SELECT pg_advisory_xact_lock({APPLICATION_ID})",
-    ],
-}
 _OWNER = {
     "sqlite": "PRAGMA application_id",
     "postgresql": "SELECT obj_description(to_regclass('alembic_version'), 'pg_class')",
 }
-
-
-def begin(connection: Connection, write: bool) -> None:
-    """Begin a transaction. A writer locks at once: a later upgrade would not wait its turn."""
-    statements = _BEGIN_WRITING if write else _BEGIN_READING
-    for statement in statements[connection.dialect.name]:
-        connection.exec_driver_sql(statement)
 
 
 def prepare(connection: Connection, name: str) -> None:
@@ -70,6 +51,21 @@ def changing(connection: Connection) -> Iterator[None]:
             connection.exec_driver_sql("PRAGMA foreign_keys = ON")
 
 
+def is_foreign(connection: Connection) -> bool:
+    """Whether the database is neither arena's nor empty."""
+    owner = str(connection.exec_driver_sql(_OWNER[connection.dialect.name]).scalar() or "")
+    if owner:
+        return owner != str(APPLICATION_ID)
+    return bool(inspect(connection).get_table_names())
+
+
+def foreign_error(name: str) -> DatabaseError:
+    """The refusal of another program's database."""
+    return DatabaseError(
+        f"{name} is another program's database, so it was left alone. Name another with --db."
+    )
+
+
 def revision(connection: Connection, name: str) -> str | None:
     """The revision of the database called `name`, or `None` if it is empty."""
     tables = inspect(connection).get_table_names()
@@ -77,9 +73,7 @@ def revision(connection: Connection, name: str) -> str | None:
     if not tables and not owner:
         return None
     if owner != str(APPLICATION_ID) or "alembic_version" not in tables:
-        raise DatabaseError(
-            f"{name} is another program's database, so it was left alone. Name another with --db."
-        )
+        raise foreign_error(name)
     result = connection.exec_driver_sql("SELECT version_num FROM alembic_version")
     found: str | None = result.scalar()
     if found is not None and found not in REVISIONS:

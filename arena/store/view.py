@@ -24,6 +24,32 @@ def _slot(column: str) -> str:
     return f"hex(substr({column}, slot * {width} + 1, {width}))"
 
 
+_SHORT_GAME_BYTES = 128
+
+# A game's actions, taken off the front one by one. Each step copies the rest, so this is the
+# quicker way only for short games.
+_PEELED = f"""
+  WITH RECURSIVE walk(move, rest) AS (
+    SELECT '', moves
+    UNION ALL
+    SELECT substr(rest, 1, digits), substr(rest, digits + 1) FROM walk
+    WHERE rtrim(rest, '0') <> '')
+  SELECT json_group_array({_number("move")} - 1) FROM walk WHERE move <> ''"""
+
+# The same by halving until single moves are left, the earliest part first. Padding is not split.
+_HALF = "length(part) / digits / 2 * digits"
+_HALVED = f"""
+  WITH RECURSIVE parts(place, part) AS (
+    SELECT 0, moves
+    UNION ALL
+    SELECT place + side * ({_HALF}),
+      CASE side WHEN 0 THEN substr(part, 1, {_HALF}) ELSE substr(part, {_HALF} + 1) END
+    FROM parts CROSS JOIN (SELECT 0 AS side UNION ALL SELECT 1)
+    WHERE length(part) > digits AND ltrim(part, '0') <> ''
+    ORDER BY 1)
+  SELECT json_group_array({_number("part")} - 1) FROM parts
+  WHERE length(part) = digits AND ltrim(part, '0') <> ''"""
+
 # Where several matches of one lineup share a series, the longest stands for them all.
 _GAMES = f"""
 CREATE VIEW games AS
@@ -34,6 +60,7 @@ packed AS (
     one.name AS first, one.version AS first_version,
     two.name AS second, two.version AS second_version,
     b.start + slot AS number, b.digits, b.results,
+    length(b.moves) / b.games AS width,
     {_slot("b.moves")} AS moves,
     {_slot("b.outcomes")} AS outcome
   FROM matches AS m
@@ -54,12 +81,7 @@ packed AS (
 scored AS (
   SELECT *, json_extract(results, '$[' || {_number("outcome")} || ']') AS result FROM packed)
 SELECT match_id, tournament, env, seed, first, first_version, second, second_version, number,
-  (WITH RECURSIVE walk(move, rest) AS (
-     SELECT '', moves
-     UNION ALL
-     SELECT substr(rest, 1, digits), substr(rest, digits + 1) FROM walk
-     WHERE rtrim(rest, '0') <> '')
-   SELECT json_group_array({_number("move")} - 1) FROM walk WHERE move <> '') AS actions,
+  CASE WHEN width <= {_SHORT_GAME_BYTES} THEN ({_PEELED}) ELSE ({_HALVED}) END AS actions,
   json_extract(result, '$.winner') AS winner,
   json_extract(result, '$.returns[0]') AS first_return,
   json_extract(result, '$.returns[1]') AS second_return,
