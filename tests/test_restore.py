@@ -24,7 +24,7 @@ from arena.play.sampler import Span
 from arena.store import blocks, locks
 from arena.store.database import Database
 
-from support import allow_ctrl_c, spawn, sql, wait_for
+from support import Server, allow_ctrl_c, spawn, sql, wait_for, wait_for_games
 
 CRASH = """
 import os, sqlite3, sys
@@ -78,6 +78,19 @@ def test_restoring_reaches_open_connections_and_keeps_what_it_replaces(api, cli,
     [kept] = Path().glob("arena-replaced-*.db")
     assert seeds(api.restore(kept)) == [7, 3]
     assert seeds(db) == [1, 2]
+    assert api.verify().empty
+
+
+def test_restoring_under_a_server_that_is_playing(api, db, good, tmp_path):
+    api.run(["random"], games=20, seed=1)
+    with Server(db, config=tmp_path / "config") as server:
+        request = {"policies": ["random"], "games": 90_000_000, "seed": 2}
+        server.full.post("/api/tournaments", json=request).raise_for_status()
+        wait_for_games(db, 20)
+        kept = api.restore(good)
+        server.full.post("/api/tournaments", json={**request, "games": 30}).raise_for_status()
+        wait_for(lambda: sql(db, "SELECT games FROM matches ORDER BY id") == [(50,), (30,)])
+    assert seeds(kept) == [1, 2]
     assert api.verify().empty
 
 
