@@ -251,6 +251,8 @@ def test_a_table_of_answers_serves_only_the_rules_that_it_was_made_under(lab):
         "import functools\n@functools.cache\ndef g(): return N\ndef f(): return g()",
         "def g(n): return lambda: n\nf = g(N)",
         "def f(n=N): return f(n)",
+        "def f(): return f.n\nf.n = N",
+        "import collections\nX = collections.defaultdict(lambda: N)\ndef f(): return X[0]",
         "class A:\n    n = N\nclass f(A): pass",
         "class f:\n    @property\n    def n(self): return N",
         "class A: pass\nX = A()\nX.n = N\ndef f(): return X.n",
@@ -262,7 +264,15 @@ def test_a_fingerprint_follows_what_the_code_uses(source):
     assert one == same != other
 
 
+def test_looking_up_a_default_changes_no_fingerprint():
+    lookup = cell("import collections\nX = collections.defaultdict(int)\ndef f(): return X[0]")["f"]
+    before = fingerprint(lookup)
+    lookup()
+    assert fingerprint(lookup) == before
+
+
 SCRIPT = """
+import functools
 from arena import Arena
 from arena.envs.registry import make
 
@@ -270,7 +280,14 @@ np.save("zero.npy", np.array([[1.0, 0, 0], [1, 0, 0]]))
 np.save("first.npy", np.array([[1.0, 0]]))
 with open("loader.py", "w") as file:
     file.write("import numpy\\ndef load(path): return numpy.load(path)")
-gymnasium.register("Named-v0", entry_point="__main__:Prize")
+@functools.cache
+def factor():
+    return 3
+class Tripled(gymnasium.RewardWrapper):
+    def reward(self, reward):
+        return factor() * reward
+wrappers = (Tripled.wrapper_spec(),)
+gymnasium.register("Named-v0", entry_point="__main__:Prize", additional_wrappers=wrappers)
 with Arena("lab.db") as arena:
     arena.register("zero", "zero.npy", env="pick", ties="random")
     arena.register("first", "first.npy", env="gymnasium:Named-v0", ties="random")
@@ -287,5 +304,5 @@ def test_the_rules_of_a_script_reach_its_other_processes(lab, tmp_path):
         [sys.executable, "script.py"], cwd=tmp_path, env=variables, capture_output=True, text=True
     )
     cell(PICK + PRIZE)
-    expected = ["1.0", make("pick").rules_id, make(TASK).rules_id]
+    expected = ["3.0", make("pick").rules_id, make(TASK).rules_id]
     assert done.stdout.split() == expected, done.stderr

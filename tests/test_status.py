@@ -73,7 +73,8 @@ def test_one_of_many_servers_takes_a_queued_tournament(db):
 def test_a_lease_lasts_while_it_is_kept_and_a_silent_server_loses_it(api, db, monkeypatch):
     with closing(Service(str(db))) as service:
         queue(service)
-        monkeypatch.setattr(leases, "SECONDS", 0.1)
+        monkeypatch.setattr(leases, "_is_alive", lambda token: False)  # as on another machine
+    monkeypatch.setattr(leases, "SECONDS", 0.1)
         silent = service.next_in_queue()
         wait_for(lambda: statuses(api) == ["queued"], 5)
         monkeypatch.setattr(leases, "SECONDS", 60)
@@ -190,3 +191,13 @@ def test_a_signal_stops_a_run_tidily(api, db, tmp_path, number, workers, on_hang
     assert semaphores(process) == []
     assert statuses(api) == ["unfinished"]
     assert wait_for_games(db, 0) >= games
+
+
+def test_a_player_that_cannot_renew_its_lease_is_still_running(api, db):
+    api.run(["random"], games=1)
+    sql(db, "UPDATE tournaments SET games = 2")
+    lapsed = time.time() - 60
+    sql(db, f"INSERT INTO leases VALUES ('{leases.new_token()}', 1, {lapsed}, NULL)")
+    assert api.tournaments()["status"].tolist() == ["running"]
+    sql(db, "UPDATE leases SET token = 'another ' || token")
+    assert api.tournaments()["status"].tolist() == ["unfinished"]

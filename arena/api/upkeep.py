@@ -18,7 +18,9 @@ def verify(space: Workspace) -> ResultTable:
     found = verification.verify(space.db, space.progress)
     checked = {"policies": found.policies, "matches": found.matches, "games": found.games}
     for reason, count in found.unchecked.items():
-        space.note(f"{count:,} matches could be checked only by their checksums, since {reason}.")
+        space.note(
+            f"{count:,} of the matches could be checked only by their checksums, since {reason}."
+        )
     about = {**checked, "unchecked": sum(found.unchecked.values())}
     faults = [(damage.where, damage.what) for damage in found.damage]
     return ResultTable(("where", "fault"), faults, about)

@@ -25,7 +25,12 @@ def verify(form: str) -> None:
             "matches in a new database."
         )
     checked = "{games:,} games, {matches:,} matches and {policies:,} policies".format(**table.about)
-    click.echo(f"All is well with {checked}.", err=form != "table")
+    verdict = f"All is well with {checked}."
+    if table.about["unchecked"]:
+        verdict += (
+            f" Matches that could not be put through their rules: {table.about['unchecked']:,}."
+        )
+    click.echo(verdict, err=form != "table")
 
 
 @click.command()

@@ -11,7 +11,7 @@ import importlib.util
 import os
 import sys
 import sysconfig
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from enum import Enum
@@ -185,6 +185,10 @@ class _Reader:
     def _data_parts(self, value: Any) -> Iterator[str]:
         if isinstance(value, Enum):
             yield from (value.name, self._hash(value.value))
+        elif isinstance(value, defaultdict) and value.default_factory:
+            yield self._hash(value.default_factory)
+            default = self._hash(value.default_factory())  # which a mere lookup adds
+            yield self._hash({key: one for key, one in value.items() if self._hash(one) != default})
         elif isinstance(value, Mapping):
             yield from sorted(f"{self._hash(key)} {self._hash(value[key])}" for key in list(value))
         elif isinstance(value, set | frozenset):
@@ -246,7 +250,11 @@ class _Reader:
         self._written |= code.written
         yield code.text
         yield self._hash([function.__defaults__, function.__kwdefaults__])
+        for name, value in sorted(vars(function).items()):
+            if f".{name}" not in self._written:
+                yield f"{name} {self._hash(value)}"
         scope = function.__globals__
+
         used = {name: scope[name] for name in code.variables if name in scope}
         cells = function.__closure__ or ()
         for name, cell in zip(function.__code__.co_freevars, cells, strict=True):

@@ -10,6 +10,7 @@ import sys
 import warnings
 from collections.abc import Mapping
 from functools import cached_property
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,8 @@ except ImportError:
 _DEFAULT_LIMIT = 1000
 _MAX_LIMIT = 20_000
 
+_RECEIVED_WRAPPERS = "arena_received_wrappers"  # a module that is made when it is needed
+
 
 def adapt(task: str, settings: Mapping[str, Any]) -> Environment:
     """The environment for the Gymnasium id `task`, made with the keywords `settings`."""
@@ -41,7 +44,7 @@ def adapt(task: str, settings: Mapping[str, Any]) -> Environment:
         with warnings.catch_warnings(action="ignore"):
             made = gymnasium.make(task, disable_env_checker=True, **settings)
     except Exception as error:  # each task raises what it likes for a wrong setting
-        detail = str(error).partition(" was raised from")[0].rstrip(".")
+        detail = str(error).partition(" was raised from")[0].rstrip(".?")
         raise ArenaError(
             f"Gymnasium cannot make {task}: {detail}. Check its id and settings."
         ) from error
@@ -70,24 +73,44 @@ def registered(task: str) -> dict[str, Any] | None:
     spec = gymnasium.registry.get(task)
     if spec is None:
         return None
-    entry = spec.entry_point
-    if isinstance(entry, str) and not entry.startswith("gymnasium."):
-        module, _, name = entry.partition(":")
-        entry = getattr(sys.modules.get(module), name, entry)
+    wrappers = [
+        {**vars(wrapper), "entry_point": _resolved(wrapper.entry_point)}
+        for wrapper in spec.additional_wrappers
+    ]
     return {
         "id": spec.id,
-        "entry_point": entry,
+        "entry_point": _resolved(spec.entry_point),
         "kwargs": spec.kwargs,
         "max_episode_steps": spec.max_episode_steps,
         "reward_threshold": spec.reward_threshold,
-        "additional_wrappers": tuple(map(vars, spec.additional_wrappers)),
+        "additional_wrappers": tuple(wrappers),
     }
+
+
+def _resolved(entry: object) -> object:
+    if not isinstance(entry, str) or entry.startswith("gymnasium."):
+        return entry
+    module, _, name = entry.partition(":")
+    return getattr(sys.modules.get(module), name, entry)
+
+
+def _named(entry: Any) -> str:
+    """A name by which Gymnasium can import a wrapper, which is all that it takes for one."""
+    if isinstance(entry, str):
+        return entry
+    module = sys.modules.setdefault(_RECEIVED_WRAPPERS, ModuleType(_RECEIVED_WRAPPERS))
+    name = f"{entry.__name__}_{id(entry)}"
+    setattr(module, name, entry)
+    return f"{_RECEIVED_WRAPPERS}:{name}"
 
 
 def register(told: Mapping[str, Any]) -> None:
     """Register a task as `registered` described it in another process."""
     registration = gymnasium.envs.registration
-    wrappers = tuple(registration.WrapperSpec(**one) for one in told["additional_wrappers"])
+    wrappers = tuple(
+        registration.WrapperSpec(**{**one, "entry_point": _named(one["entry_point"])})
+        for one in told["additional_wrappers"]
+    )
     spec = registration.EnvSpec(**{**told, "additional_wrappers": wrappers})
     gymnasium.registry[spec.id] = spec
 

@@ -1,15 +1,19 @@
 """Taking the environments that a script has defined or registered to its other processes."""
 
+import io
 import os
 import sys
 import threading
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from arena.envs import registry
-from arena.envs.fingerprint import own_modules
+from arena.envs.fingerprint import is_library, own_modules
 
+_CACHED_FUNCTION: Any = type(lru_cache(len))
 _PICKLING = threading.Lock()
 _INTERPRETER = uuid.uuid4().hex
 
@@ -43,6 +47,25 @@ def _process() -> tuple[str, int]:
     return _INTERPRETER, os.getpid()
 
 
+def _dumps(definition: object) -> bytes:
+    """Like `cloudpickle.dumps`, which would send only the name of a function with a cache."""
+    import cloudpickle
+
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, value: Any) -> Any:
+            if isinstance(value, _CACHED_FUNCTION) and not is_library(value.__module__):
+                return _cached, (value.__wrapped__, value.cache_parameters())
+            return super().reducer_override(value)
+
+    file = io.BytesIO()
+    Pickler(file).dump(definition)
+    return file.getvalue()
+
+
+def _cached(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
+    return lru_cache(**parameters)(function)
+
+
 def _pickled(definition: object) -> bytes:
     """It holds the user's code as it is now. The receiver may find no such file, or a newer one."""
     import cloudpickle
@@ -58,8 +81,8 @@ def _pickled(definition: object) -> bytes:
             cloudpickle.register_pickle_by_value(module)
         try:
             with suppress(Exception):  # a module may hold what cannot be pickled, such as a lock
-                return bytes(cloudpickle.dumps(definition))
+                return _dumps(definition)
         finally:
             for module in modules:
                 cloudpickle.unregister_pickle_by_value(module)
-        return bytes(cloudpickle.dumps(definition))
+        return _dumps(definition)

@@ -1,12 +1,17 @@
 """Leases: who is playing each tournament. One that is not renewed soon expires."""
 
+import os
+import platform
+import secrets
 import time
+from pathlib import Path
 
 from sqlalchemy import ColumnElement, Connection, delete, exists, func, insert, select, update
 
 from arena.store.models import leases, tournaments
 
 SECONDS = 8.0
+_LONGEST_WAIT = 3600  # seconds, after which a process id may be another's
 
 
 def _now(connection: Connection) -> float:
@@ -16,10 +21,34 @@ def _now(connection: Connection) -> float:
     return float(connection.scalar(select(func.extract("epoch", func.clock_timestamp()))) or 0)
 
 
+def new_token() -> str:
+    """A lease's key, which names this machine and process."""
+    return f"{platform.node()} {os.getpid()} {secrets.token_hex(16)}"
+
+
 def is_held(connection: Connection) -> ColumnElement[bool]:
-    """The condition that a row of `tournaments` is being played."""
+    """The condition that a row of `tournaments` is being played.
+
+    A player that waits behind a reader of a SQLite file cannot renew its lease. So one that has
+    just expired still holds while its process runs.
+    """
+    now = _now(connection)
+    waiting = []
+    if connection.dialect.name == "sqlite":
+        lapsed = select(leases.c.token).where(leases.c.expires.between(now - _LONGEST_WAIT, now))
+        waiting = list(filter(_is_alive, connection.scalars(lapsed)))
     ours = leases.c.tournament_id == tournaments.c.id
-    return exists().where(ours, leases.c.expires > _now(connection))
+    return exists().where(ours, (leases.c.expires > now) | leases.c.token.in_(waiting))
+
+
+def _is_alive(token: str) -> bool:
+    """Whether a lease's process is known to be running. Only Linux shows that."""
+    try:
+        machine, pid, _ = token.rsplit(" ", 2)
+        state = Path("/proc", pid, "stat").read_text().rpartition(")")[2].split()[0]
+    except (OSError, ValueError):
+        return False
+    return machine == platform.node() and state in "RSD"  # neither stopped nor a zombie
 
 
 def add(connection: Connection, token: str, tournament: int) -> None:

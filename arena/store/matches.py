@@ -103,7 +103,7 @@ def require_stored(connection: Connection, tournament: Tournament) -> None:
     """Refuse to go on with a tournament that has been deleted."""
     if not tournaments.with_ids(connection, [tournament.id]):
         raise TournamentDeletedError(
-            f"Tournament {tournament} was deleted by another command. "
+            f"Tournament {tournament} was deleted by another command, or a backup was restored. "
             "`arena tournaments` lists those that are left."
         )
 

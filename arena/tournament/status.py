@@ -4,7 +4,6 @@ Whoever plays a tournament holds a lease on it. That shows it as running, keeps 
 it off the queue, and carries a request to stop.
 """
 
-import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -41,7 +40,7 @@ class Lease:
         self.tournament = tournament
         self.stop_reason: str | None = None
         self._db = db
-        self._token = secrets.token_hex(16)
+        self._token = leases.new_token()
         self._renewed_at: float | None = None
         self._released = threading.Event()
 
