@@ -74,7 +74,7 @@ def test_a_lease_lasts_while_it_is_kept_and_a_silent_server_loses_it(api, db, mo
     with closing(Service(str(db))) as service:
         queue(service)
         monkeypatch.setattr(leases, "_is_alive", lambda token: False)  # as on another machine
-    monkeypatch.setattr(leases, "SECONDS", 0.1)
+        monkeypatch.setattr(leases, "SECONDS", 0.1)
         silent = service.next_in_queue()
         wait_for(lambda: statuses(api) == ["queued"], 5)
         monkeypatch.setattr(leases, "SECONDS", 60)
