@@ -121,3 +121,15 @@ def test_trusting_code_says_if_there_is_no_sandbox(cli, monkeypatch):
     assert "sandbox" not in cli("register", "mine", "agent.py", "--trust-code").stderr
     monkeypatch.setattr(sandbox.launcher, "landlock_version", lambda: 0)
     assert "no sandbox" in cli("register", "mine", "agent.py", "--trust-code").stderr
+
+
+def test_a_module_on_the_path_can_be_imported_unless_it_lies_with_the_class(
+    api, tmp_path, monkeypatch
+):
+    Path("shared").mkdir()
+    Path("shared/helpers.py").touch()
+    Path("classmate.py").touch()
+    monkeypatch.setenv("PYTHONPATH", f"{tmp_path}:{tmp_path / 'shared'}")
+    assert agent(api, "honest", "import helpers\n" + FIRST_FREE).version == 1
+    with pytest.raises(ArenaError, match="PermissionError"):
+        agent(api, "nosy", "import classmate\n" + FIRST_FREE)

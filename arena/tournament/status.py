@@ -18,7 +18,7 @@ from arena.store import leases, tournaments
 from arena.store.database import Database
 from arena.store.tournaments import Tournament
 
-_FIRST_SECONDS = 0.1  # a tournament that is over by then pays for no lease
+_FIRST_SECONDS = 0.5  # a tournament that is over by then pays for no lease
 _POLL_SECONDS = 0.25
 _RENEW_SECONDS = 2.0
 _RELEASE_SECONDS = 2.0  # if the database is locked for longer, the lease is left to expire

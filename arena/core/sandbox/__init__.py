@@ -81,10 +81,17 @@ def _libraries() -> Iterator[Path]:
         else:  # it may hold the database and the class too
             yield from (marker.parent for marker in folder.glob("*/__init__.py"))
             yield from folder.glob("*.dist-info")
+    for folder in map(Path, _on_pythonpath()):
+        if folder.is_absolute() and folder != Path.cwd():  # where the class may be
+            yield from folder.glob("*.py")
+
+
+def _on_pythonpath() -> list[str]:
+    return os.environ.get("PYTHONPATH", "").split(os.pathsep)
 
 
 def _import_folders() -> list[str]:
     """Where Python looks for libraries. The first place is that of the running script."""
     own = sys.path if sys.flags.safe_path else sys.path[1:]
-    folders = [*own, *os.environ.get("PYTHONPATH", "").split(os.pathsep), str(_ARENA.parent)]
+    folders = [*own, *_on_pythonpath(), str(_ARENA.parent)]
     return [folder for folder in dict.fromkeys(folders) if Path(folder).is_absolute()]
