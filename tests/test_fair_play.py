@@ -13,6 +13,7 @@ import pytest
 
 from arena import Arena, ArenaError
 from arena.policy.agent import HOSTS
+from arena.policy.processes import Host
 from arena.tournament import forecast
 
 from agents import FIRST_FREE, RANDOM, agent, guilty, misbehaving
@@ -230,3 +231,14 @@ def test_games_that_a_release_scored_without_playing_are_never_reused(api, db):
     assert api.run(["bad"], against=["random"], games=30).attrs["played"] == 0
     api.delete(1)
     assert api.verify().empty
+
+
+def test_ctrl_c_is_heard_while_a_copy_is_being_ended(api, monkeypatch):
+    agent(api, "user", RANDOM)
+
+    def interrupted(host, pid):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Host, "end_copy", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        api.run(["user"], against=["random"], games=10, workers=1)

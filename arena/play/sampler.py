@@ -152,7 +152,12 @@ class MatchSampler:
             return chosen
 
         one_lineup = np.zeros(len(luck.numbers), np.int8)
-        games = play(self.env, with_openings(choose, self._openings), one_lineup, luck)
+        try:
+            games = play(self.env, with_openings(choose, self._openings), one_lineup, luck)
+        finally:
+            for player in players:
+                player.leave()
+
         causes = {number: cause for player in players for number, cause in player.causes.items()}
         last_games = [player.last_game for player in players if player.last_game is not None]
         stop = span.stop

@@ -140,7 +140,9 @@ class Hosts:
         with self._lock:
             self.idle[host] = key
             while len(self.idle) > 2 and sum(one.megabytes for one in list(self.idle)) > _ROOM_MB:
-                del self.idle[next(iter(self.idle))]
+                oldest = next(iter(self.idle))
+                del self.idle[oldest]
+                oldest.close()
 
 
 HOSTS = Hosts()
@@ -287,7 +289,7 @@ class Seat(Policy):
                 break
             rows = pending[: agent.room]
             if self._lacks_room_for(turns.numbers[rows]):
-                self._drop_copy()
+                self.leave()
             asked = turns if len(rows) == count else turns.take(rows)
             if self._copy is None:
                 self._copy = agent.copy()
@@ -305,7 +307,9 @@ class Seat(Policy):
             return False
         return len(self._known_games.union(numbers.tolist())) > self._agent.room
 
-    def _drop_copy(self) -> None:
+    def leave(self) -> None:
+        if self._copy:
+            self._copy.close()
         self._copy = None
         self._known_games = set()
 
@@ -350,9 +354,7 @@ class Seat(Policy):
 
     def _check_disk(self) -> None:
         """A disk that is still full without the agent's own files is the machine's fault."""
-        if self._copy:
-            self._copy.close()
-        self._drop_copy()
+        self.leave()
         try:
             check_disk()
         except OSError as error:
@@ -372,5 +374,5 @@ class Seat(Policy):
                 turns = Turns.joined([*earlier, turns])
         reply = self._copy.ask(turns, self._agent.abandoned)
         if reply.dead:
-            self._drop_copy()
+            self.leave()
         return turns, reply

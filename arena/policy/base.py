@@ -37,6 +37,9 @@ class Policy(ABC):
         """What plays one seat through one batch of games, which are kept from `first_game` on."""
         return self
 
+    def leave(self) -> None:  # noqa: B027
+        """Free what `seated` took. A finalizer would do so too, but would swallow a Ctrl-C."""
+
     def abandon(self) -> None:  # noqa: B027
         """Give up any wait for a move, on whichever thread."""
 
