@@ -306,3 +306,42 @@ def test_the_rules_of_a_script_reach_its_other_processes(lab, tmp_path):
     cell(PICK + PRIZE)
     expected = ["3.0", make("pick").rules_id, make(TASK).rules_id]
     assert done.stdout.split() == expected, done.stderr
+
+
+CORRIDOR = """
+import gymnasium, numpy as np
+
+class Corridor(gymnasium.Env):
+    observation_space = gymnasium.spaces.Discrete(21)
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        self.place = 0
+        return 0, {}
+
+    def step(self, action):
+        self.place += action
+        if self.place == 20:
+            return 20, float(np.loadtxt("prize.txt")), True, False, {}
+        return self.place, -5.0, not action, False, {}
+
+gymnasium.registry.pop("Prize-v0", None)
+gymnasium.register("Prize-v0", entry_point=Corridor, max_episode_steps=30)
+"""
+
+
+def test_a_change_that_only_a_good_policy_meets_is_never_mixed_in(lab):
+    cell(CORRIDOR)
+    np.savetxt("prize.txt", [100])
+    lab.arena.register("walker", np.tile([0.0, 1.0], (21, 1)), env=TASK, ties="first")
+    assert lab.arena.run("walker", games=5)["mean_return"][0] == 5
+    assert lab.arena.run("walker", games=6).attrs["played"] == 1
+    np.savetxt("prize.txt", [200])
+    for games in (6, 9):
+        with pytest.raises(ArenaError, match="no longer gives the games"):
+            lab.arena.run("walker", games=games)
+
+
+def test_a_forfeit_in_a_users_task_is_worse_than_its_penalties(lab):
+    cell(CORRIDOR)
+    assert make(TASK).forfeit_rewards.tolist() == [[-5 * 30]]

@@ -228,7 +228,8 @@ def test_a_refusal_prints_a_loader_that_works(api, monkeypatch):
     def refuse(*_):
         raise LoaderNeededError("it is odd.")
 
-    write({"class/q.pkl": pickle.dumps({(0,) * 9: {4: 1.0}})})
+    table = {(0,) * 9: {4: 1.0}, (-1,) + (0,) * 8: {4: 1.0}}
+    write({"class/q.pkl": pickle.dumps(table)})
     monkeypatch.setattr("arena.importers.sandbox._in_child", refuse)
     with pytest.raises(LoaderNeededError) as raised:
         api.register("mine", "class/q.pkl")

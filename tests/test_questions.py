@@ -101,3 +101,9 @@ def test_layers_named_as_residual_are_not_taken_for_a_plain_stack(api):
     with pytest.raises(ArenaError, match="skip connection"):
         api.register("net", "net.pt", env="connect-four", **READING)
     assert api.register("net", "net.pt", env="connect-four", key="fc1+res1+out", **READING).version
+
+
+def test_a_lookup_whose_keys_never_match_is_refused(api):
+    table = {(0,) * 9: {4: 1.0}, (0, 0, 0, 0, 2, 0, 0, 0, 0): {0: 1.0}}
+    with pytest.raises(ArenaError, match="no value in any position after the first"):
+        api.register("mine", lambda board, legal: table.get(tuple(board.tolist()), {}))

@@ -298,3 +298,15 @@ def test_a_dqn_takes_statistics_beside_it_only_if_they_fit_what_it_saw(api, tmp_
     with pytest.raises(ArenaError, match="does not fit the last observation"):
         api.register("plain", "plain.zip", env=POLE)
     assert api.register("plain", "plain.zip", env=POLE, normalize="none").hash == alone.hash
+
+
+def test_a_new_version_does_not_silently_lose_its_statistics(api, tmp_path):
+    normalizer = VecNormalize(DummyVecEnv([lambda: gymnasium.make("CartPole-v1")]))
+    (tmp_path / "elsewhere").mkdir()
+    normalizer.save("elsewhere/stats.pkl")
+    for seed in (0, 1):
+        DQN("MlpPolicy", normalizer, seed=seed).save(f"{seed}.zip")
+    api.register("dqn", "0.zip", env=POLE, normalize="elsewhere/stats.pkl")
+    with pytest.raises(ArenaError, match="last version was normalised"):
+        api.register("dqn", "1.zip")
+    assert api.register("dqn", "1.zip", normalize="none").version == 2

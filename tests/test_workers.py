@@ -17,7 +17,7 @@ SLOW = ("run", "slow", "--against", "random", "--games", GAMES)
 AGENT = """import os, random, time
 class Agent:
     def act(self, observation, legal):
-        if not Agent.begun and os.path.exists(os.path.expanduser("~/slowly")):
+        if not Agent.begun and os.path.exists({slowly!r}):
             time.sleep(0.3)
         Agent.begun = True
         return random.choice(legal)
@@ -27,18 +27,17 @@ class Agent:
 
 def enter(db):
     """An agent that pauses in each batch for as long as the file `slowly` is there."""
-    db.with_name("agent.py").write_text(AGENT)
+    db.with_name("agent.py").write_text(AGENT.format(slowly=str(Path.cwd() / "slowly")))
     with Arena(db) as api:
         api.register("slow", db.with_name("agent.py"), trust_code=True)
     return db
 
 
 @pytest.fixture
-def alone(tmp_path, monkeypatch):
+def alone(tmp_path):
     db = enter(tmp_path / "alone.db")
     with Arena(db) as api:
         api.run(["slow"], against=["random"], games=GAMES)
-    monkeypatch.setenv("HOME", str(tmp_path))
     Path("slowly").touch()
     return stored(db)
 

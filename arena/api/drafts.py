@@ -12,7 +12,7 @@ from arena.envs.registry import make
 from arena.evaluation.first_look import exact_look
 from arena.importers.intake import from_files
 from arena.importers.layout import mention
-from arena.importers.request import Imported, Request, Upload
+from arena.importers.request import NO_STATISTICS, Imported, Request, Upload
 from arena.policy.artifact import Artifact
 from arena.store.policies import Version
 
@@ -86,19 +86,27 @@ def _draft(
         imported.used_normalize or not request.normalize,
         "--normalize applies only to a Stable-Baselines3 zip or its ONNX export. Leave it out.",
     )
+    if request.earlier.get("normalized") and not imported.used_normalize:
+        require(
+            imported.shape != request.earlier["shape"],
+            "The last version was normalised, and no statistics came with this one. Name them "
+            "with --normalize, or give `--normalize none`.",
+        )
     remarks = list(imported.remarks)
     reused = imported.reused.options()
     if earlier and reused:
         remarks.append(
             f"The file has the shape of {earlier[-1]}, so its layout is reused: {mention(reused)}"
         )
-    details = {
+    details: dict[str, Any] = {
         "source": imported.source,
         "shape": imported.shape,
         "layout": imported.layout.options(),
         "told": imported.told.options(),
         "first_look": exact_look(imported.artifact, make(str(imported.artifact.env))),
     }
+    if imported.used_normalize and request.normalize != NO_STATISTICS:
+        details["normalized"] = True
     return Draft(imported.artifact, origin, details, remarks)
 
 

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from arena.core.arrays import Array, Floats, Ints, Mask
+from arena.core.draws import draw_evenly
 from arena.core.errors import ArenaError, missing_extra, require
 from arena.core.luck import Luck
 from arena.envs.base import Atlas, Ending, Environment, Listable, Outcomes, States, Step, written
@@ -29,6 +30,8 @@ except ImportError:
 _DEFAULT_LIMIT = 1000
 _MAX_LIMIT = 20_000
 
+_TRIED_GAMES = 8
+_TRIED_STEPS = 200
 _RECEIVED_WRAPPERS = "arena_received_wrappers"  # a module that is made when it is needed
 
 
@@ -283,6 +286,28 @@ class Sampled(Task):
     def _known_traits(self) -> Traits:
         """Assumed, since games of these tasks are too slow to probe."""
         return Traits(has_chance=True, pays_midway=True, constant_sum=False)
+
+    @cached_property
+    def worst_reward(self) -> float:
+        """A user's own task is tried, so that a forfeit there never pays better than playing on."""
+        if self._rules_class().__module__.startswith("gymnasium."):
+            return -1.0
+        lowest = -1.0
+        luck = Luck.plain(_TRIED_GAMES)
+        states = self.start(luck)
+        for step in range(min(self.step_limit, _TRIED_STEPS)):
+            luck = luck.at(step)
+            states, rewards, endings = self.step(
+                states, draw_evenly(self.legal(states), luck), luck
+            )
+            assert rewards is not None
+            lowest = min(lowest, float(rewards.min()))
+            going_on = np.flatnonzero(endings == Ending.RUNNING)
+            if not len(going_on):
+                break
+            states = states[going_on]
+            luck = luck.take(going_on)
+        return lowest
 
     def start(self, luck: Luck) -> States:
         states = np.empty(len(luck.numbers), object)

@@ -33,6 +33,13 @@ def rules_id(env: Environment, code: str) -> str:
     return digest(code, data, sample if is_repeatable else None)[:_DIGITS]
 
 
+def can_be_replayed(env: Environment) -> bool:
+    """Whether `env` is a user's own rules, and gives the same games from the same seeds."""
+    if env._rules_class().__module__.partition(".")[0] in ("arena", *_KNOWN_BY_VERSION):
+        return False
+    return _sample(env) == _sample(env)
+
+
 def _sample(env: Environment) -> str:
     """A hash of a few seeded games, which shows what the code reads from elsewhere."""
     seen = []

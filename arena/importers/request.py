@@ -73,7 +73,7 @@ class Imported:
         told: The options that were stated, now or for the last version.
         reused: The part of `told` that comes from the last version.
         remarks: Messages for the user.
-        used_normalize: Whether the statistics that --normalize names are part of the policy.
+        used_normalize: Whether VecNormalize statistics are part of the policy.
     """
 
     artifact: Artifact

@@ -23,7 +23,7 @@ from arena.store.policies import Version
 from arena.store.tournaments import Tournament
 from arena.tournament.counting import Count
 from arena.tournament.forecast import Forecast
-from arena.tournament.rules import require_current
+from arena.tournament.rules import require_current, require_same_games
 from arena.tournament.status import running
 from arena.workers.executor import Executor
 from arena.workers.plan import Plan
@@ -79,6 +79,7 @@ def _finish(
     lost_workers = 0
 
     try:
+        require_same_games(db, tournament)
         lacking = _unfinished(db, tournament, only)
         pending = lacking
         # It goes round again if a worker died, or another process stored or dropped some games.

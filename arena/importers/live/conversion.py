@@ -76,6 +76,13 @@ def _outputs(player: Player, observations: Array, seats: Ints) -> Floats:
 
 
 def _check_coverage(player: Player, q_values: Floats, sample: Sample) -> None:
+    """Refuse a lookup that finds nothing. An empty board has the same key under most encodings."""
+    telling = sample.observations.reshape(len(q_values), -1).any(axis=1)
+    if callable(player.source) and telling.any() and np.isnan(q_values[telling]).all():
+        raise PolicyFileError(
+            "its function gives no value in any position after the first. "
+            "If it looks them up in a table, build the keys as the training code does."
+        )
     if not callable(player.source) and np.isnan(q_values).all():
         key = player.encoded(sample.observations[0], int(sample.movers[0]))
         raise PolicyFileError(

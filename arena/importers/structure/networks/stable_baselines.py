@@ -303,6 +303,7 @@ def _own_statistics(
     if statistics.mean is None:
         companions.remarks.append(f"{statistics.name} normalises only rewards, so no move changes.")
     else:
+        companions.used_normalize = True
         companions.remarks.append(f"Its observations are normalised with {statistics.name}.")
     return statistics
 
